@@ -1,0 +1,44 @@
+"""The ``fpdframe`` command, and the one place where errors become messages and exit codes."""
+
+import io
+import sys
+
+import typer
+
+from fpdframe.cli import plugins
+from fpdframe.cli.output import note
+from fpdframe.core.errors import ConvergenceError, FpdError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(plugins.plugins)
+
+
+@app.callback()
+def _describe() -> None:
+    """Turn wishes and a model or a log into a decision strategy. Start with: fpdframe demo"""
+
+
+def main() -> None:
+    """Run the command line. Bad input exits with 2, a failed computation with 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="fpdframe")
+    except FpdError as error:
+        _fail(str(error), 1 if isinstance(error, ConvergenceError) else 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 2)
+    except MemoryError:
+        _fail("Out of memory. Use fewer states or a shorter log, or a larger machine.", 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _fail(message: str, code: int) -> None:
+    note(f"error: {message}")
+    sys.exit(code)

@@ -1,0 +1,78 @@
+"""What commands print: tables and JSON on standard output, progress on standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+#: A longer table is cut in the terminal; --json and --output give all of it.
+SHOWN_ROWS = 200
+
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+
+
+def to_json(result: Mapping[str, Any]) -> str:
+    """Strict JSON: arrays become lists, and an infinite or missing number becomes null."""
+    return json.dumps(_plain(result), allow_nan=False, default=str)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    """Print a result as one line of JSON."""
+    print(to_json(result))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], *, total: int | None = None, left: int = 1
+) -> None:
+    """Print rows of text under a header. No cell is ever cut short or read as markup.
+
+    Args:
+        header: The names of the columns.
+        rows: The cells. Only the first ``SHOWN_ROWS`` rows are taken.
+        total: How many rows there are in all, to say how many are not shown.
+        left: How many leading columns are aligned left; the others are aligned right.
+    """
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, name in enumerate(header):
+        table.add_column(Text(printable(name)), justify="left" if position < left else "right")
+    for _, row in zip(range(SHOWN_ROWS), rows, strict=False):
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=1_000_000).print(table)
+    if total is not None and total > SHOWN_ROWS:
+        print(f"… and {total - SHOWN_ROWS:,} more rows; --json gives them all.")
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelt out, so that a terminal only shows it."""
+    return text.translate(_CONTROLS)
+
+
+def note(text: str) -> None:
+    """Print progress or a remark on standard error."""
+    print(text, file=sys.stderr)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        listed = value.tolist()
+        is_finite = value.dtype.kind in "biu" or (
+            value.dtype.kind == "f" and (abs(value) < math.inf).all()
+        )
+        return listed if is_finite else _plain(listed)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    return value

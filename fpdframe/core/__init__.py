@@ -1,0 +1,1 @@
+"""Labelled spaces, the abstract classes, and what every other layer shares."""

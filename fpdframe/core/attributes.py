@@ -1,0 +1,134 @@
+"""Named attributes, such as a binned temperature, of which states and actions are made."""
+
+import itertools
+import numbers
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from fpdframe.core.arrays import Mask, as_finite, check_number
+from fpdframe.core.errors import InputError, listing, unknown
+
+Label: TypeAlias = Hashable
+#: For each attribute's name: one label, several, or a mapping with ``min`` and ``max``.
+Where: TypeAlias = Mapping[str, Any]
+
+
+def as_label(value: Any) -> Label:
+    """A label in plain Python: lists become tuples, and NumPy scalars their values."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return tuple(as_label(part) for part in value)
+    label: Label = value.item() if isinstance(value, np.generic) else value
+    return label
+
+
+def as_labels(values: Any) -> tuple[Label, ...]:
+    """Several labels. A lone string or number counts as one."""
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
+        return tuple(values.tolist())
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return (as_label(values),)
+    return tuple(value if type(value) in (str, int) else as_label(value) for value in values)
+
+
+def label_text(label: Label) -> str:
+    """A label as it is shown in tables and typed on the command line."""
+    return ", ".join(map(label_text, label)) if isinstance(label, tuple) else str(label)
+
+
+def check_distinct(kind: str, labels: Sequence[Label]) -> None:
+    """Refuse an empty set of labels, or one with a repeat."""
+    if not labels:
+        raise InputError(f"There must be at least one {kind}.")
+    if len(set(labels)) < len(labels):
+        seen: set[Label] = set()
+        for label in labels:
+            if label in seen:
+                raise InputError(f"The {kind} {label!r} is repeated. Labels must be distinct.")
+            seen.add(label)
+
+
+@attrs.frozen
+class Attribute:
+    """A named quantity that takes one of several labelled values.
+
+    Args:
+        name: The name that ``where=`` uses.
+        labels: One label a value.
+        edges: For a binned number, the increasing edges between its bins. Bins are closed on
+            the left, and the outer two are unbounded.
+    """
+
+    name: str
+    labels: tuple[Label, ...] = attrs.field(converter=as_labels)
+    edges: tuple[float, ...] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        check_distinct(f"value of {self.name!r}", self.labels)
+        if self.edges is not None and len(self.labels) != len(self.edges) + 1:
+            raise InputError(
+                f"{self.name!r} has {len(self.edges)} edges, which make {len(self.edges) + 1} "
+                f"bins, but {len(self.labels)} labels. Give one label a bin."
+            )
+
+    @classmethod
+    def binned(
+        cls, name: str, edges: Sequence[float], labels: Sequence[Label] | None = None
+    ) -> "Attribute":
+        """A number cut into bins, which are labelled by their range unless labels are given."""
+        cuts = as_finite(f"The edges of {name!r}", edges)
+        if cuts.ndim != 1 or not cuts.size or (np.diff(cuts) <= 0).any():
+            raise InputError(
+                f"The edges of {name!r} must be one or more increasing numbers, but are {edges!r}."
+            )
+        if labels is None:
+            marks = [f"{cut:.12g}" for cut in cuts]
+            inner = [f"{low} to {high}" for low, high in itertools.pairwise(marks)]
+            labels = [f"below {marks[0]}", *inner, f"{marks[-1]} and above"]
+        return cls(name, labels, tuple(cuts.tolist()))
+
+    def index(self, label: Label) -> int:
+        """The position of a value. ``1`` finds ``"1"``, and the other way round."""
+        if label in self.labels:
+            return self.labels.index(label)
+        for position, known in enumerate(self.labels):
+            if label_text(known) == label_text(label):
+                return position
+        raise unknown(f"value of {self.name}", label, self.labels)
+
+    def select(self, condition: Any) -> Mask:
+        """The values that meet a condition: labels, or a mapping with ``min`` and ``max``."""
+        if not isinstance(condition, Mapping):
+            chosen = np.zeros(len(self.labels), dtype=bool)
+            chosen[[self.index(label) for label in as_labels(condition)]] = True
+            return chosen
+        for key, bound in condition.items():
+            if key not in ("min", "max"):
+                raise unknown(f"bound on {self.name}", key, ["min", "max"])
+            check_number(f"The {key} of {self.name}", bound)
+            self._check_on_edge(key, bound)
+        lowest, highest = self._extents()
+        low, high = condition.get("min", -np.inf), condition.get("max", np.inf)
+        return np.asarray((np.array(lowest) >= low) & (np.array(highest) <= high))
+
+    def _extents(self) -> tuple[Sequence[Any], Sequence[Any]]:
+        if self.edges is not None:
+            return (-np.inf, *self.edges), (*self.edges, np.inf)
+        if not all(isinstance(label, numbers.Real) for label in self.labels):
+            raise InputError(
+                f"min and max need numbers, but {self.name} takes {listing(self.labels)}. "
+                "List the values that you mean."
+            )
+        return self.labels, self.labels
+
+    def _check_on_edge(self, key: str, bound: float) -> None:
+        if self.edges is None or bound in self.edges:
+            return
+        after = int(np.searchsorted(self.edges, bound))
+        nearest = " or ".join(f"{edge:.12g}" for edge in self.edges[max(after - 1, 0) : after + 1])
+        raise InputError(
+            f"{key} = {bound:.12g} lies inside a bin of {self.name}. "
+            f"Use the nearest edge, {nearest}, or add {bound:.12g} to the edges."
+        )

@@ -1,0 +1,208 @@
+"""The model of the world: ``m(s'|s,a)``, the chance of each next state."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fpdframe.core.arrays import Array, Mask, Matrix, Positions, as_floats, over_actions, read_only
+from fpdframe.core.attributes import Label
+from fpdframe.core.errors import InputError
+from fpdframe.core.limits import MAX_DENSE_CELLS, check_pairs, check_size
+from fpdframe.core.probability import normalise_rows
+from fpdframe.core.space import Space
+
+
+class Environment(ABC):
+    """A finite controlled Markov chain.
+
+    A subclass implements :meth:`spaces` and :meth:`tabulate`. Their results are checked once, on
+    first use, and everything else follows from them. A model with more structure than a table
+    can also override :meth:`expect`, :meth:`rows` and :meth:`sample`, and set :attr:`implicit`.
+    """
+
+    #: True where the table is far larger than the model, so solvers should use ``expect``.
+    implicit: bool = False
+
+    @abstractmethod
+    def spaces(self) -> tuple[int | Iterable[Label], int | Iterable[Label]]:
+        """The states and the actions, each as labels, a :class:`Space` or a count."""
+
+    @abstractmethod
+    def tabulate(self) -> Any:
+        """The transitions: dense ``(S, A, S)``, or sparse ``(S·A, S)`` with row ``s·A + a``."""
+
+    def allowed_actions(self) -> ArrayLike | None:
+        """An ``(S, A)`` mask of the actions that each state allows; ``None`` allows all."""
+        return None
+
+    @cached_property
+    def states(self) -> Space:
+        """The states."""
+        return Space.of(self.spaces()[0], "state")
+
+    @cached_property
+    def actions(self) -> Space:
+        """The actions."""
+        return Space.of(self.spaces()[1], "action")
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """``(S, A)``: the numbers of states and of actions."""
+        shape = len(self.states), len(self.actions)
+        check_pairs(*shape)
+        return shape
+
+    @cached_property
+    def allowed(self) -> Mask:
+        """The ``(S, A)`` mask of allowed actions."""
+        given = self.allowed_actions()
+        return self._checked_mask(np.ones(self.shape, dtype=bool) if given is None else given)
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """The checked transitions as ``(S·A, S)``: an array, or CSR if the model is sparse.
+
+        The row of an action that is not allowed is a distribution or all zero.
+        """
+        states, actions = self.shape
+        table = self.tabulate()
+        if sparse.issparse(table):
+            self._check_shape(table.shape, (states * actions, states), "(S·A, S)")
+            matrix = _canonical_copy(table)
+        else:
+            dense = as_floats("transitions", table)
+            self._check_shape(dense.shape, (states, actions, states), "(S, A, S)")
+            matrix = dense.reshape(-1, states)
+        normalise_rows(matrix, self.name_row, self.allowed.reshape(-1))
+        return matrix
+
+    @property
+    def transitions(self) -> Matrix:
+        """The checked transitions: ``(S, A, S)`` if dense, ``(S·A, S)`` if sparse."""
+        matrix = self.matrix
+        return matrix if sparse.issparse(matrix) else matrix.reshape(*self.shape, -1)
+
+    def expect(self, values: ArrayLike) -> Array:
+        """``Σ m(s'|s,a) f(s')`` as a new ``(S, A)`` array, for a finite value ``f`` per state."""
+        expected: Array = self.matrix @ self.per_state(values)
+        return expected.reshape(self.shape)
+
+    def rows(self, states: Positions) -> Array:
+        """The transitions from the states at these positions, dense: ``(len(states), A, S)``."""
+        count, actions = self.shape
+        self.check_dense(len(states))
+        picked: Any = self.matrix[(states[:, None] * actions + np.arange(actions)).reshape(-1)]
+        dense: Array = picked.toarray() if sparse.issparse(picked) else picked
+        return dense.reshape(-1, actions, count)
+
+    def sample(self, state: int, action: int, random: np.random.Generator) -> int:
+        """Draw the next state. States and the action are positions."""
+        matrix: Any = self.matrix
+        row = state * self.shape[1] + action
+        if isinstance(matrix, np.ndarray):
+            return _draw(matrix[row], random)
+        first = matrix.indptr[row]
+        return int(
+            matrix.indices[first + _draw(matrix.data[first : matrix.indptr[row + 1]], random)]
+        )
+
+    def restricted(self, allowed: ArrayLike) -> Self:
+        """The same model, allowing only those of its actions that the mask allows too."""
+        if not self.implicit:
+            self.matrix  # noqa: B018 - built now, so that both share it
+        narrowed = copy.copy(self)
+        both = self._checked_mask(self._checked_mask(allowed) & self.allowed)
+        vars(narrowed).update(vars(self), allowed=both)
+        return narrowed
+
+    def per_state(self, values: ArrayLike, name: str = "values") -> Array:
+        """The values as an ``(S,)`` array, or an error that names them."""
+        array = np.asarray(values, dtype=np.float64)
+        if array.shape != self.shape[:1]:
+            raise InputError(
+                f"{name} must hold one number per state, shape {self.shape[:1]}, "
+                f"but has shape {array.shape}."
+            )
+        return array
+
+    def name_row(self, row: int) -> str:
+        """Name row ``s·A + a`` by its labels, for a message."""
+        state, action = divmod(row, self.shape[1])
+        return f"state {self.states[state]!r} and action {self.actions[action]!r}"
+
+    def check_dense(self, states: int) -> None:
+        """Refuse to hold the rows of so many states as one dense array, if it is too large."""
+        check_size(
+            f"The dense transitions of {states:,} states, in cells,",
+            states * self.shape[1] * self.shape[0],
+            MAX_DENSE_CELLS,
+            "Ask for a few states at a time, with states=[...].",
+        )
+
+    def _check_shape(self, given: tuple[int, ...], wanted: tuple[int, ...], form: str) -> None:
+        if given != wanted:
+            raise InputError(
+                f"With {self.shape[0]} states and {self.shape[1]} actions, transitions must have "
+                f"shape {form} = {wanted}, but have shape {given}."
+            )
+
+    def _checked_mask(self, allowed: ArrayLike) -> Mask:
+        mask = np.array(allowed)
+        if mask.shape != self.shape:
+            raise InputError(
+                f"allowed must have shape (S, A) = {self.shape}, but has shape {mask.shape}."
+            )
+        if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+            raise InputError("allowed must hold only True and False.")
+        mask = mask.astype(bool, copy=False)
+        if not (can_act := over_actions(np.logical_or, mask)).all():
+            state = self.states[int(np.argmin(can_act))]
+            raise InputError(
+                f"State {state!r} has no allowed action. Allow at least one; "
+                "a final state can have an action that stays there."
+            )
+        return read_only(mask)
+
+
+class Estimate(Environment):
+    """An environment that was learnt from data, and so knows how much it rests on."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> Array:
+        """The ``(S, A)`` number of observations behind each row."""
+
+    @property
+    @abstractmethod
+    def observed(self) -> Environment:
+        """The model of what was seen, without the prior's spread. Safety is judged on it."""
+
+    @abstractmethod
+    def draw(self, random: np.random.Generator) -> Environment:
+        """One model drawn from the posterior."""
+
+
+def _canonical_copy(table: Any) -> Any:
+    """A CSR copy with sorted, distinct, non-zero entries and the narrowest index type."""
+    source = sparse.csr_array(table)
+    index = np.int32 if max(source.nnz, *source.shape) < 2**31 else np.int64
+    parts = (
+        source.data.astype(np.float64),
+        source.indices.astype(index),
+        source.indptr.astype(index),
+    )
+    matrix = sparse.csr_array(parts, shape=source.shape)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _draw(probabilities: Array, random: np.random.Generator) -> int:
+    running = probabilities.cumsum()
+    return int(running.searchsorted(random.random() * running[-1], "right"))

@@ -1,0 +1,79 @@
+"""Writing files so that nothing is lost and users' text stays text."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+from fpdframe.core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all; until then an earlier one stays as it is."""
+    target = check_output(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write text as UTF-8, atomically."""
+    with atomic_write(path) as stream:
+        stream.write(text.encode())
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """Refuse an output that has no folder, is not a plain file, or is one of the inputs."""
+    target = Path(path)
+    if not target.parent.is_dir():
+        raise InputError(f"{target}: the folder {target.parent} does not exist. Create it first.")
+    if target.exists():
+        if not target.is_file():
+            raise InputError(f"{target} is not a plain file. Give the name of a file to write.")
+        if any(Path(source).exists() and target.samefile(source) for source in inputs):
+            raise InputError(f"{target} is an input of this command. Write to another file.")
+    return target
+
+
+def write_csv(path: PathLike, table: "pd.DataFrame") -> None:
+    """Write a table's columns as CSV, atomically.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe before it.
+    """
+    safe = table.copy()
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind not in "biuf":
+            safe.isetitem(position, table.iloc[:, position].astype(object).map(_inert))
+    header = [_inert(str(name)) for name in table.columns]
+    with atomic_write(path) as stream:
+        safe.to_csv(stream, header=header, index=False, lineterminator="\n")
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell

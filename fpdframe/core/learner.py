@@ -1,0 +1,91 @@
+"""The abstract class that turns observed transitions into a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fpdframe.core.arrays import Array
+from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment
+from fpdframe.core.errors import InputError, PluginError
+from fpdframe.core.log import Log
+from fpdframe.core.space import Space
+
+
+class Learner(ABC):
+    """Keeps a model of the world up to date as transitions are seen.
+
+    A subclass implements :meth:`update` and :meth:`model`. To let an agent that uses it be
+    saved, it also implements :meth:`snapshot` and :meth:`restore`.
+    """
+
+    @abstractmethod
+    def update(self, state: int, action: int, next_state: int) -> None:
+        """Learn from one transition, given by positions."""
+
+    @abstractmethod
+    def model(self) -> Environment:
+        """The current model, which later updates must leave unchanged."""
+
+    @cached_property
+    def states(self) -> Space:
+        """The states."""
+        return self.model().states
+
+    @cached_property
+    def actions(self) -> Space:
+        """The actions."""
+        return self.model().actions
+
+    def observe(self, state: Label, action: Label, next_state: Label) -> None:
+        """Learn from one transition, given by labels."""
+        states = self.states
+        self.update(states.index(state), self.actions.index(action), states.index(next_state))
+
+    def observe_log(self, log: Log) -> None:
+        """Learn from every transition of a log, in order."""
+        for mine, logged in ((self.states, log.states), (self.actions, log.actions)):
+            if logged != mine:
+                raise InputError(
+                    f"The log's {logged.kind}s are {logged!r}, but the learner's are {mine!r}. "
+                    "Build the learner from log.states and log.actions."
+                )
+        self.update_all(log)
+
+    def update_all(self, log: Log) -> None:
+        """Call :meth:`update` for each transition. Override it to learn a whole log at once."""
+        columns = log.state.tolist(), log.action.tolist(), log.next_state.tolist()
+        for transition in zip(*columns, strict=True):
+            self.update(*transition)
+
+    def offline_model(self) -> Environment:
+        """The model for a strategy that will not go on learning; by default, :meth:`model`.
+
+        An agent gains by trying what it does not know. A strategy that is handed over does not,
+        so a learner may be more cautious here.
+        """
+        return self.model()
+
+    def tracker(self, values: Array) -> Callable[[int], Sequence[float]]:
+        """A function from a state's position to ``model().expect(values)[state]``, kept current.
+
+        Override it where one state's rows are cheaper to get than the whole model.
+        """
+        return lambda state: self.model().expect(values)[state].tolist()
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        """All that was learnt, as named arrays of numbers."""
+        raise self._cannot_be_saved()
+
+    def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
+        """Replace all that was learnt by a :meth:`snapshot`."""
+        raise self._cannot_be_saved()
+
+    def _cannot_be_saved(self) -> PluginError:
+        return PluginError(
+            f"{type(self).__name__} cannot be saved or resumed: "
+            "give it the methods snapshot and restore."
+        )

@@ -1,0 +1,75 @@
+"""Rows of probabilities: the check that they pass on their way in, and arithmetic in logs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fpdframe.core.arrays import Array, Mask, Matrix, over_actions, read_only
+from fpdframe.core.errors import InputError
+
+#: A row whose sum is this near to 1 was rounded, and is normalised.
+ROUNDING = 1e-4
+
+
+def normalise_rows(
+    rows: Matrix, name_row: Callable[[int], str], needed: Mask | None = None
+) -> None:
+    """Check that each row is a distribution, remove its rounding in place, and lock it.
+
+    Args:
+        rows: A two-dimensional array or a CSR matrix that the caller owns.
+        name_row: Names a row for a message, as in "state 'cold' and action 'on'".
+        needed: The rows that must be distributions; the others may also be all zero.
+    """
+    stored: Any = rows
+    is_sparse = sparse.issparse(rows)
+    cells: Array = stored.data if is_sparse else rows.reshape(-1)
+    if cells.size and not (cells.min() >= 0 and cells.max() < np.inf):
+        cell = int(np.argmin((cells >= 0) & (cells < np.inf)))
+        row = stored.indptr.searchsorted(cell, "right") - 1 if is_sparse else cell // rows.shape[1]
+        raise InputError(
+            f"The probabilities for {name_row(int(row))} include {cells[cell]}. "
+            "Each must be a number from 0 to 1."
+        )
+    totals = rows @ np.ones(rows.shape[1])
+    if needed is not None:
+        totals[~needed & (totals == 0)] = 1.0
+    off = np.abs(totals - 1)
+    worst = off.max(initial=0.0)
+    if worst > (slack := ROUNDING * (1 + 1e-9)):
+        row = int(np.argmax(off > slack))
+        raise InputError(
+            f"The probabilities for {name_row(row)} sum to {totals[row]:.6g}. "
+            f"They must sum to 1, within {ROUNDING:g}."
+        )
+    if worst > 1e-15:
+        if is_sparse:
+            cells /= np.repeat(totals, np.diff(stored.indptr))
+        else:
+            rows /= totals[:, None]
+    for array in (stored.data, stored.indices, stored.indptr) if is_sparse else (rows,):
+        read_only(array)
+
+
+def log(values: ArrayLike) -> Array:
+    """The natural logarithm, with ``ln 0 = −∞`` and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(values))
+
+
+def log_sum(logs: Array) -> Array:
+    """``ln Σ exp`` along each row; ``−∞`` for a row that is all ``−∞``."""
+    peak = over_actions(np.maximum, logs)
+    peak[np.isneginf(peak)] = 0.0
+    shifted = logs - peak[:, None]
+    return np.asarray(peak + log(over_actions(np.add, np.exp(shifted, out=shifted))))
+
+
+def log_normalise(logs: Array) -> Array:
+    """The logarithm of the distribution ``∝ exp(logs)`` in each row, which needs a finite cell."""
+    shifted: Array = logs - over_actions(np.maximum, logs)[:, None]
+    shifted -= np.log(over_actions(np.add, np.exp(shifted)))[:, None]
+    return shifted

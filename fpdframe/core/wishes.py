@@ -1,0 +1,268 @@
+"""The abstract classes of wishes, and their sum."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any, final
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.core.environment import Environment
+from fpdframe.core.errors import InputError, PluginError
+from fpdframe.core.probability import log
+
+_BLOCK_CELLS = 2**22
+
+
+class WishSet(ABC):
+    """What the user wants. Wishes are combined with ``+``.
+
+    A subclass implements :meth:`desirability`; every other method is optional. Adding wishes
+    adds their desirabilities and their costs, and joins what they forbid.
+    """
+
+    #: True if designing for this wish is slow, so that an agent plans again only now and then.
+    plans_ahead: bool = False
+
+    @abstractmethod
+    def desirability(self, environment: Environment) -> ArrayLike | None:
+        """``ρ`` of equation (17): how much each action is wished for in each state.
+
+        It has shape ``(S, A)`` and is non-negative. A wish that only costs or forbids gives
+        ``None``.
+        """
+
+    def log_desirability(self, environment: Environment) -> Array | None:
+        """``ln ρ``, which the Designer asks for. Override it if ``ρ`` itself would underflow."""
+        desirability = desirability_of(self, environment)
+        return None if desirability is None else log(desirability)
+
+    def cost(self, environment: Environment) -> ArrayLike | None:
+        """``g`` of equation (15): a non-negative ``(S, A)`` cost of acting, or ``None``."""
+        return None
+
+    def forbidden_states(self, environment: Environment) -> Mask | None:
+        """An ``(S,)`` mask of states to keep out of, or ``None``."""
+        return None
+
+    def forbidden_actions(self, environment: Environment) -> Mask | None:
+        """An ``(S, A)`` mask of actions never to take, or ``None``."""
+        return None
+
+    def target(self, environment: Environment) -> Mask | None:
+        """An ``(S,)`` mask of the states that this wish wants reached, for assessments."""
+        return None
+
+    def describe(self) -> str:
+        """A few words that name this wish in tables and reports."""
+        return type(self).__name__
+
+    def stated(self) -> tuple["WishSet", ...]:
+        """The single wishes inside this one, through sums and wrappers."""
+        return (self,)
+
+    def __add__(self, other: "WishSet") -> "WishSet":
+        if not isinstance(other, WishSet):
+            return NotImplemented
+        return Sum((*terms(self), *terms(other)))
+
+    def __radd__(self, other: object) -> "WishSet":
+        return self if other == 0 else NotImplemented  # so that sum(wishes) works
+
+
+@attrs.frozen(eq=False)
+class Scores:
+    """``ρ(s,a) = weight · (E[states](s,a) + actions(s,a))``, with non-negative parts.
+
+    Args:
+        states: An ``(S,)`` score for arriving in each state, or ``None``.
+        actions: An ``(A,)`` or ``(S, A)`` score for taking each action, or ``None``.
+        weight: The factor on both.
+    """
+
+    states: Array | None = None
+    actions: Array | None = None
+    weight: float = 1.0
+
+    def unweighted(self, environment: Environment) -> Array:
+        """``ρ`` at a weight of 1."""
+        if self.states is None:
+            total = np.zeros(environment.shape)
+        else:
+            total = environment.expect(self.states)
+        return total if self.actions is None else total + self.actions
+
+
+class ScoredWish(WishSet):
+    """A wish whose scores, and any cost, do not depend on the transition probabilities.
+
+    A learning agent then needs only the current state's rows at each step, whatever the size of
+    the model.
+    """
+
+    @abstractmethod
+    def scores(self, environment: Environment) -> Scores | None:
+        """The scores, worked out from the environment's labels alone."""
+
+    @final
+    def desirability(self, environment: Environment) -> Array | None:
+        scores = self.scores(environment)
+        return None if scores is None else scores.weight * scores.unweighted(environment)
+
+
+class StatedIdeal(WishSet):
+    """A wish that states the ideal transitions ``mⁱ`` itself (Propositions 1 to 3).
+
+    For a set of acceptable ideals, give the member that is nearest to the model in
+    Kullback-Leibler divergence (Proposition 2). Such a wish has no ``ρ``: it combines with costs
+    and with what is forbidden, and with nothing else.
+    """
+
+    @abstractmethod
+    def ideal_transitions(self, environment: Environment, states: Positions, t: int) -> ArrayLike:
+        """``mⁱ`` at step ``t`` from the states at these positions: ``(len(states), A, S)``."""
+
+    @property
+    def steps(self) -> int | None:
+        """The number of steps that an ideal which varies with time covers; otherwise ``None``."""
+        return None
+
+    def ideal_rule(self, environment: Environment, t: int) -> ArrayLike | None:
+        """``rⁱ`` at step ``t`` as ``(S, A)``; ``None`` leaves it to Proposition 3."""
+        return None
+
+    def divergence(self, environment: Environment, t: int) -> Array:
+        """``KL(m ‖ mⁱ)`` as ``(S, A)``. Override it where it has a closed form."""
+        from scipy.special import rel_entr
+
+        states, actions = environment.shape
+        size = max(1, _BLOCK_CELLS // (states * actions))
+        blocks = []
+        for first in range(0, states, size):
+            block = np.arange(first, min(first + size, states))
+            ideal = ideal_transitions_of(self, environment, block, t)
+            blocks.append(rel_entr(environment.rows(block), ideal).sum(axis=2))
+        return np.asarray(np.maximum(np.concatenate(blocks), 0.0))
+
+    @final
+    def desirability(self, environment: Environment) -> None:
+        return None
+
+
+@final
+@attrs.frozen
+class Sum(WishSet):
+    """Several wishes at once: what ``+`` makes."""
+
+    members: tuple[WishSet, ...]
+
+    def __attrs_post_init__(self) -> None:
+        ideals = [member for member in self.members if isinstance(member, StatedIdeal)]
+        if len(ideals) > 1:
+            raise InputError(
+                f"{type(ideals[0]).__name__} and {type(ideals[1]).__name__} each state the ideal "
+                "transitions, so their sum has no meaning. Keep one of them."
+            )
+
+    @property
+    def plans_ahead(self) -> bool:  # type: ignore[override]
+        return any(member.plans_ahead for member in self.members)
+
+    def desirability(self, environment: Environment) -> Array | None:
+        return _join(np.add, (desirability_of(each, environment) for each in self.members))
+
+    def log_desirability(self, environment: Environment) -> Array | None:
+        if all(type(each).log_desirability is WishSet.log_desirability for each in self.members):
+            return super().log_desirability(environment)
+        logs = (log_desirability_of(each, environment) for each in self.members)
+        return _join(np.logaddexp, logs)
+
+    def cost(self, environment: Environment) -> Array | None:
+        return _join(np.add, (cost_of(each, environment) for each in self.members))
+
+    def forbidden_states(self, environment: Environment) -> Any:
+        return _join(np.logical_or, (each.forbidden_states(environment) for each in self.members))
+
+    def forbidden_actions(self, environment: Environment) -> Any:
+        return _join(np.logical_or, (each.forbidden_actions(environment) for each in self.members))
+
+    def describe(self) -> str:
+        return " + ".join(member.describe() for member in self.members)
+
+    def stated(self) -> tuple[WishSet, ...]:
+        return tuple(wish for member in self.members for wish in member.stated())
+
+
+def terms(wishes: WishSet) -> tuple[WishSet, ...]:
+    """The members of a sum, or the one wish."""
+    return wishes.members if isinstance(wishes, Sum) else (wishes,)
+
+
+def desirability_of(wish: WishSet, environment: Environment) -> Array | None:
+    """A wish's ``ρ``, checked. A wish that wraps another asks through this."""
+    return checked_table(wish, "desirability", wish.desirability(environment), environment)
+
+
+def cost_of(wish: WishSet, environment: Environment) -> Array | None:
+    """A wish's ``g``, checked. A wish that wraps another asks through this."""
+    return checked_table(wish, "cost", wish.cost(environment), environment)
+
+
+def log_desirability_of(wish: WishSet, environment: Environment) -> Array | None:
+    """A wish's ``ln ρ``, checked."""
+    logs = wish.log_desirability(environment)
+    return checked_table(wish, "log_desirability", logs, environment, lowest=-np.inf)
+
+
+def ideal_transitions_of(
+    wish: StatedIdeal, environment: Environment, states: Positions, t: int
+) -> Array:
+    """A wish's ``mⁱ``, checked."""
+    ideal = np.asarray(wish.ideal_transitions(environment, states, t), dtype=np.float64)
+    source = f"{type(wish).__name__}.ideal_transitions"
+    wanted = (len(states), *environment.shape[::-1])
+    if ideal.shape != wanted:
+        raise PluginError(f"{source} must return shape {wanted}, but returned {ideal.shape}.")
+    valid = (ideal >= 0).all(axis=2) & (np.abs(ideal.sum(axis=2) - 1) < 1e-6)
+    if (wrong := ~valid & environment.allowed[states]).any():
+        state, action = np.argwhere(wrong)[0]
+        row = environment.name_row(int(states[state] * environment.shape[1] + action))
+        raise PluginError(f"{source} must return distributions, but the row for {row} is not one.")
+    return ideal
+
+
+def checked_table(
+    wish: WishSet,
+    method: str,
+    result: ArrayLike | None,
+    environment: Environment,
+    lowest: float = 0.0,
+    highest: float = np.finfo(np.float64).max.item(),
+) -> Array | None:
+    """What a wish's method returned, as an ``(S, A)`` array within bounds."""
+    if result is None:
+        return None
+    source = f"{type(wish).__name__}.{method}"
+    table = np.asarray(result, dtype=np.float64)
+    if table.shape != environment.shape:
+        raise PluginError(
+            f"{source} must return shape (S, A) = {environment.shape}, but returned shape "
+            f"{table.shape}. environment.expect(scores) turns a score per state into that shape."
+        )
+    if not (table.min() >= lowest and table.max() <= highest):
+        row = int(np.argmin((table >= lowest) & (table <= highest)))
+        rule = "finite and non-negative" if lowest == 0 else "a number below infinity"
+        raise PluginError(
+            f"{source} returned {table.flat[row]} for {environment.name_row(row)}. "
+            f"Every entry must be {rule}."
+        )
+    return table
+
+
+def _join(operation: np.ufunc, parts: Iterable[Any]) -> Array | None:
+    given = (part for part in parts if part is not None)
+    first = next(given, None)
+    return None if first is None else np.asarray(reduce(operation, given, first))

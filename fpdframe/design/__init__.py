@@ -1,0 +1,1 @@
+"""Fully probabilistic design, and the closed loop that uses it."""
