@@ -8,6 +8,8 @@ from .core.arrays import check_number as check_number
 from .core.attributes import Attribute as Attribute
 from .core.attributes import Label as Label
 from .core.attributes import Where as Where
+from .core.attributes import as_labels as as_labels
+from .core.attributes import label_text as label_text
 from .core.environment import Environment as Environment
 from .core.environment import Estimate as Estimate
 from .core.errors import ConvergenceError as ConvergenceError
@@ -20,6 +22,7 @@ from .core.errors import import_extra as import_extra
 from .core.ideal_solver import IdealSolver as IdealSolver
 from .core.learner import Learner as Learner
 from .core.log import Log as Log
+from .core.probability import as_distributions as as_distributions
 from .core.registry import load_plugin as load_plugin
 from .core.space import Space as Space
 from .core.tabular import TabularEnvironment as TabularEnvironment
@@ -29,3 +32,7 @@ from .core.wishes import StatedIdeal as StatedIdeal
 from .core.wishes import WishSet as WishSet
 from .core.wishes import cost_of as cost_of
 from .core.wishes import desirability_of as desirability_of
+from .design.agent import Agent as Agent
+from .design.designer import Designer as Designer
+from .design.result import Design as Design
+from .design.run import Run as Run

@@ -6,6 +6,8 @@ from fpdframe.core.errors import LimitError
 MAX_PAIRS = 50_000_000
 #: Cells in one dense array that fpdframe builds itself (2 GB).
 MAX_DENSE_CELLS = 250_000_000
+#: Steps in one run of the closed loop.
+MAX_STEPS = 100_000_000
 
 
 def check_size(what: str, size: int, limit: int, remedy: str) -> None:

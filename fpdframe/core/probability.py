@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Mask, Matrix, over_actions, read_only
+from fpdframe.core.arrays import Array, Mask, Matrix, as_floats, over_actions, read_only
 from fpdframe.core.errors import InputError
 
 #: A row whose sum is this near to 1 was rounded, and is normalised.
@@ -52,6 +52,20 @@ def normalise_rows(
             rows /= totals[:, None]
     for array in (stored.data, stored.indices, stored.indptr) if is_sparse else (rows,):
         read_only(array)
+
+
+def as_distributions(name: str, values: ArrayLike) -> Array:
+    """A checked, read-only copy of an array whose last axis holds distributions."""
+    array = as_floats(name, values)
+    if not array.ndim or not array.size:
+        raise InputError(f"{name} must be an array of probabilities, but is {values!r}.")
+
+    def name_row(row: int) -> str:
+        place = [int(each) for each in np.unravel_index(row, array.shape[:-1] or (1,))]
+        return f"{name} at {place}" if array.ndim > 1 else name
+
+    normalise_rows(array.reshape(-1, array.shape[-1]), name_row)
+    return read_only(array)
 
 
 def log(values: ArrayLike) -> Array:

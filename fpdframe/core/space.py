@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -120,11 +120,19 @@ class Space(Sequence[Any]):
 
     def parse(self, text: str) -> Any:
         """The label that is shown as ``text``; spaces after commas do not matter."""
+        if text in self:
+            return text
         wanted = text.replace(", ", ",")
-        for label in self:
-            if label_text(label).replace(", ", ",") == wanted:
-                return label
-        raise unknown(self.kind, text, map(label_text, self))
+        if wanted not in self._by_text:
+            raise unknown(self.kind, text, map(label_text, self))
+        return self._by_text[wanted]
+
+    def vector(self, values: Mapping[Any, float]) -> Array:
+        """One number per member, from a mapping of labels or their texts; the rest get 0."""
+        vector = np.zeros(len(self))
+        for key, value in values.items():
+            vector[self.index(self.parse(key) if isinstance(key, str) else key)] = value
+        return vector
 
     def positions(self, labels: Iterable[Label]) -> Positions:
         """The position of each label."""
@@ -170,6 +178,10 @@ class Space(Sequence[Any]):
             levels = [pd.Index(part.labels, tupleize_cols=False) for part in self.attributes]
             return pd.MultiIndex.from_product(levels, names=names)
         return pd.Index(self._labels, name=names[0] if names else self.kind, tupleize_cols=False)
+
+    @cached_property
+    def _by_text(self) -> dict[str, Label]:
+        return {label_text(label).replace(", ", ","): label for label in self}
 
     @cached_property
     def _lookups(self) -> list[dict[Label, int]]:

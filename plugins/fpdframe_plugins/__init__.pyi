@@ -1,0 +1,17 @@
+from .environments.grid_world import GridWorld as GridWorld
+from .environments.gymnasium import GymnasiumModel as GymnasiumModel
+from .environments.linear_gaussian import LinearGaussian as LinearGaussian
+from .environments.toy import DiscretisedNormal as DiscretisedNormal
+from .environments.toy import ToyModel as ToyModel
+from .learners.dirichlet import Dirichlet as Dirichlet
+from .solvers.deterministic import DeterministicRows as DeterministicRows
+from .solvers.tilted import NonUniformRows as NonUniformRows
+from .solvers.tilted import UniformRows as UniformRows
+from .wishes.at_least import AtLeast as AtLeast
+from .wishes.cost import ActionCost as ActionCost
+from .wishes.fixed import FixedIdeal as FixedIdeal
+from .wishes.forbidden import Forbidden as Forbidden
+from .wishes.graded import GradedStates as GradedStates
+from .wishes.graded import Reward as Reward
+from .wishes.ideal_sets import IdealActions as IdealActions
+from .wishes.ideal_sets import IdealStates as IdealStates

@@ -1,0 +1,143 @@
+"""The agent of the closed loop."""
+
+import copy
+from bisect import bisect_right
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, final
+
+import numpy as np
+
+from fpdframe.core.arrays import Array, Mask, Seed, check_count, generator, read_only
+from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment
+from fpdframe.core.errors import InputError, located
+from fpdframe.core.files import PathLike
+from fpdframe.core.learner import Learner
+from fpdframe.core.limits import MAX_STEPS, check_size
+from fpdframe.design import agent_file, planners
+from fpdframe.design.run import Run
+
+if TYPE_CHECKING:
+    from fpdframe.design.designer import Designer
+
+
+@final
+class Agent:
+    """Acts by the first rule of a design on its current model, and learns from what follows.
+
+    :meth:`Designer.agent` makes one. Unlike a design that is handed over, it explores actions
+    that have not been tried.
+    """
+
+    def __init__(self, designer: "Designer", seed: Seed = None) -> None:
+        source = designer.model
+        self._designer = designer
+        self._source = copy.deepcopy(source) if isinstance(source, Learner) else source
+        self._random = generator(seed)
+        self._allowed: Mask | None = None
+        self._planner = planners.choose(designer, self._source, None)
+        #: The states.
+        self.states = source.states
+        #: The actions.
+        self.actions = source.actions
+        #: The number of transitions observed.
+        self.steps = 0
+
+    @property
+    def learner(self) -> Learner | None:
+        """The agent's own learner; ``None`` if its model is fixed."""
+        return self._source if isinstance(self._source, Learner) else None
+
+    def rule(self, state: Label) -> Array:
+        """The probability with which the agent would now take each action in a state."""
+        weights = np.array(self._planner.weights(self.states.index(state), self.steps))
+        return np.asarray(weights / weights.sum())
+
+    def act(self, state: Label) -> Any:
+        """Draw an action for a state. Both are labels."""
+        return self.actions[self._act(self.states.index(state))]
+
+    def observe(self, state: Label, action: Label, next_state: Label) -> None:
+        """Learn from a transition, given by labels."""
+        states = self.states
+        self._observe(states.index(state), self.actions.index(action), states.index(next_state))
+
+    def run(self, world: Environment, steps: int, start: Label | None = None) -> Run:
+        """Act and learn in a simulated world, from the state ``start`` or else the first.
+
+        The world draws from the agent's generator, so two runs in a row make one long run.
+        """
+        check_count("steps", steps, at_least=0)
+        check_size("The number of steps", steps, MAX_STEPS, "Make several runs of one agent.")
+        self._enter(world)
+        state = 0 if start is None else self.states.index(start)
+        states, actions = np.full(steps + 1, state), np.zeros(steps, dtype=np.intp)
+        for step in range(steps):
+            actions[step] = action = self._act(state)
+            states[step + 1] = next_state = world.sample(state, action, self._random)
+            self._observe(state, action, next_state)
+            state = next_state
+        return Run(read_only(states), read_only(actions), world.states, world.actions, self.learner)
+
+    def save(self, path: PathLike) -> None:
+        """Write what was learnt and the generator's state to one file, atomically."""
+        learner = self.learner
+        parts = {
+            "learner": {} if learner is None else learner.snapshot(),
+            "planner": self._planner.snapshot(),
+            "world": {} if self._allowed is None else {"allowed": self._allowed},
+        }
+        arrays = {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
+        agent_file.write(path, self._identity(), agent_file.Saved(self.steps, self._random, arrays))
+
+    def load(self, path: PathLike) -> None:
+        """Go on from a file that :meth:`save` wrote. On any error the agent stays as it was.
+
+        The wishes and the learner's settings come from this agent's Designer, not from the file.
+        """
+        with located(path), agent_file.damage_reported():
+            saved = agent_file.read(path, self._identity())
+            source = self._source if self.learner is None else copy.deepcopy(self.learner)
+            allowed = saved.arrays.get("world.allowed")
+            planner = planners.choose(self._designer, source, allowed)
+            planner.restore(planners.section(saved.arrays, "planner"))
+            if isinstance(source, Learner):
+                source.restore(planners.section(saved.arrays, "learner"))
+        self._source, self._allowed, self._planner = source, allowed, planner
+        self.steps, self._random = saved.steps, saved.random
+
+    def __repr__(self) -> str:
+        return f"Agent({self._designer.wishes.describe()}, after {self.steps:,} steps)"
+
+    def _act(self, state: int) -> int:
+        running = list(accumulate(self._planner.weights(state, self.steps)))
+        return bisect_right(running, self._random.random() * running[-1])
+
+    def _observe(self, state: int, action: int, next_state: int) -> None:
+        if (learner := self.learner) is not None:
+            learner.update(state, action, next_state)
+            self._planner.notice(state, action, next_state)
+        self.steps += 1
+
+    def _enter(self, world: Environment) -> None:
+        """Check the world's labels, and keep to the actions that it allows."""
+        if not isinstance(world, Environment):
+            raise InputError(f"world must be an Environment, but is a {type(world).__name__}.")
+        for mine, theirs in ((self.states, world.states), (self.actions, world.actions)):
+            if mine != theirs:
+                raise InputError(
+                    f"The world's {mine.kind}s are {theirs!r}, but the model's are {mine!r}. "
+                    "They must have the same labels in the same order."
+                )
+        allowed = None if world.allowed.all() else world.allowed
+        if not np.array_equal(allowed, self._allowed):  # type: ignore[arg-type]
+            self._planner = planners.choose(self._designer, self._source, allowed)
+            self._allowed = allowed
+
+    def _identity(self) -> dict[str, Any]:
+        learner = self.learner
+        return {
+            "states": list(self.states),
+            "actions": list(self.actions),
+            "learner": None if learner is None else type(learner).__name__,
+        }

@@ -1,0 +1,142 @@
+"""The Designer: from a model and wishes to a strategy."""
+
+from collections.abc import Iterable
+from typing import Any, final
+
+import attrs
+import numpy as np
+
+from fpdframe.core.arrays import Seed, check_count, check_number
+from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment
+from fpdframe.core.errors import InputError
+from fpdframe.core.ideal_solver import IdealSolver
+from fpdframe.core.learner import Learner
+from fpdframe.core.log import Log
+from fpdframe.core.registry import load_plugin
+from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, log_desirability_of, terms
+from fpdframe.design.agent import Agent
+from fpdframe.design.completion import complete
+from fpdframe.design.quantified import QuantifiedDesign
+from fpdframe.design.result import Design
+from fpdframe.design.run import Run
+from fpdframe.design.safety import narrow
+from fpdframe.design.stated import StatedDesign
+
+
+def _source(model: Environment | Learner | Log) -> Environment | Learner:
+    if isinstance(model, Log):
+        learner: Learner = load_plugin("learners", "dirichlet")(model.states, model.actions)
+        learner.observe_log(model)
+        return learner
+    if not isinstance(model, Environment | Learner):
+        raise InputError(
+            f"model must be an Environment, a Learner or a Log, but is a {type(model).__name__}. "
+            "Wrap an array of transitions in TabularEnvironment."
+        )
+    return model
+
+
+def _solvers(solvers: Iterable[IdealSolver] | None) -> tuple[IdealSolver, ...] | None:
+    if solvers is None:
+        return None
+    listed = tuple(solvers) if isinstance(solvers, Iterable) else (solvers,)
+    for solver in listed:
+        if not isinstance(solver, IdealSolver):
+            raise InputError(
+                f"solvers must be a list of IdealSolver instances, but has {solver!r}."
+            )
+    return listed
+
+
+@final
+@attrs.frozen(eq=False)
+class Designer:
+    """Designs the strategy that best meets the wishes, once or in a closed loop.
+
+    Args:
+        model: An :class:`Environment`, a :class:`Learner` that stands in for one, or a
+            :class:`Log`, which is handed to the default learner.
+        wishes: What is wanted.
+        horizon: The number of steps that a design covers.
+        nu: ``ν > 0``. The larger it is, the less the strategy explores.
+        solvers: What finds the ideal transitions; by default, the three built-in solvers.
+    """
+
+    model: Environment | Learner = attrs.field(converter=_source)
+    wishes: WishSet
+    horizon: int = 100
+    nu: float = 1.0
+    solvers: tuple[IdealSolver, ...] | None = attrs.field(default=None, converter=_solvers)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.wishes, WishSet):
+            raise InputError(f"wishes must be a WishSet, or several added with +: {self.wishes!r}.")
+        check_count("horizon", self.horizon)
+        check_number("nu", self.nu, above=0, at_most=1e100)
+        steps = None if self.ideal is None else self.ideal.steps
+        if steps is not None and steps < self.horizon:
+            raise InputError(
+                f"The ideal covers {steps} steps, but the horizon is {self.horizon}. "
+                f"Pass horizon={steps}."
+            )
+
+    @property
+    def ideal(self) -> StatedIdeal | None:
+        """The wish that states the ideal transitions, if there is one."""
+        return next((wish for wish in terms(self.wishes) if isinstance(wish, StatedIdeal)), None)
+
+    def design(self) -> Design:
+        """Design a strategy to hand over.
+
+        From a learner or a log it never rests on the prior alone: an action that was not tried
+        in a state is left out there, as long as another was.
+        """
+        if isinstance(self.model, Learner):
+            return self.design_on(self.model.offline_model(), tried_only=True)
+        return self.design_on(self.model)
+
+    def design_on(self, model: Environment, *, tried_only: bool = False, start: int = 0) -> Design:
+        """Design for these wishes and settings on another model, as an agent does at each step.
+
+        Args:
+            model: The model to design on.
+            tried_only: Whether to leave out the actions that a learnt model has not seen.
+            start: The step that an ideal which varies with time has come to.
+        """
+        environment, risk = narrow(model, self.wishes, tried_only)
+        logs = log_desirability_of(self.wishes, environment)
+        common: dict[str, Any] = {
+            "environment": environment,
+            "model": model,
+            "wishes": self.wishes,
+            "nu": float(self.nu),
+            "risk": risk,
+            "cost": cost_of(self.wishes, environment),
+        }
+        ideal = self.ideal
+        if ideal is None:
+            completion = complete(environment, np.zeros(model.shape) if logs is None else logs)
+            return QuantifiedDesign(
+                **common, horizon=self.horizon, completion=completion, solvers=self.solvers
+            )
+        if logs is not None:
+            raise InputError(
+                f"{type(ideal).__name__} states the ideal transitions, and a wish with a "
+                f"desirability would choose them, so {self.wishes.describe()} has no meaning. "
+                "Keep one kind; costs and Forbidden go with either."
+            )
+        horizon = self.horizon if ideal.steps is None else min(self.horizon, ideal.steps - start)
+        if horizon < 1:
+            raise InputError(f"The ideal covers {ideal.steps} steps, and they have all been taken.")
+        return StatedDesign(**common, horizon=horizon, ideal=ideal, start=start)
+
+    def agent(self, seed: Seed = None) -> Agent:
+        """An agent that designs as it goes. It learns on its own copy of the learner."""
+        return Agent(self, seed)
+
+    def run(
+        self, world: Environment, steps: int, start: Label | None = None, seed: Seed = None
+    ) -> Run:
+        """Let a new :meth:`agent` act in a world, from the state ``start`` or else the first."""
+        return self.agent(seed).run(world, steps, start)

@@ -1,0 +1,210 @@
+"""How an agent gets the rule for its current state without designing more than it must."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpdframe.core.arrays import Array, Mask
+from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.learner import Learner
+from fpdframe.core.wishes import ScoredWish, cost_of, desirability_of, terms
+from fpdframe.design.safety import evidence, permitted_actions
+
+if TYPE_CHECKING:
+    from fpdframe.design.designer import Designer
+
+Arrays = Mapping[str, NDArray[Any]]
+
+#: A slow plan stands until the evidence has grown by this share, or by one step a row.
+_PATIENCE = 0.05
+
+
+class Planner(ABC):
+    """Gives the current rule, for a designer's wishes and an agent's own learner."""
+
+    def __init__(self, designer: "Designer", source: Environment | Learner, allowed: Mask | None):
+        self._designer, self._source, self._allowed = designer, source, allowed
+
+    @abstractmethod
+    def weights(self, state: int, step: int) -> Sequence[float]:
+        """Numbers proportional to the probability of each action."""
+
+    def notice(self, state: int, action: int, next_state: int) -> None:
+        """Hear of a transition that the learner has seen."""
+        return
+
+    def snapshot(self) -> Arrays:
+        """What an exact resumption needs, beyond the learner."""
+        return {}
+
+    def restore(self, snapshot: Arrays) -> None:
+        """Take up a snapshot. This may use the learner, which the caller restores afterwards."""
+        return
+
+    def _model(self) -> Environment:
+        model = self._source.model() if isinstance(self._source, Learner) else self._source
+        return model if self._allowed is None else model.restricted(self._allowed)
+
+
+def choose(designer: "Designer", source: Environment | Learner, allowed: Mask | None) -> Planner:
+    """The cheapest planner that serves these wishes."""
+    wishes, ideal = designer.wishes, designer.ideal
+    kind: type[Planner] = EveryStep
+    if ideal is not None and ideal.steps is not None:
+        pass
+    elif not isinstance(source, Learner):
+        kind = Once
+    elif wishes.plans_ahead:
+        kind = WhenWorthIt
+    elif (
+        all(isinstance(wish, ScoredWish) for wish in terms(wishes))
+        and wishes.forbidden_states(source.model()) is None
+    ):
+        kind = OneState
+    return kind(designer, source, allowed)
+
+
+@final
+class EveryStep(Planner):
+    """Designs afresh at each step: the receding horizon, to the letter."""
+
+    def weights(self, state: int, step: int) -> Sequence[float]:
+        rule = self._designer.design_on(self._model(), start=step).rule()
+        return rule[state].tolist()  # type: ignore[no-any-return]
+
+
+@final
+class Once(Planner):
+    """Designs once, since neither the model nor the wishes change."""
+
+    def __init__(self, designer: "Designer", source: Environment, allowed: Mask | None):
+        super().__init__(designer, source, allowed)
+        self._rule = designer.design_on(self._model()).rule()
+
+    def weights(self, state: int, step: int) -> Sequence[float]:
+        return self._rule[state].tolist()  # type: ignore[no-any-return]
+
+
+@final
+class OneState(Planner):
+    """Evaluates ``r° ∝ (ρ exp(−g))^(ν+1)`` from the current state's rows alone.
+
+    A row has a handful of numbers, so plain floats are several times quicker than arrays.
+    """
+
+    def __init__(self, designer: "Designer", source: Learner, allowed: Mask | None):
+        super().__init__(designer, source, allowed)
+        model, wishes = self._model(), designer.wishes
+        arrival, self._bonus = np.zeros(model.shape[0]), np.zeros(model.shape)
+        scored = (wish.scores(model) for wish in terms(wishes) if isinstance(wish, ScoredWish))
+        for scores in filter(None, scored):
+            arrival += 0.0 if scores.states is None else scores.weight * scores.states
+            self._bonus += 0.0 if scores.actions is None else scores.weight * scores.actions
+        desirability_of(wishes, model)  # refuses bad scores in the same words as a design
+        if not (arrival.any() or self._bonus.any()):
+            self._bonus += 1.0
+        cost = cost_of(wishes, model)
+        self._cost = np.where(permitted_actions(model, wishes), 0 if cost is None else cost, np.inf)
+        self._learner, self._arrival = source, arrival
+        self._power = designer.nu + 1.0
+        self._in_full = EveryStep(designer, source, allowed)
+
+    @cached_property
+    def _expected(self) -> Callable[[int], Sequence[float]]:
+        return self._learner.tracker(self._arrival)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy must track its own learner, not this one's."""
+        return {name: value for name, value in vars(self).items() if name != "_expected"}
+
+    def weights(self, state: int, step: int) -> Sequence[float]:
+        row = self._expected(state), self._bonus[state].tolist(), self._cost[state].tolist()
+        logs = [
+            math.log(arrival + bonus) - cost if arrival + bonus > 0 else -math.inf
+            for arrival, bonus, cost in zip(*row, strict=True)
+        ]
+        best, power = max(logs), self._power
+        if best == -math.inf:  # assumption (18) fails here, and completing ρ takes other states
+            return self._in_full.weights(state, step)
+        return [math.exp(power * (each - best)) for each in logs]
+
+
+@final
+class WhenWorthIt(Planner):
+    """Keeps a slow plan until some row's count has doubled and the plan has had its turn.
+
+    A transition that was thought impossible ends the plan at once if states are forbidden.
+    """
+
+    def __init__(self, designer: "Designer", source: Learner, allowed: Mask | None):
+        super().__init__(designer, source, allowed)
+        self._learner = source
+        self._before = np.zeros(self._model().shape)
+        self._since: Counter[tuple[int, int]] = Counter()
+        self._rule: Array | None = None
+        self._planned_on: Arrays = {}
+        self._possible: Any = None
+        self._wait, self._doubled = 0.0, False
+
+    def weights(self, state: int, step: int) -> Sequence[float]:
+        rule = self._plan() if self._rule is None else self._rule
+        return rule[state].tolist()  # type: ignore[no-any-return]
+
+    def notice(self, state: int, action: int, next_state: int) -> None:
+        self._count(state, action, 1)
+        row = state * self._before.shape[1] + action
+        if self._possible is not None and self._possible[row, next_state] == 0:
+            self._rule = None
+
+    def snapshot(self) -> Arrays:
+        since = np.array([(*pair, times) for pair, times in self._since.items()], dtype=np.int64)
+        plan = {} if self._rule is None else self._planned_on
+        return {"before": self._before, "since": since.reshape(-1, 3)} | {
+            f"learner.{name}": array for name, array in plan.items()
+        }
+
+    def restore(self, snapshot: Arrays) -> None:
+        # The plan is made again from what the learner knew then, so it follows today's wishes.
+        if "before" not in snapshot:
+            return
+        self._before = snapshot["before"].astype(np.float64).reshape(self._before.shape)
+        if planned_on := section(snapshot, "learner"):
+            self._learner.restore(planned_on)
+            self._plan()
+        for state, action, times in snapshot["since"].tolist():
+            self._count(state, action, times)
+
+    def _count(self, state: int, action: int, times: int) -> None:
+        self._since[state, action] += times
+        self._wait -= times
+        self._doubled = self._doubled or self._since[state, action] >= self._before[state, action]
+        if self._doubled and self._wait <= 0:
+            self._rule = None
+
+    def _plan(self) -> Array:
+        model = self._model()
+        rule = self._designer.design_on(model).rule()
+        for pair, times in self._since.items():
+            self._before[pair] += times
+        if isinstance(model, Estimate):
+            self._before = model.counts.astype(np.float64)
+        if self._designer.wishes.forbidden_states(model) is not None:
+            self._possible = evidence(model).matrix
+        if type(self._learner).snapshot is not Learner.snapshot:
+            self._planned_on = self._learner.snapshot()
+        self._since.clear()
+        self._wait = math.ceil(min(_PATIENCE * self._before.sum(), self._before.size))
+        self._rule, self._doubled = rule, False
+        return rule
+
+
+def section(arrays: Arrays, name: str) -> Arrays:
+    """The arrays whose names begin with ``name.``, without that beginning."""
+    prefix = f"{name}."
+    return {key[len(prefix) :]: array for key, array in arrays.items() if key.startswith(prefix)}

@@ -1,0 +1,76 @@
+"""Design for wishes that give a desirability ``ρ`` (Propositions 4 to 7).
+
+Since ``d° = Φ − ln ρ`` and ``Φ`` is the same for all actions of a state, ``−ln ρ`` can stand in for
+``d°`` in both rules. They therefore depend on neither the step, nor ``V``, nor ``mⁱ``.
+"""
+
+from functools import cached_property
+from typing import final
+
+import attrs
+import numpy as np
+
+from fpdframe.core.arrays import Array, Mask, Positions, over_actions
+from fpdframe.core.ideal_solver import IdealSolver
+from fpdframe.design import propositions
+from fpdframe.design.completion import Completion
+from fpdframe.design.ideal_rows import log_ideal_rows
+from fpdframe.design.result import Design
+
+
+@final
+@attrs.frozen(slots=False, eq=False, repr=False, kw_only=True)
+class QuantifiedDesign(Design):
+    """The design whose ideal is the best one for a given ``ρ``."""
+
+    _completion: Completion
+    _cost: Array | None
+    _solvers: tuple[IdealSolver, ...] | None
+
+    @property
+    def _completed(self) -> Mask:
+        return self._completion.completed
+
+    @property
+    def _hopeless(self) -> Mask:
+        return self._completion.hopeless
+
+    @cached_property
+    def _ideal_logs(self) -> Array:
+        return propositions.best_ideal_rule(-self._completion.log_desirability, self._cost, self.nu)
+
+    @cached_property
+    def _step_value(self) -> Array:
+        """``ln ρ − ln Σ_a rⁱ ρ``, which makes ``V`` the maximum of this plus ``E[V_next]``."""
+        logs = self._completion.log_desirability
+        return logs + propositions.least_divergence(self._ideal_logs, -logs)[:, None]
+
+    def _log_ideal_rule(self, t: int) -> Array:
+        return self._ideal_logs
+
+    def _log_rule(self, t: int) -> Array:
+        return propositions.optimal_rule(self._ideal_logs, -self._completion.log_desirability)
+
+    def _backup(self, t: int, next_value: Array) -> Array:
+        quality = self.environment.expect(next_value)
+        quality += self._step_value
+        return over_actions(np.maximum, quality)
+
+    def _divergence(self, t: int, next_value: Array) -> Array:
+        expected = self.environment.expect(next_value)
+        return propositions.best_divergence(self._completion.log_desirability, expected)[0]
+
+    def _log_ideal_transitions(self, t: int, states: Positions) -> Array:
+        environment = self.environment
+        count, actions = environment.shape
+        _, divergence = propositions.best_divergence(
+            self._completion.log_desirability[states],
+            environment.expect(self._value(t + 1))[states],
+        )
+        ideal = log_ideal_rows(
+            environment.rows(states).reshape(-1, count),
+            divergence.reshape(-1),
+            self._solvers,
+            lambda row: environment.name_row(int(states[row // actions] * actions + row % actions)),
+        )
+        return ideal.reshape(-1, actions, count)

@@ -1,0 +1,162 @@
+"""The result of a design."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from fpdframe.core.arrays import Array, Mask, Positions, check_count
+from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.errors import InputError
+from fpdframe.core.space import Space
+from fpdframe.core.wishes import WishSet
+from fpdframe.design.recursion import Recursion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@attrs.frozen(slots=False, eq=False, repr=False, kw_only=True)
+class Design(ABC):
+    """A strategy and the ideal that it is optimal for: every output of the paper's Algorithm 1.
+
+    :meth:`Designer.design` makes one. Steps ``t`` count from 0, arrays are by position, and each
+    output is computed when it is first asked for.
+    """
+
+    #: The model, allowing only the actions that the strategy could choose from.
+    environment: Environment
+    #: The model as it was given or learnt, before any action was left out.
+    model: Environment
+    #: The wishes.
+    wishes: WishSet
+    #: The number of steps.
+    horizon: int
+    #: ``ν``: the larger it is, the less the strategy explores.
+    nu: float
+    #: For each state, the least chance that any strategy has of ever entering a forbidden state.
+    risk: Array
+
+    @property
+    def states(self) -> Space:
+        """The states."""
+        return self.environment.states
+
+    @property
+    def actions(self) -> Space:
+        """The actions."""
+        return self.environment.actions
+
+    def rule(self, t: int = 0) -> Array:
+        """``r°``: the probability of each action in each state, ``(S, A)``."""
+        return np.exp(self._log_rule(self._step(t)))
+
+    def ideal_rule(self, t: int = 0) -> Array:
+        """``rⁱ``: the ideal probability of each action in each state, ``(S, A)``."""
+        return np.exp(self._log_ideal_rule(self._step(t)))
+
+    def value(self, t: int = 0) -> Array:
+        """``−ln h``: the least divergence from the ideal with ``horizon − t`` steps to go."""
+        return self._value(self._step(t, last=self.horizon)).copy()
+
+    def divergence(self, t: int = 0) -> Array:
+        """``d°``: the divergence to go after each action, ``(S, A)``; ``∞`` if it is dropped."""
+        return self._divergence(self._step(t), self._value(t + 1))
+
+    def log_ideal_transitions(self, t: int = 0, states: Iterable[Label] | None = None) -> Array:
+        """``ln mⁱ`` as ``(S, A, S)``, or ``(len(states), A, S)`` for the given states."""
+        count = len(self.states)
+        positions = np.arange(count) if states is None else self.states.positions(states)
+        self.environment.check_dense(len(positions))
+        return self._log_ideal_transitions(self._step(t), positions)
+
+    def ideal_transitions(self, t: int = 0, states: Iterable[Label] | None = None) -> Array:
+        """``mⁱ``, the exponential of :meth:`log_ideal_transitions`. Tiny entries underflow."""
+        return np.exp(self.log_ideal_transitions(t, states))
+
+    @property
+    def counts(self) -> Array | None:
+        """The ``(S, A)`` observations behind a learnt model; ``None`` for a given one."""
+        return self.model.counts if isinstance(self.model, Estimate) else None
+
+    @property
+    def completed_states(self) -> list[Any]:
+        """States with nothing wished for one step away, which head for the nearest that has."""
+        return self.states.labels(self._completed)
+
+    @property
+    def hopeless_states(self) -> list[Any]:
+        """States from which nothing wished for can be reached, so that only costs matter."""
+        return self.states.labels(self._hopeless)
+
+    @property
+    def risky_states(self) -> list[Any]:
+        """States from which no strategy avoids the forbidden states for certain."""
+        return self.states.labels(self.risk > 0)
+
+    @property
+    def states_without_data(self) -> list[Any]:
+        """States where a learnt model has seen none of the actions that the rule can take."""
+        counts = self.counts
+        if counts is None:
+            return []
+        return self.states.labels(np.asarray((counts * self.environment.allowed).sum(axis=1) == 0))
+
+    def to_frame(self, t: int = 0) -> "pd.DataFrame":
+        """The rule at step ``t``, with a row for each state and a column for each action."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rule(t), self.states.to_index(), self.actions.to_index())
+
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n{self.to_frame().round(3)!r}"
+
+    def _repr_html_(self) -> str:
+        import html
+
+        table = self.to_frame().to_html(float_format="{:.3f}".format, max_rows=60, max_cols=20)
+        return f"<p>{html.escape(self._headline())}</p>{table}"
+
+    def _headline(self) -> str:
+        return f"Design for {self.wishes.describe()} (horizon {self.horizon}, nu {self.nu:g})"
+
+    def _step(self, t: int, last: int | None = None) -> int:
+        check_count("t", t, at_least=0)
+        last = self.horizon - 1 if last is None else last
+        if t > last:
+            raise InputError(f"With horizon {self.horizon}, t goes from 0 to {last}, but is {t}.")
+        return int(t)
+
+    @cached_property
+    def _recursion(self) -> Recursion:
+        return Recursion(len(self.states), self.horizon)
+
+    def _value(self, t: int) -> Array:
+        return self._recursion.value(t, self._backup)
+
+    @property
+    @abstractmethod
+    def _completed(self) -> Mask: ...
+
+    @property
+    @abstractmethod
+    def _hopeless(self) -> Mask: ...
+
+    @abstractmethod
+    def _backup(self, t: int, next_value: Array) -> Array: ...
+
+    @abstractmethod
+    def _divergence(self, t: int, next_value: Array) -> Array: ...
+
+    @abstractmethod
+    def _log_rule(self, t: int) -> Array: ...
+
+    @abstractmethod
+    def _log_ideal_rule(self, t: int) -> Array: ...
+
+    @abstractmethod
+    def _log_ideal_transitions(self, t: int, states: Positions) -> Array: ...

@@ -1,0 +1,43 @@
+"""Non-negative numbers that are given in order or by label, as costs and scores are."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fpdframe import Array, Environment, InputError, Space, as_finite, check_number
+
+Amounts: TypeAlias = Array | Mapping[Any, float]
+
+
+def as_amounts(name: str, values: ArrayLike | Mapping[Any, float]) -> Amounts:
+    """A checked copy."""
+    if not isinstance(values, Mapping):
+        return as_finite(name, values, minimum=0)
+    for label, value in values.items():
+        check_number(f"{name}[{label!r}]", value, at_least=0)
+    return dict(values)
+
+
+def per_member(name: str, values: Amounts, space: Space) -> Array:
+    """One number for each member of a space; a mapping gives 0 to the labels that it omits."""
+    if isinstance(values, Mapping):
+        return space.vector(values)
+    if values.shape != (len(space),):
+        raise InputError(
+            f"{name} must hold one number per {space.kind}, {len(space)} in all, "
+            f"but has shape {values.shape}."
+        )
+    return values
+
+
+def per_pair(name: str, values: Amounts, environment: Environment) -> Array:
+    """An ``(S, A)`` table, from one number per action or per state and action."""
+    table = environment.actions.vector(values) if isinstance(values, Mapping) else values
+    if table.shape not in (environment.shape, environment.shape[1:]):
+        raise InputError(
+            f"{name} must hold one number per action, shape {environment.shape[1:]}, or per state "
+            f"and action, shape {environment.shape}, but has shape {table.shape}."
+        )
+    return np.broadcast_to(table, environment.shape)

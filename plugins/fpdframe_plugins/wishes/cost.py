@@ -1,0 +1,39 @@
+"""The cost of acting (equation 15)."""
+
+from collections.abc import Mapping
+from typing import Any, final
+
+import attrs
+from numpy.typing import ArrayLike
+
+from fpdframe import Array, Environment, ScoredWish
+from fpdframe_plugins.wishes.amounts import Amounts, as_amounts, per_pair
+
+
+def _costs(values: ArrayLike | Mapping[Any, float]) -> Amounts:
+    return as_amounts("costs", values)
+
+
+@final
+@attrs.frozen(eq=False)
+class ActionCost(ScoredWish):
+    """Prefer cheap actions.
+
+    The cost ``g`` multiplies an action's probability by ``exp(−(ν+1) g)``. Inside
+    :class:`LookAhead` it is subtracted from ``ρ``.
+
+    Args:
+        costs: Non-negative; one per action, one per state and action, or a mapping from action
+            labels, in which the others cost nothing.
+    """
+
+    costs: Amounts = attrs.field(converter=_costs)
+
+    def scores(self, environment: Environment) -> None:
+        return None
+
+    def cost(self, environment: Environment) -> Array:
+        return per_pair("costs", self.costs, environment)
+
+    def describe(self) -> str:
+        return "low cost"
