@@ -1,0 +1,85 @@
+"""The mean of a Dirichlet posterior, with the sparse counts and the prior kept apart."""
+
+from functools import cached_property
+from typing import Any, final
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fpdframe import Array, Environment, Estimate, Mask, Positions, Space, TabularEnvironment
+from fpdframe_plugins.learners.priors import EvenSpread, shares
+
+
+@final
+@attrs.frozen(slots=False, eq=False, repr=False)
+class Posterior(Estimate):
+    """``(counts + weight · prior) / (Σ counts + weight)`` in each row.
+
+    Row ``r`` of the counts is ``scale[r] · seen[r]``.
+    """
+
+    _seen: sparse.csr_array
+    _scale: Array
+    _prior: Environment
+    _weight: float
+
+    @property
+    def implicit(self) -> bool:  # type: ignore[override]
+        return self._prior.implicit
+
+    def spaces(self) -> tuple[Space, Space]:
+        return self._prior.states, self._prior.actions
+
+    def allowed_actions(self) -> Mask:
+        return self._prior.allowed
+
+    @cached_property
+    def counts(self) -> Array:
+        counts: Array = (self._scale * (self._seen @ np.ones(self.shape[0]))).reshape(self.shape)
+        counts.flags.writeable = False
+        return counts
+
+    @cached_property
+    def _mix(self) -> tuple[Array, Array]:
+        """Each row's factors on the seen counts and on the prior; 0 if it is not allowed."""
+        share = self._prior.allowed / (self.counts + self._weight)
+        return self._scale.reshape(self.shape) * share, self._weight * share
+
+    def expect(self, values: ArrayLike) -> Array:
+        of_seen, of_prior = self._mix
+        seen = (self._seen @ self.per_state(values)).reshape(self.shape)
+        return np.asarray(of_seen * seen + of_prior * self._prior.expect(values))
+
+    def rows(self, states: Positions) -> Array:
+        prior, actions = self._prior.rows(states), self.shape[1]
+        seen = self._seen[(states[:, None] * actions + np.arange(actions)).reshape(-1)]
+        of_seen, of_prior = (factor[states][..., None] for factor in self._mix)
+        return np.asarray(of_seen * seen.toarray().reshape(prior.shape) + of_prior * prior)
+
+    def tabulate(self) -> Any:
+        if self.implicit or not sparse.issparse(self._prior.matrix):
+            return self.rows(np.arange(self.shape[0]))
+        of_seen, of_prior = (sparse.diags_array(factor.reshape(-1)) for factor in self._mix)
+        return of_seen @ self._seen + of_prior @ self._prior.matrix
+
+    @cached_property
+    def observed(self) -> Environment:
+        """The frequencies seen. An even spread is ignored, and an untried action stays put."""
+        if not isinstance(self._prior, EvenSpread):
+            return self
+        untried = np.flatnonzero(self._seen.sum(axis=1) == 0)
+        stays = np.ones(len(untried)), (untried, untried // self.shape[1])
+        table = shares(self._seen) + sparse.csr_array(stays, shape=self._seen.shape)
+        return TabularEnvironment(table, self.states, self.actions, self._prior.allowed)
+
+    def draw(self, random: np.random.Generator) -> Environment:
+        table = sparse.csr_array(self.matrix, copy=True)
+        strength = np.repeat((self.counts + self._weight).reshape(-1), np.diff(table.indptr))
+        # A very small parameter draws exactly 0, which could leave a row empty.
+        table.data = np.maximum(random.gamma(strength * table.data), 1e-100 * table.data)
+        return TabularEnvironment(shares(table), self.states, self.actions, self.allowed)
+
+    def __repr__(self) -> str:
+        return f"Posterior({self.shape[0]} states, {self.counts.sum():,.0f} observations)"
