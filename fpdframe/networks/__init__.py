@@ -1,1 +1,20 @@
-"""Decision networks."""
+"""Decision networks: optimal policies, and the value of information and of control."""
+
+from fpdframe.networks.alarm import fire_alarm
+from fpdframe.networks.network import DecisionNetwork
+from fpdframe.networks.nodes import Chance, Decision, Node, Utility
+from fpdframe.networks.ranking import Ranking, Worth
+from fpdframe.networks.solution import DecisionFunction, Solution
+
+__all__ = [
+    "Chance",
+    "Decision",
+    "DecisionFunction",
+    "DecisionNetwork",
+    "Node",
+    "Ranking",
+    "Solution",
+    "Utility",
+    "Worth",
+    "fire_alarm",
+]
