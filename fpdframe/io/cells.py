@@ -1,0 +1,131 @@
+"""One column of a table, held by Arrow, and the ways from there to NumPy.
+
+Arrow's own conversions to and from Python and NumPy import pandas, which takes several times as
+long as reading a small file. The ones here use the buffers directly.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fpdframe.core.arrays import Mask
+from fpdframe.core.errors import InputError
+
+Codes = NDArray[np.int32]
+
+TEXT = pa.large_string()
+
+
+@attrs.frozen(eq=False)
+class Cells:
+    """The cells of one column, of which the empty ones are null.
+
+    Args:
+        name: What messages call the column.
+        values: The cells: text from a CSV file, or of the type that the source gave them.
+        place: Names a row's place in the source.
+    """
+
+    name: str
+    values: pa.Array
+    place: Callable[[int], str]
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the cells have yet to be interpreted."""
+        return bool(self.values.type == TEXT)
+
+    def as_text(self) -> "Cells":
+        """The same cells, spelt out."""
+        return attrs.evolve(self, values=self.values.cast(TEXT))
+
+    def error(self, row: int, complaint: str) -> InputError:
+        """The error for one cell. The complaint continues "Ti is 'warm', …"."""
+        cell = self.values.slice(row, 1).cast(TEXT)[0].as_py() or ""
+        shown = cell if len(cell) <= 60 else cell[:60] + "…"
+        return InputError(f"{self.place(row)}: {self.name} is {shown!r}, {complaint}")
+
+
+def to_numpy(values: pa.Array, dtype: Any, null: Any = 0) -> NDArray[Any]:
+    """An Arrow array of fixed width as ``dtype``, which must be the type of its buffer."""
+    if not len(values):
+        return np.empty(0, dtype)
+    array = np.frombuffer(values.buffers()[1], dtype, values.offset + len(values))[values.offset :]
+    return np.where(to_mask(values.is_valid()), array, null) if values.null_count else array
+
+
+def to_mask(flags: pa.Array) -> Mask:
+    """Arrow's booleans as NumPy's; a null is false."""
+    return to_numpy(flags.cast(pa.uint8()), np.uint8).view(bool)
+
+
+def from_numpy(values: NDArray[Any]) -> pa.Array:
+    """Numbers as an Arrow array."""
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    """Strings as an Arrow array."""
+    encoded = [text.encode() for text in texts]
+    return cut(b"".join(encoded), np.cumsum([0, *map(len, encoded)], dtype=np.int64))
+
+
+def cut(data: Any, bounds: NDArray[np.int64]) -> pa.Array:
+    """The texts that lie between successive bounds in a buffer of UTF-8, without a copy."""
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
+    return pa.Array.from_buffers(TEXT, len(bounds) - 1, buffers)
+
+
+def from_python(cells: Sequence[Any]) -> pa.Array:
+    """Python's objects as floats if all are, and otherwise as text."""
+    if all(type(cell) is float or cell == "" for cell in cells):
+        return from_numpy(np.array([np.nan if cell == "" else cell for cell in cells], float))
+    return from_texts([cell_text(cell) for cell in cells])
+
+
+def cell_text(cell: Any) -> str:
+    """A cell spelt out. A workbook keeps whole numbers as floats, but shows no decimals."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def with_nulls(values: pa.Array, nulls: Mask) -> pa.Array:
+    """The same values, with the marked ones null."""
+    if not nulls.any():
+        return values
+    return pc.if_else(
+        from_numpy(nulls.view(np.uint8)).cast(pa.bool_()),
+        pa.nulls(len(values), values.type),
+        values,
+    )
+
+
+def empty_as_null(texts: pa.Array) -> pa.Array:
+    """The same texts, with the empty ones null."""
+    return with_nulls(texts, to_numpy(pc.binary_length(texts), np.int64, 1) == 0)
+
+
+def distinct(values: pa.Array) -> tuple[Codes, pa.Array]:
+    """A code for each cell, −1 for a null, and the distinct values in order of appearance."""
+    encoded = values.dictionary_encode()
+    return to_numpy(encoded.indices, np.int32, -1), encoded.dictionary
+
+
+def spread(codes: Codes, values: NDArray[Any], null: Any) -> NDArray[Any]:
+    """One result for each distinct value, turned into one for each cell."""
+    return np.append(values, np.array(null, values.dtype))[codes]
+
+
+def matches(texts: pa.Array, pattern: str) -> Mask:
+    """Mark the texts that a regular expression matches from end to end."""
+    return to_mask(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def first(mask: Mask) -> int:
+    """The position of the first mark."""
+    return int(mask.argmax())

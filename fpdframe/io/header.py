@@ -1,0 +1,109 @@
+"""Finding a table's header row, and the wanted columns in it."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import attrs
+
+from fpdframe.core.errors import InputError, listing, unknown
+
+#: The header must be among this many rows at the top.
+HEADER_ROWS = 200
+
+
+@attrs.frozen(init=False)
+class Column:
+    """A column that is wanted from a table.
+
+    Args:
+        choices: Names, and perhaps a position from 0. The first that the header has is taken.
+        optional: Whether the table may lack the column.
+    """
+
+    choices: tuple[str | int, ...]
+    optional: bool
+
+    def __init__(self, *choices: str | int, optional: bool = False) -> None:
+        for choice in choices:
+            if not (isinstance(choice, str) or (type(choice) is int and choice >= 0)):
+                raise InputError(
+                    f"A column is given by its name or by its position from 0, not by {choice!r}."
+                )
+        self.__attrs_init__(choices, optional)  # type: ignore[attr-defined]
+
+    @property
+    def names(self) -> list[str]:
+        """The choices that are names."""
+        return [choice for choice in self.choices if isinstance(choice, str)]
+
+
+Wanted: TypeAlias = Mapping[str, Column]
+
+
+def fold(name: str) -> str:
+    """A name without its letter case and stray spaces; an underscore counts as a space."""
+    return (
+        re.sub(r"[\s_\ufeff\u200b]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+    )
+
+
+def best_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> int:
+    """Which of the rows is most like the header.
+
+    That is the one with most of the wanted names. A title may hold them too, so a tie goes to
+    the row with more cells, then to the earlier. Where names are missing, near misses count, so
+    that the error speaks of the right row.
+    """
+    names = [{fold(name) for name in column.names} for column in wanted.values()]
+    folded = [[fold(cell) for cell in row] for row in rows]
+    found = [sum(not each.isdisjoint(row) for each in names) for row in folded]
+    most = max(found)
+
+    def likeness(row: int) -> tuple[int, int]:
+        cells = folded[row]
+        if most or not any(names):
+            return 0, len(cells) if most == 0 and any(cells) else sum(map(bool, cells))
+        near = (difflib.get_close_matches(name, cells, n=1) for each in names for name in each)
+        return sum(map(bool, near)), len(cells) if any(cells) else 0
+
+    return max((row for row, count in enumerate(found) if count == most), key=likeness)
+
+
+def locate(header: Sequence[str], wanted: Wanted) -> dict[str, int]:
+    """The position of each wanted column that the header has."""
+    positions = {}
+    for key, column in wanted.items():
+        found = (_position(header, choice) for choice in column.choices)
+        position = next((each for each in found if each is not None), None)
+        if position is not None:
+            positions[key] = position
+        elif not column.optional:
+            raise _absent(header, column)
+    return positions
+
+
+def _position(header: Sequence[str], choice: str | int) -> int | None:
+    if isinstance(choice, int):
+        return choice if choice < len(header) else None
+    alike = [position for position, cell in enumerate(header) if fold(cell) == fold(choice)]
+    found = [position for position in alike if header[position].strip() == choice] or alike
+    if len(found) > 1:
+        raise InputError(
+            f"{len(found)} columns are called {choice!r}, at positions {listing(found)} from 0. "
+            "Rename all but one."
+        )
+    return found[0] if found else None
+
+
+def _absent(header: Sequence[str], column: Column) -> InputError:
+    if not column.names:
+        return InputError(
+            f"There is no column at position {column.choices[0]}. Positions count from 0, and "
+            f"the header has {len(header)} columns: {listing(header)}."
+        )
+    name, *others = column.names
+    error = unknown("column", name, [cell.strip() for cell in header if cell.strip()])
+    return InputError(f"{error} It may also be called {listing(others)}.") if others else error

@@ -1,0 +1,122 @@
+"""Tables whose cells have types: workbooks, Parquet files and DataFrames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from fpdframe.core.errors import InputError, listing, unknown
+from fpdframe.io.cells import cell_text, from_python
+from fpdframe.io.grid import Grid, check_rows, gather
+from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Grid:
+    """The wanted columns of the named sheet, or of the one sheet that has them."""
+    import python_calamine
+
+    try:
+        with path.open("rb") as stream:
+            book = python_calamine.CalamineWorkbook.from_filelike(stream)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise unknown("sheet", sheet, book.sheet_names)
+        names = book.sheet_names if sheet is None else [sheet]
+        sheets = {name: book.get_sheet_by_name(name) for name in names}
+    except python_calamine.CalamineError as error:
+        raise InputError(f"This is not a workbook that can be read ({error}).") from error
+
+    tops = {
+        name: [list(map(cell_text, row)) for row in each.to_python(False, nrows=HEADER_ROWS)]
+        for name, each in sheets.items()
+        if each.height
+    }
+    if not tops:
+        raise InputError("The workbook is empty." if sheet is None else f"{sheet!r} is empty.")
+    rows = {name: best_header(top, wanted) for name, top in tops.items()}
+    name = _choose_sheet({name: tops[name][row] for name, row in rows.items()}, wanted)
+    header, below = tops[name][rows[name]], rows[name] + 1
+    positions = locate(header, wanted)
+    body = sheets[name].to_python(skip_empty_area=False)[below:]
+    columns, origins = gather(enumerate(body, below + 1), positions.values())
+    return Grid(header, positions, columns, origins, f"sheet {name!r}, row")
+
+
+def _choose_sheet(headers: dict[str, list[str]], wanted: Wanted) -> str:
+    def fits(header: Sequence[str]) -> bool:
+        try:
+            return bool(locate(header, wanted))
+        except InputError:
+            return False
+
+    fitting = [name for name, header in headers.items() if fits(header)]
+    if len(fitting) > 1:
+        raise InputError(
+            f"The sheets {listing(fitting)} all have these columns. "
+            f'Choose one, as in sheet = "{fitting[0]}".'
+        )
+    return fitting[0] if fitting else list(headers)[best_header(headers.values(), wanted)]
+
+
+def read_parquet(path: Path, wanted: Wanted) -> Grid:
+    """The wanted columns of a Parquet file. An index that pandas saved comes first."""
+    import pyarrow.parquet
+
+    try:
+        with path.open("rb") as stream:
+            file = pyarrow.parquet.ParquetFile(stream)
+            check_rows(file.metadata.num_rows)
+            schema = file.schema_arrow
+            index = [
+                name
+                for name in (schema.pandas_metadata or {}).get("index_columns", [])
+                if name in schema.names and _is_column(name, schema.field(name).type)
+            ]
+            header = index + [name for name in schema.names if name not in index]
+            positions = locate(header, wanted)
+            table = file.read([header[at] for at in set(positions.values())])
+    except (pa.ArrowException, OSError) as error:
+        if getattr(error, "filename", None):
+            raise
+        raise InputError(f"This is not a Parquet file that can be read ({error}).") from error
+    columns = {at: table[header[at]].combine_chunks() for at in positions.values()}
+    return Grid(header, positions, columns, range(1, table.num_rows + 1), "row")
+
+
+def _is_column(name: str, kind: pa.DataType) -> bool:
+    """Whether an index holds data, as against the row numbers that pandas gives by default."""
+    return not (name.startswith("__index_level_") and pa.types.is_integer(kind))
+
+
+def read_frame(frame: "pd.DataFrame", wanted: Wanted) -> Grid:
+    """The wanted columns of a DataFrame. An index that is more than row numbers comes first."""
+    check_rows(len(frame))
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    index = [
+        level
+        for level in levels
+        if level.name not in list(frame.columns)
+        and (level.name is not None or level.dtype.kind not in "iu")
+    ]
+    header = ["" if level.name is None else str(level.name) for level in index]
+    header += map(str, frame.columns)
+    positions = locate(header, wanted)
+    columns = {
+        at: _from_pandas(index[at] if at < len(index) else frame.iloc[:, at - len(index)])
+        for at in positions.values()
+    }
+    return Grid(header, positions, columns, range(len(frame)), "row at position")
+
+
+def _from_pandas(series: "pd.Series | pd.Index") -> pa.Array:
+    try:
+        values = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        values = None
+    if values is None or pa.types.is_nested(values.type) or hasattr(values.type, "storage_type"):
+        pairs = zip(series, series.isna(), strict=True)
+        return from_python(["" if is_missing else cell for cell, is_missing in pairs])
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
