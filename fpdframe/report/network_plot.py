@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections import defaultdict
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.patches import Patch
 
 #: Nodes and arcs, together, in one drawing.
-MAX_DRAWN = 2_000
+MAX_DRAWN = 1_000
 
 # Tints of Okabe and Ito's colours. The shapes alone tell the kinds apart.
 _FILL = {Chance: "#f9e2b0", Decision: "#bfe2f7", Utility: "#b3e2d5"}
@@ -111,10 +112,19 @@ def _arrange(network: DecisionNetwork) -> _Drawing:
     for name, (column, y) in places.items():
         shapes[name] = shapes[name]._replace(centre=(lefts[column] + widths[column] / 2, y))
 
+    courses: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for (parent, child), heights in routes.items():
+        courses[parent, 1].append(heights[1])
+        courses[child, -1].append(heights[-2])
+
+    def port(name: str, side: int, course: float) -> _Point:
+        others = sorted(courses[name, side])
+        return _port(shapes[name], side, (2 * others.index(course) + 1) / len(others) - 1)
+
     arcs = {}
     for (parent, child), heights in routes.items():
         # An arc is level within a column, where the nodes are, and bends between columns.
-        start, end = _port(shapes[parent], heights[1], 1), _port(shapes[child], heights[-2], -1)
+        start, end = port(parent, 1, heights[1]), port(child, -1, heights[-2])
         stops = [start]
         for column, (left, right) in enumerate(
             pairwise([start[1], *heights[1:-1], end[1]]), places[parent][0] + 1
@@ -139,10 +149,9 @@ def _measure(node: Node) -> _Shape:
     return _Shape(node, "\n".join(lines), max(half_width, half_height), half_height)
 
 
-def _port(shape: _Shape, towards: float, side: int) -> _Point:
-    """Where an arc meets a shape's left or right outline, shifted towards the arc's course."""
+def _port(shape: _Shape, side: int, rise: float) -> _Point:
+    """A point on a shape's left or right outline; ``rise`` runs from −1 to 1 along it."""
     x, y = shape.centre
-    rise = 0.7 * math.tanh(1.5 * (towards - y))
     reach = {Chance: math.sqrt(1 - rise**2), Decision: 1.0, Utility: 1 - abs(rise)}
     return x + side * shape.half_width * reach[type(shape.node)], y + rise * shape.half_height
 
