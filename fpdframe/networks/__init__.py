@@ -5,6 +5,7 @@ from fpdframe.networks.network import DecisionNetwork
 from fpdframe.networks.nodes import Chance, Decision, Node, Utility
 from fpdframe.networks.ranking import Ranking, Worth
 from fpdframe.networks.solution import DecisionFunction, Solution
+from fpdframe.networks.unrolling import unroll
 
 __all__ = [
     "Chance",
@@ -17,4 +18,5 @@ __all__ = [
     "Utility",
     "Worth",
     "fire_alarm",
+    "unroll",
 ]
