@@ -129,7 +129,7 @@ def _as_data(function: "DecisionFunction") -> dict[str, Any]:
     return {
         "options": function.options,
         "observed": function.observed,
-        "utilities": function.utilities,
+        "terms": function.terms,
         "choice": function.choice.reshape(-1),
         "values": function.values.reshape(-1, len(function.options)),
         "possible": function.possible.reshape(-1),
@@ -137,7 +137,7 @@ def _as_data(function: "DecisionFunction") -> dict[str, Any]:
 
 
 def _print_text(solution: "Solution", values: dict[str, Any], ranking: "Ranking | None") -> None:
-    from fpdframe.networks.display import cell_text
+    from fpdframe.networks.display import SHOWN, cell_text
 
     lines = solution.summary
     if asked := values.get("information"):
@@ -147,8 +147,10 @@ def _print_text(solution: "Solution", values: dict[str, Any], ranking: "Ranking 
         subject = f"{asked['variable']}, observing {', '.join(asked['observing']) or 'nothing'}"
         lines.append(f"Value of control of {subject}: {cell_text(asked['value'])}")
     print("\n".join(map(printable, lines)))
-    for function in solution.policy.values():
+    for function in list(solution.policy.values())[:SHOWN]:
         _print_table(function, left=len(function.observed) + 1)
+    if (more := len(solution.policy) - SHOWN) > 0:
+        print(f"\n… and {more:,} more decisions; --json gives them all.")
     if ranking is not None:
         _print_table(ranking, left=2)
         for entry in ranking.entries:

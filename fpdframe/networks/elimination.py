@@ -16,7 +16,7 @@ import numpy as np
 from fpdframe.networks.factors import Factor, Scope, add, contract
 
 #: Probability tables multiplied in one go, before the product is scaled back up.
-_AT_ONCE = 6
+_AT_ONCE = 8
 
 
 def eliminate(

@@ -8,7 +8,7 @@ search is greedy, and it is repeated for as long as that costs less than it coul
 import heapq
 import math
 import random
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from fpdframe.core.errors import LimitError, listing
@@ -19,6 +19,8 @@ MAX_TABLE_CELLS = 100_000_000
 
 #: No other order is likely to bring a table of this size within the limit.
 _HOPELESS = MAX_TABLE_CELLS * 10**6
+#: So few cells are summed in one step sooner than an order is found.
+_ONE_STEP = 1_000
 #: Cells that NumPy gets through while a search places one variable.
 _CELLS_PER_PLACEMENT = 20_000
 #: Variables placed in all the repeated searches for one order.
@@ -34,24 +36,28 @@ class Order(NamedTuple):
 
 
 def elimination_order(
-    hidden: Collection[str], scopes: Iterable[Scope], sizes: Mapping[str, int]
+    hidden: Collection[str], scopes: Sequence[Scope], sizes: Mapping[str, int]
 ) -> list[Scope]:
     """A cheap order for summing the hidden variables out of tables with these scopes."""
+    if not hidden:
+        return []
+    variables = set().union(*scopes)
+    if len(variables) < 16 and math.prod(map(sizes.__getitem__, variables)) <= _ONE_STEP:
+        return [tuple(hidden)]
     graph: dict[str, set[str]] = {name: set() for name in hidden}
     for scope in scopes:
         for name in scope:
             if name in graph:
                 graph[name].update(scope)
     best = _search(graph, sizes, None)
-    placed, chance = len(graph), None
-    while best.largest < _HOPELESS and placed * _CELLS_PER_PLACEMENT < best.total:
-        if len(graph) < 3 or (chance and placed > _MOST_PLACEMENTS):
+    for attempt in range(1 + min(_MOST_PLACEMENTS // len(graph), len(graph) ** 2)):
+        spent = (attempt + 1) * len(graph) * _CELLS_PER_PLACEMENT
+        if best.largest >= _HOPELESS or spent >= best.total:
             break
-        spread = 1.0 if chance else 0.0
-        chance = chance or random.Random(0)
-        order = _search(graph, sizes, {name: 1 + spread * chance.random() for name in graph})
+        chance = random.Random(attempt)
+        bias = {name: 1 + chance.random() if attempt else 1 for name in graph}
+        order = _search(graph, sizes, bias)
         best = min(best, order, key=lambda each: (each.largest > MAX_TABLE_CELLS, each.total))
-        placed += len(graph)
     if best.largest > MAX_TABLE_CELLS:
         check_cells(f"Summing out {listing(best.steps[-1])}", best.largest)
     return best.steps

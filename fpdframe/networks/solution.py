@@ -63,7 +63,7 @@ class DecisionFunction(Table):
         """False in the situations found to have probability 0, whose values mean nothing."""
         possible = np.ones(self._by_option.shape[1:], dtype=bool)
         for limit in self._limits:
-            possible &= limit.along(tuple(self.observed)) > 0
+            possible &= limit.along((self.name, *self.observed)).any(axis=0)
         return read_only(possible)
 
     @property
@@ -73,10 +73,12 @@ class DecisionFunction(Table):
         They are those at stake from this decision on and those that the situation settles. Any
         other adds the same to every option.
         """
-        found = [self.name]
-        for name in found:
-            found += self._terms.get(name, ())
-        return tuple(name for name in found if name not in self._terms)
+        return tuple(self._counted())
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """:attr:`utilities` in short: a later decision stands for all that its function counts."""
+        return tuple(self._terms[self.name])
 
     def __call__(self, situation: Mapping[str, Label] | None = None) -> Label:
         """The best option in a situation. Observations that do not matter are ignored."""
@@ -90,7 +92,8 @@ class DecisionFunction(Table):
     @property
     def caption(self) -> str:
         """The decision, and the utilities that its values count."""
-        counted = _joined(self.utilities, " + ") or "utility"
+        names = list(itertools.islice(self._counted(), 5))
+        counted = " + ".join(names if len(names) < 5 else [*names[:3], "…"]) or "gain"
         return f"{self.name}: the best option, and the expected {counted} of each"
 
     @property
@@ -109,6 +112,14 @@ class DecisionFunction(Table):
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.possible))
+
+    def _counted(self) -> Iterator[str]:
+        found = [self.name]
+        for name in found:
+            if name in self._terms:
+                found += self._terms[name]
+            else:
+                yield name
 
     def _index(self, situation: Mapping[str, Label]) -> tuple[int, ...]:
         for name in self.observed:
@@ -165,8 +176,3 @@ class Solution:
 def describe(case: Mapping[str, Label]) -> str:
     """Variables and their states, as text."""
     return ", ".join(f"{name} = {label_text(label)}" for name, label in case.items())
-
-
-def _joined(names: Sequence[str], between: str, most: int = 4) -> str:
-    shown = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return between.join(shown)

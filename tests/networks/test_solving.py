@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fpdframe import InputError, LimitError
-from fpdframe.networks import Chance, Decision, DecisionNetwork, Utility, factors, fire_alarm
+from fpdframe.networks import Chance, Decision, DecisionNetwork, Utility, fire_alarm
 from networks import oracle
 from networks.problems import pig_breeding, random_network, small_network
 
@@ -34,13 +34,16 @@ def test_pig_breeding_has_its_published_value():
     assert pig_breeding(4).solve().expected_utility == pytest.approx(729.2, abs=0.05)
 
 
-@pytest.fixture(params=["einsum", "matrices"])
-def both_contractions(request, monkeypatch):
-    if request.param == "matrices":
-        monkeypatch.setattr(factors, "_SMALL", 0)
+@pytest.fixture(params=["as small", "as large"])
+def both_ways(request, monkeypatch):
+    """Also put small networks through the code that large ones take."""
+    if request.param == "as large":
+        monkeypatch.setattr("fpdframe.networks.factors._SMALL", 0)
+        monkeypatch.setattr("fpdframe.networks.ordering._ONE_STEP", 0)
+        monkeypatch.setattr("fpdframe.networks.ordering._CELLS_PER_PLACEMENT", 2)
 
 
-@pytest.mark.usefixtures("both_contractions")
+@pytest.mark.usefixtures("both_ways")
 def test_agrees_with_enumeration():
     for seed in range(200):
         network = small_network(seed)
@@ -71,6 +74,7 @@ def test_agrees_with_trying_every_policy():
     assert max(values) == pytest.approx(network.solve().expected_utility)
 
 
+@pytest.mark.usefixtures("both_ways")
 def test_every_option_is_right_in_every_history():
     for seed in range(120):
         network = small_network(seed)
@@ -88,6 +92,7 @@ def test_every_option_is_right_in_every_history():
             left = [each for each in left if function(each[0]) == each[0][name]]
 
 
+@pytest.mark.usefixtures("both_ways")
 def test_evidence_agrees_with_enumeration():
     outcomes = defaultdict(int)
     for seed in range(300):
