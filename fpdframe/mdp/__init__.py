@@ -1,1 +1,22 @@
-"""Markov decision processes."""
+"""Markov decision processes: criteria, solvers, and exact evaluation of a strategy."""
+
+from fpdframe.mdp.chain import Chain, Reach
+from fpdframe.mdp.criteria import Average, Criterion, Discounted, FiniteHorizon, Total
+from fpdframe.mdp.process import MDP
+from fpdframe.mdp.reach import best_reach, can_stay
+from fpdframe.mdp.solution import Evaluation, Solution
+
+__all__ = [
+    "MDP",
+    "Average",
+    "Chain",
+    "Criterion",
+    "Discounted",
+    "Evaluation",
+    "FiniteHorizon",
+    "Reach",
+    "Solution",
+    "Total",
+    "best_reach",
+    "can_stay",
+]

@@ -1,0 +1,79 @@
+"""The Bellman backup ``(Tv)(s) = max_a r(s,a) + γ E[v](s,a)``, and how much it rounds."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.core.environment import Environment
+from fpdframe.core.errors import ConvergenceError
+
+Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
+
+#: What one backup may lose to rounding, relative to the size of its terms.
+ROUNDING = 6 * float(np.finfo(float).eps)
+#: Value iteration, when it is asked for by name, gives up after so many backups.
+MOST_BACKUPS = 1_000_000
+
+
+class Bellman:
+    """Backups for ``(S, A)`` rewards that are ``−inf`` where an action may not be taken."""
+
+    def __init__(self, environment: Environment, rewards: Array, discount: float) -> None:
+        self.environment, self.rewards, self.discount = environment, rewards, discount
+        self._firsts = np.arange(0, rewards.size, rewards.shape[1])
+
+    def q(self, values: Array) -> Array:
+        """The ``(S, A)`` value of each action, if these values follow it."""
+        if not values.any():
+            return self.rewards.copy()
+        table = self.environment.expect(self.discount * values)
+        table += self.rewards
+        return table
+
+    def greedy(self, values: Array) -> tuple[Array, Positions]:
+        """``Tv``, and actions that attain it."""
+        return best_of(self.q(values))
+
+    def chosen(self, table: Array, policy: Positions) -> Array:
+        """Each state's entry of an ``(S, A)`` table under a policy."""
+        return table.take(self._firsts + policy)
+
+
+def best_of(table: Array) -> tuple[Array, Positions]:
+    """The highest entry of each row, and its first position."""
+    rows, columns = table.shape
+    if rows < 2_000 or columns > 8:
+        policy = table.argmax(axis=1)
+        return table.take(np.arange(0, table.size, columns) + policy), policy
+    best = over_actions(np.maximum, table)
+    searching = table[:, 0] < best
+    position = searching.astype(np.uint8)
+    for column in range(1, columns - 1):
+        searching &= table[:, column] < best
+        position += searching
+    return best, position.astype(np.intp)
+
+
+def size(values: Array) -> float:
+    """The largest magnitude."""
+    return float(max(values.max(), -values.min()))
+
+
+def check_reached(bound: float, tolerance: float) -> None:
+    """Refuse an answer whose error may be past the tolerance."""
+    if not np.isfinite(bound):
+        raise ConvergenceError("The values overflow floating point. Scale the rewards down.")
+    if bound > tolerance:
+        raise ConvergenceError(
+            f"Rounding limits the accuracy of these values to {bound:.2g}, and the tolerance is "
+            f"{tolerance:g}. Ask for a tolerance of {2 * bound:.1g} or more."
+        )
+
+
+def out_of_backups() -> ConvergenceError:
+    """The error for an iteration that is too slow to wait for."""
+    return ConvergenceError(
+        f"The values did not settle within {MOST_BACKUPS:,} backups. "
+        "Leave the method unset, or ask for a larger tolerance."
+    )

@@ -1,0 +1,160 @@
+"""The Markov chain that a decision rule makes of an environment."""
+
+from functools import cached_property
+from typing import Any, NamedTuple, final
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fpdframe.core.arrays import Array, Mask, Matrix, as_finite, check_number, read_only
+from fpdframe.core.environment import Environment
+from fpdframe.core.graph import fewest_steps
+from fpdframe.mdp.krylov import ImplicitDiscounting
+from fpdframe.mdp.linear import Absorption, Discounting, absorption_at
+from fpdframe.mdp.long_run import LongRun, closed_classes
+from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, is_implicit, mixed_rows
+
+
+class Reach(NamedTuple):
+    """How surely and how soon a set of states is reached, from each state."""
+
+    #: The probability of ever being in the set; exactly 0 or 1 where that is so.
+    probability: Array
+    #: The expected number of steps until then; ``inf`` unless the probability is 1.
+    steps: Array
+
+
+@final
+@attrs.frozen(slots=False, eq=False, init=False, repr=False)
+class Chain:
+    """The closed loop of an environment and a rule: ``P(s'|s) = Σ rule(a|s) m(s'|s,a)``.
+
+    The chain may be periodic, have several closed classes, or hang together by probabilities
+    as small as 1e-300. Factorisations are kept, so a second question costs little.
+
+    Wherever a method takes ``rewards``, they are ``(S,)`` or ``(S, A)``. Wherever it takes a
+    ``start``, that is a distribution over the states, and even by default.
+
+    Args:
+        environment: The model.
+        rule: ``(S, A)`` probabilities of the actions, or ``(S,)`` positions of actions.
+    """
+
+    #: The model.
+    environment: Environment
+    #: The ``(S, A)`` probabilities of the actions.
+    rule: Array
+
+    def __init__(self, environment: Environment, rule: ArrayLike) -> None:
+        vars(self).update(environment=environment, rule=as_rule(environment, rule))
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """The ``(S, S)`` transitions: an array, or CSR if the model is sparse."""
+        if sparse.issparse(self.environment.matrix):
+            return sparse.csr_array(self._square, copy=True)
+        return read_only(self._square)
+
+    @cached_property
+    def recurrent(self) -> Mask:
+        """The states of the closed classes, which the chain never stops returning to."""
+        return read_only(closed_classes(self._square) >= 0)
+
+    def expect(self, values: ArrayLike) -> Array:
+        """``P f``: the expected value of the next state, from each state."""
+        if is_implicit(self.environment):
+            return self._mean(self.environment.expect(values))
+        return np.asarray(self._square @ self.environment.per_state(values))
+
+    def step_rewards(self, rewards: ArrayLike) -> Array:
+        """The expected reward of one step, from each state."""
+        table = as_finite("rewards", rewards)
+        if table.shape == self.rule.shape:
+            return self._mean(table)
+        return self.environment.per_state(table, "rewards, unless of shape (S, A),")
+
+    def discounted_values(self, rewards: ArrayLike, discount: float) -> Array:
+        """``Σ γᵗ Pᵗ r``: the expected discounted sum of rewards, from each state."""
+        check_number("discount", discount, at_least=0, below=1)
+        paid = self.step_rewards(rewards)
+        if is_implicit(self.environment):
+            return ImplicitDiscounting(self.expect, discount).solve(paid)
+        return self._discounting(discount).solve(paid)
+
+    def discounted_occupancy(self, start: ArrayLike | None, discount: float) -> Array:
+        """``Σ γᵗ start Pᵗ``: the discounted visits to each state, which sum to ``1 / (1 − γ)``."""
+        check_number("discount", discount, at_least=0, below=1)
+        visits = self._discounting(discount).solve(as_start(self.environment, start), True)
+        return np.maximum(visits, 0.0)
+
+    def long_run(self, start: ArrayLike | None = None) -> Array:
+        """The long-run share of time in each state."""
+        return self._long_run.distribution(as_start(self.environment, start))
+
+    def gain(self, rewards: ArrayLike) -> Array:
+        """The long-run reward per step, from each state."""
+        return self._long_run.average(self.step_rewards(rewards))
+
+    def bias(self, rewards: ArrayLike) -> Array:
+        """The expected total of the rewards less the gain, from each state."""
+        return self._long_run.bias(self.step_rewards(rewards))
+
+    def visits(self, start: ArrayLike | None = None) -> Array:
+        """The expected number of visits to each state; ``inf`` in a closed class it can enter."""
+        shares = as_start(self.environment, start)
+        reached = fewest_steps(self._graph.T, shares > 0) >= 0
+        return np.where(
+            reached & self.recurrent,
+            np.inf,
+            absorption_at(self._square, self.recurrent).visits(shares),
+        )
+
+    def transient_total(self, rewards: ArrayLike) -> Array:
+        """The expected sum of rewards before a closed class is entered, from each state."""
+        return absorption_at(self._square, self.recurrent).totals(self.step_rewards(rewards))
+
+    def reach(self, targets: ArrayLike) -> Reach:
+        """How surely and how soon the chain is in a set of states, given as a mask."""
+        goal = as_state_mask(self.environment, targets, "targets")
+        hopeless = fewest_steps(self._graph, goal) < 0
+        certain = ~hopeless
+        if hopeless.any():
+            before_goal = sparse.diags_array((~goal).astype(float)) @ self._graph
+            certain = fewest_steps(before_goal, hopeless) < 0
+        probability = absorption_at(self._square, certain | hopeless).outcomes(
+            certain.astype(float)
+        )
+
+        ends = goal | ~certain
+        waiting = Absorption(self._square, ends)
+        steps = np.where(certain, waiting.steps(), np.inf)
+        if (trapped := waiting.ends & ~ends).any():
+            steps[waiting.outcomes(trapped.astype(float)) > 0] = np.inf
+        return Reach(np.clip(probability, 0.0, 1.0), steps)
+
+    @cached_property
+    def _square(self) -> Any:
+        return mixed_rows(self.environment, self.rule)
+
+    @cached_property
+    def _graph(self) -> Any:
+        return sparse.csr_array(self._square)
+
+    @cached_property
+    def _long_run(self) -> LongRun:
+        return LongRun(self._square)
+
+    @cached_property
+    def _latest(self) -> dict[float, Discounting]:
+        return {}
+
+    def _discounting(self, discount: float) -> Discounting:
+        if discount not in self._latest:
+            self._latest.clear()
+            self._latest[discount] = Discounting(self._square, discount)
+        return self._latest[discount]
+
+    def _mean(self, table: Array) -> Array:
+        return np.asarray(np.einsum("sa,sa->s", self.rule, table))

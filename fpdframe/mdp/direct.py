@@ -1,0 +1,89 @@
+"""LU factorisation of a chain's equations, and a forecast of whether it will stay sparse."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from fpdframe.core.arrays import Array, Mask
+
+#: Takes a right-hand side, and whether to use the transpose.
+Solver: TypeAlias = Callable[[Array, bool], Array]
+
+_DIAGONAL_PIVOTS = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
+_FILL_REDUCING = "MMD_AT_PLUS_A"
+
+
+class Shape(NamedTuple):
+    """What decides the fill of a sparse factorisation."""
+
+    #: States with very many neighbours, such as a restart. They are eliminated last.
+    hubs: Mask
+    #: About how many states it takes to cut the chain in two.
+    width: int
+
+    @classmethod
+    def of(cls, rates: Any) -> "Shape":
+        """Measure a CSR matrix by its bandwidth, as it stands or else reordered."""
+        from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+        count = rates.shape[0]
+        degrees = np.diff(rates.indptr) + np.bincount(rates.indices, minlength=count)
+        hubs = degrees > 10 * degrees.mean() + 50
+        rest = rates[~hubs][:, ~hubs] if hubs.any() else rates
+        place = np.arange(rest.shape[0], dtype=np.int32)
+        if (width := _bandwidth(rest, place)) ** 2 > count:
+            place[reverse_cuthill_mckee(rest)] = place.copy()
+            width = min(width, _bandwidth(rest, place))
+        return cls(hubs, width + int(hubs.sum()))
+
+    @property
+    def is_narrow(self) -> bool:
+        """True for chains, grids and the like; false for random graphs."""
+        return self.width**2 <= 40 * len(self.hubs)
+
+
+def dense_solver(matrix: Array) -> Solver:
+    """Factorise an array in place. A singular one gives solutions that are not finite."""
+    from scipy.linalg.lapack import dgetrf, dgetrs
+
+    # The transpose is dominant by columns, so LAPACK keeps to its diagonal.
+    factors, pivots, _ = dgetrf(matrix.T, overwrite_a=True)
+    return lambda right, transposed: dgetrs(factors, pivots, right, not transposed)[0]
+
+
+def sparse_solver(matrix: Any, hubs: Mask) -> Solver:
+    """Factorise a CSR matrix. A singular one gives solutions that are not finite."""
+    from scipy.sparse.linalg import spilu, splu
+
+    order: Any = slice(None)
+    try:
+        if hubs.any():
+            # Minimum degree takes quadratic time on hubs. It orders the other states alone, by
+            # way of an incomplete factorisation that drops everything.
+            others = np.flatnonzero(~hubs)
+            rest = (matrix[others][:, others] + sparse.eye_array(len(others))).T
+            rough = spilu(rest, 1.0, 1, permc_spec=_FILL_REDUCING, **_DIAGONAL_PIVOTS)
+            order = np.concatenate([others[np.argsort(rough.perm_c)], np.flatnonzero(hubs)])
+            matrix = matrix[order][:, order]
+        ordering = "NATURAL" if hubs.any() else _FILL_REDUCING
+        factors = splu(matrix.T, ordering, relax=1, panel_size=4, **_DIAGONAL_PIVOTS)
+    except RuntimeError:
+        return lambda right, _: np.full(len(right), np.nan)
+
+    def solve(right: Array, transposed: bool) -> Array:
+        result = np.empty(len(right))
+        result[order] = factors.solve(right[order], "N" if transposed else "T")
+        return result
+
+    return solve
+
+
+def _bandwidth(matrix: Any, place: Any) -> int:
+    """How many states, at most, have a move across a cut in this order."""
+    rows, columns = np.repeat(place, np.diff(matrix.indptr)), place[matrix.indices]
+    furthest = np.arange(len(place), dtype=np.int32)
+    np.maximum.at(furthest, np.minimum(rows, columns), np.maximum(rows, columns))
+    closed = np.cumsum(np.bincount(furthest, minlength=len(place)))
+    return int((np.arange(1, len(place) + 1) - closed).max(initial=0))

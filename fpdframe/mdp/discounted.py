@@ -1,0 +1,84 @@
+"""Discounted reward: ``v = max_a r + γ E[v]``.
+
+For any ``h``, let ``Th − h`` lie between ``low`` and ``high``. Then the optimal values, and those
+of the policy that is greedy for ``h``, lie between ``Th + low·γ/(1−γ)`` and ``Th + high·γ/(1−γ)``.
+The answer is the middle of that range, so its bound holds however ``h`` was found. The range
+ignores a constant in ``h``, which is therefore kept centred, where it rounds least.
+
+Between backups ``h`` moves towards the values of the greedy policy: not at all (value
+iteration), all the way (policy iteration), or by sweeps until an exact step looks cheaper.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fpdframe.core.arrays import Array, Positions
+from fpdframe.mdp.bellman import (
+    MOST_BACKUPS,
+    ROUNDING,
+    Bellman,
+    Method,
+    check_reached,
+    out_of_backups,
+)
+from fpdframe.mdp.evaluator import Evaluator
+from fpdframe.mdp.solution import Solution
+
+#: So many backups in a row that gain nothing, close to rounding error, end the search.
+_STALLS = 8
+
+
+class Settled(NamedTuple):
+    """Relative values ``h``, with ``Th``, a greedy policy and the range of ``Th − h``."""
+
+    relative: Array
+    backed_up: Array
+    policy: Positions
+    low: float
+    high: float
+    rounding: float
+
+
+def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
+    """The optimal values to within the tolerance, and a policy that attains them."""
+    discount = bellman.discount
+    start = np.zeros(len(bellman.rewards))
+    found = settle(bellman, start, tolerance * (1 - discount), method)
+    shift = discount * (found.low + found.high) / 2 / (1 - discount)
+    bound = (discount * (found.high - found.low) / 2 + found.rounding) / (1 - discount)
+    check_reached(bound, tolerance)
+    return Solution(
+        bellman.environment,
+        values=found.backed_up + shift,
+        policy=found.policy,
+        error_bound=bound,
+        ranking=lambda: bellman.q(found.relative),
+    )
+
+
+def settle(bellman: Bellman, values: Array, goal: float, method: Method | None) -> Settled:
+    """Iterate until ``Th − h`` is constant to within ``goal``, or as nearly as rounding allows."""
+    evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
+    least, stalls = math.inf, 0
+    for _ in range(MOST_BACKUPS):
+        top, bottom = values.max(), values.min()
+        values = values - (top + bottom) / 2
+        backed_up, policy = bellman.greedy(values)
+        change = backed_up - values
+        low, high = float(change.min()), float(change.max())
+        rounding = ROUNDING * float((top - bottom) / 2 + max(high, -low))
+        spread = high - low
+        stalls = stalls + 1 if least <= spread < 1e3 * rounding else 0
+        least = min(least, spread)
+        if (
+            not spread > max(goal - 2 * rounding, rounding / 2)
+            or stalls + evaluator.repeats > _STALLS
+        ):
+            return Settled(values, backed_up, policy, low, high, rounding)
+        if method == "value-iteration":
+            values = backed_up
+        else:
+            values = evaluator.advance(policy, backed_up, change, spread)
+    raise out_of_backups()

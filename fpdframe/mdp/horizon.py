@@ -1,0 +1,61 @@
+"""A finite horizon, by backward induction: ``vₙ = T vₙ₋₁``, from the terminal values.
+
+If ``vₙ − vₙ₋₁`` lies between ``low`` and ``high``, each later increment lies between the same
+bounds, discounted, even if the policy of step ``n`` is kept. Induction stops as soon as that
+settles the remaining steps to within the tolerance.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from fpdframe.core.arrays import Array
+from fpdframe.core.limits import MAX_DENSE_CELLS, check_size
+from fpdframe.mdp.bellman import ROUNDING, Bellman, check_reached
+from fpdframe.mdp.solution import Schedule, Solution
+
+
+def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: float) -> Solution:
+    """The optimal values of the first step, and the policy of every step."""
+    discount = bellman.discount
+    compact = np.min_scalar_type(bellman.rewards.shape[1])
+    schedule = Schedule(steps, [], [])
+    values, offset, rounding = terminal, 0.0, 0.0
+    for done in range(1, steps + 1):
+        top, bottom = float(values.max()), float(values.min())
+        previous, offset = values - (top + bottom) / 2, offset + (top + bottom) / 2
+        values, policy = bellman.greedy(previous)
+        drift, offset = (discount - 1) * offset, discount * offset
+        if not schedule.policies or not np.array_equal(policy, schedule.policies[-1]):
+            check_size(
+                "The policies of all steps, in bytes,",
+                (len(schedule.policies) + 1) * len(policy) * compact.itemsize,
+                8 * MAX_DENSE_CELLS,
+                "Use a shorter horizon, or a discount without one.",
+            )
+            schedule.steps_left.append(done)
+            schedule.policies.append(policy.astype(compact))
+        change = values - previous
+        low, high = float(change.min()) + drift, float(change.max()) + drift
+        slip = ROUNDING * ((top - bottom) / 2 + max(high, -low) + abs(drift))
+        rounding = discount * rounding + slip + ROUNDING / 12 * abs(offset)
+        ahead = _discounted_count(discount, steps - done)
+        bound = rounding + ahead * ((high - low) / 2 + slip)
+        if not tolerance / 2 < bound < np.inf or rounding > tolerance:
+            break
+    check_reached(bound, tolerance)
+    return Solution(
+        bellman.environment,
+        values=values + (offset + ahead * (low + high) / 2),
+        policy=policy,
+        error_bound=bound,
+        ranking=partial(bellman.q, previous),
+        schedule=schedule,
+    )
+
+
+def _discounted_count(discount: float, steps: int) -> float:
+    """``γ + γ² + … + γ^steps``."""
+    if discount in (0, 1):
+        return discount * steps
+    return float(-discount * np.expm1(steps * np.log(discount)) / (1 - discount))

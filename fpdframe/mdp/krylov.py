@@ -1,0 +1,79 @@
+"""Solving a linear system from products alone, where a factorisation would fill in."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from fpdframe.core.arrays import Array
+from fpdframe.core.errors import ConvergenceError
+
+Product: TypeAlias = Callable[[Array], Array]
+
+_BACKWARD_ERROR = 2e-15
+_GOOD_ENOUGH = 1e-13
+
+
+def iterate(product: Product, right: Array, patience: int) -> Array:
+    """Solve ``product(x) = right`` to rounding error, for a matrix whose norm is about 1.
+
+    BiCGSTAB is quick but can break down, so GCROT takes over when it stops gaining. Each run
+    of either makes about ``patience`` products.
+    """
+    from scipy.sparse.linalg import LinearOperator, bicgstab, gcrotmk
+
+    operator = LinearOperator((len(right),) * 2, matvec=product, dtype=np.float64)
+    result, residual = np.zeros(len(right)), right
+    size = error = np.abs(right).max()
+    for method, rounds in ((bicgstab, patience // 2), (gcrotmk, patience // 20)):
+        while error > (goal := _BACKWARD_ERROR * (size + np.abs(result).max())):
+            with np.errstate(all="ignore"):
+                shrink = max(goal / error / 4, 1e-9)
+                step = method(operator, residual / error, rtol=shrink, maxiter=rounds)[0]
+                trial = result + error * step
+                left = right - product(trial)
+            if not np.abs(left).max() < error / 2:
+                break
+            result, residual, error = trial, left, np.abs(left).max()
+        if error <= _GOOD_ENOUGH * (size + np.abs(result).max()):
+            return result
+    raise ConvergenceError(
+        f"The equations of a chain of {len(right):,} states did not converge, as it mixes too "
+        "slowly. Use a discount further from 1."
+    )
+
+
+def iterate_discounted(
+    product: Product, right: Array, leak: float, transposed: bool, patience: int
+) -> Array:
+    """As :func:`iterate`, where every row of the matrix sums to a small ``leak``.
+
+    That sum is the eigenvalue that makes the system hard. Adding the mean moves it to
+    ``1 + leak``, and changes the solution in a known way.
+    """
+
+    def shifted(vector: Array) -> Array:
+        return np.asarray(product(vector) + vector.mean())
+
+    if transposed:
+        return iterate(shifted, right + right.mean() / leak, patience)
+    result = iterate(shifted, right, patience)
+    return np.asarray(result + result.mean() / leak)
+
+
+class ImplicitDiscounting:
+    """The equations ``(I − γP) x = b`` of a chain that is known only by its products ``P x``."""
+
+    #: Roughly how many products a solution takes.
+    cost = 150
+
+    def __init__(self, product: Product, discount: float) -> None:
+        self._product, self._discount = product, discount
+
+    def apply(self, values: Array) -> Array:
+        """``(I − γP) x``."""
+        return values - self._discount * self._product(values)
+
+    def solve(self, right: Array) -> Array:
+        """Discounted sums of rewards."""
+        return iterate_discounted(self.apply, right, 1 - self._discount, False, 4 * len(right))

@@ -1,0 +1,199 @@
+"""The linear equations of a Markov chain, each solved by the method that suits it.
+
+``I − P`` is never formed by subtraction: its diagonal is the sum of what leaves each state.
+Arrays, and sparse chains that are narrow, are factorised. Wide sparse chains are iterated. Where
+either would lose digits, :mod:`~fpdframe.mdp.reduction` takes over.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fpdframe.core.arrays import Array, Mask
+from fpdframe.core.errors import ConvergenceError
+from fpdframe.mdp.direct import Shape, Solver, dense_solver, sparse_solver
+from fpdframe.mdp.krylov import iterate, iterate_discounted
+from fpdframe.mdp.reduction import Reduction, without_diagonal
+
+#: Up to so many states, the square matrix of a chain is quickest as an array.
+SMALL = 160
+
+#: A chain that moves so often before it ends costs plain elimination half of its digits.
+_MOST_MOVES = 1e8
+_PATIENCE = 1_000
+#: Keeps counts of visits from overflowing on their way to a result.
+_SHRINK = 2.0**-70
+
+
+class Discounting:
+    """The equations ``(I − γP) x = b`` of a chain ``P``, factorised on first use."""
+
+    def __init__(self, chain: Any, discount: float) -> None:
+        self._rates = without_diagonal(chain)
+        self._rates *= discount
+        self._leak = 1 - discount
+        self._shape = Shape.of(self._rates) if sparse.issparse(chain) else None
+
+    @property
+    def cost(self) -> float:
+        """Roughly how many products with the chain take as long as a first solution."""
+        if self._shape is None:
+            return 10 + len(self._rates) / 6
+        return 150 + 3 * self._shape.width if self._shape.is_narrow else 300
+
+    def solve(self, right: Array, transposed: bool = False) -> Array:
+        """Discounted sums of rewards or, with the transpose, discounted visits from a start."""
+        try:
+            return self._solver(right, transposed)
+        except ConvergenceError:
+            count = len(right)
+            leaks = sparse.csr_array(np.full((count, 1), self._leak))
+            padded = sparse.hstack([self._rates, leaks], format="csr")
+            padded.resize(count + 1, count + 1)
+            exact = Reduction(padded, np.arange(count + 1) == count)
+            self._solver = lambda load, flip: exact.solve(np.append(load, 0.0), flip)[:-1]
+            return self._solver(right, transposed)
+
+    def apply(self, values: Array) -> Array:
+        """``(I − γP) x``, from differences of ``x``, so that a large ``x`` costs no digits."""
+        rates = self._rates
+        if isinstance(rates, np.ndarray):
+            drops = np.einsum("ij,ij->i", rates, values[:, None] - values)
+        else:
+            rows = np.repeat(np.arange(len(values)), np.diff(rates.indptr))
+            moved = rates.data * (values[rows] - values[rates.indices])
+            drops = np.bincount(rows, moved, len(values))
+        return np.asarray(self._leak * values + drops)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        leak = self._leak
+        matrix = _subtracted(_outflow(self._rates) + leak, self._rates)
+        if self._shape is None:
+            return dense_solver(matrix)
+        if self._shape.is_narrow:
+            return sparse_solver(matrix, self._shape.hubs)
+        return lambda right, flip: iterate_discounted(
+            (matrix.T if flip else matrix).dot, right, leak, flip, _PATIENCE
+        )
+
+
+class Absorption:
+    """The equations ``(I − P) x = b`` of a chain that stops at its ends, where ``x = 0``.
+
+    Args:
+        chain: The square matrix ``P``, an array or CSR.
+        ends: Where the chain stops. Every state must be able to reach one.
+        movable: The ends only stand for their closed classes, so others may take their place.
+
+    Attributes:
+        ends: The ends in use. A set of states that is left too rarely for floating point has
+            one of its own.
+    """
+
+    def __init__(self, chain: Any, ends: Mask, *, movable: bool = False) -> None:
+        self._rates = without_diagonal(chain)
+        self._fixed = np.zeros_like(ends) if movable else ends
+        self._inner: Any = np.flatnonzero(~ends)
+        self.ends = ends
+        self._solver: Solver = lambda right, _: right
+        if len(self._inner) and not self._factorise():
+            self._reduce()
+
+    def totals(self, rewards: Array) -> Array:
+        """The expected sum of rewards until the end, from each state."""
+        return self._solve(rewards, transposed=False)
+
+    def steps(self) -> Array:
+        """The expected number of steps until the end; ``inf`` if too many for floating point."""
+        steps = self.totals(np.full(len(self.ends), _SHRINK))
+        with np.errstate(over="ignore"):
+            return steps / _SHRINK
+
+    def visits(self, start: Array) -> Array:
+        """The expected number of visits to each state before the end."""
+        return np.maximum(self._solve(start, transposed=True), 0.0)
+
+    def outcomes(self, payoffs: Array) -> Array:
+        """The expected payoff of the end that is reached, from each state."""
+        final = np.where(self.ends, payoffs, 0.0)
+        return final + self.totals(self._rates @ final)
+
+    def arrivals(self, start: Array) -> Array:
+        """The probability of stopping at each end."""
+        arriving = self.visits(start * _SHRINK) @ self._rates
+        return np.where(self.ends, start + np.where(self.ends, arriving, 0.0) / _SHRINK, 0.0)
+
+    def excursions(self) -> Array:
+        """The visits to each state for each visit to an end, until the next."""
+        return np.asarray(self.ends + self.visits(self.ends.astype(float) @ self._rates))
+
+    def _solve(self, right: Array, transposed: bool) -> Array:
+        result = np.zeros(len(right))
+        try:
+            result[self._inner] = self._solver(right[self._inner], transposed)
+        except ConvergenceError:
+            self._fixed = self.ends
+            self._reduce()
+            return self._solve(right, transposed)
+        return result
+
+    def _factorise(self) -> bool:
+        """Set up the quick method, on the chain without its pauses. False if it is unsafe."""
+        outflow = _outflow(self._rates)[self._inner]
+        if outflow.min() < 1e-305:
+            return False
+        moves = self._rates[self._inner][:, self._inner]
+        is_sparse = sparse.issparse(moves)
+        if is_sparse:
+            moves.data /= np.repeat(outflow, np.diff(moves.indptr))
+        else:
+            moves /= outflow[:, None]
+        ones = np.ones(len(outflow))
+        matrix = _subtracted(ones, moves)
+        if not is_sparse:
+            solver = dense_solver(matrix)
+        elif (shape := Shape.of(moves)).is_narrow:
+            solver = sparse_solver(matrix, shape.hubs)
+        else:
+
+            def solver(right: Array, transposed: bool) -> Array:
+                return iterate((matrix.T if transposed else matrix).dot, right, _PATIENCE)
+
+        self._solver = lambda right, transposed: (
+            solver(right, True) / outflow if transposed else solver(right / outflow, False)
+        )
+        try:
+            counts = solver(ones, False)
+        except ConvergenceError:
+            return False
+        return bool(counts.min() > 0.5 and counts.max() < _MOST_MOVES)
+
+    def _reduce(self) -> None:
+        exact = Reduction(self._rates, self._fixed)
+        self.ends, self._solver, self._inner = exact.ends, exact.solve, slice(None)
+
+
+def absorption_at(chain: Any, ends: Mask) -> Absorption:
+    """The equations of a chain that stops at these ends and no others."""
+    equations = Absorption(chain, ends)
+    if (equations.ends & ~ends).any():
+        raise ConvergenceError(
+            "The process leaves some set of states less than once in 1e300 steps, which floating "
+            "point cannot follow. Use a discount."
+        )
+    return equations
+
+
+def _outflow(rates: Any) -> Array:
+    return np.asarray(rates @ np.ones(rates.shape[1]))
+
+
+def _subtracted(diagonal: Array, rates: Any) -> Any:
+    if sparse.issparse(rates):
+        return sparse.diags_array(diagonal, format="csr") - rates
+    matrix = np.negative(rates, order="C")
+    np.fill_diagonal(matrix, diagonal)
+    return matrix

@@ -1,0 +1,78 @@
+"""Where a Markov chain settles: its closed classes, and the share of time in each state."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.mdp.groups import first_best
+from fpdframe.mdp.linear import Absorption
+
+_SCOUTING_STEPS = 24
+
+
+def closed_classes(chain: Any) -> Positions:
+    """The number of each state's closed class, or −1 for a transient state."""
+    from scipy.sparse.csgraph import connected_components
+
+    if isinstance(chain, np.ndarray) and chain[0, 1:].all() and chain[1:, 0].all():
+        return np.zeros(len(chain), dtype=np.intp)
+    graph = sparse.csr_array(chain)
+    count, labels = connected_components(graph, connection="strong")
+    closed = np.ones(count, dtype=bool)
+    if count > 1:
+        sources = np.repeat(labels, np.diff(graph.indptr))
+        closed[sources[sources != labels[graph.indices]]] = False
+    return np.where(closed, np.cumsum(closed) - 1, -1)[labels]
+
+
+class LongRun:
+    """The Cesàro limit ``P* = lim (I + P + … + Pⁿ⁻¹) / n`` of any chain, as an operator.
+
+    The chain is cut at one state of each closed class. The visits between two returns to that
+    state, scaled to sum to 1, are the stationary distribution of the class.
+    """
+
+    def __init__(self, chain: Any) -> None:
+        classes = closed_classes(chain)
+        cuts = _busy_states(chain, classes)
+        self._cut = Absorption(chain, cuts, movable=True)
+        self._ends = np.flatnonzero(self._cut.ends)
+        visits = self._cut.excursions()
+        if np.array_equal(cuts, self._cut.ends):
+            self._classes = np.argsort(classes[self._ends])[classes]
+            visits[classes < 0] = 0.0
+        else:
+            self._classes = np.rint(self._cut.outcomes(np.cumsum(self._cut.ends) - 1.0)).astype(int)
+        self._shares = visits / np.bincount(self._classes, visits)[self._classes]
+
+    def distribution(self, start: Array) -> Array:
+        """``start P*``: the long-run share of time in each state."""
+        if len(self._ends) == 1:
+            return self._shares.copy()
+        arrivals = self._cut.arrivals(start)[self._ends]
+        return np.asarray(self._shares * (arrivals / arrivals.sum())[self._classes])
+
+    def average(self, rewards: Array) -> Array:
+        """``P* r``: the long-run reward per step, from each state."""
+        gains = np.bincount(self._classes, self._shares * rewards)
+        if gains.min() == gains.max():
+            return np.full(len(rewards), gains[0])
+        return self._cut.outcomes(gains[self._classes])
+
+    def bias(self, rewards: Array) -> Array:
+        """The solution of ``h = r − P* r + P h`` with ``P* h = 0``."""
+        relative = self._cut.totals(rewards - self.average(rewards))
+        return relative - self.average(relative)
+
+
+def _busy_states(chain: Any, classes: Positions) -> Mask:
+    """An often visited state of each closed class: the equations are best conditioned there."""
+    recurrent = np.flatnonzero(classes >= 0)
+    crowd, backward = np.ones(len(classes)), chain.T
+    for _ in range(_SCOUTING_STEPS):
+        crowd += backward @ crowd
+    chosen = np.zeros(len(classes), dtype=bool)
+    chosen[recurrent[first_best(classes[recurrent], crowd[recurrent])]] = True
+    return chosen

@@ -1,0 +1,58 @@
+"""The most that any strategy can do to stay in a set of states, or to reach one."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fpdframe.core.arrays import Mask, over_actions
+from fpdframe.core.environment import Environment
+from fpdframe.mdp.chain import Reach
+from fpdframe.mdp.rules import as_state_mask
+from fpdframe.mdp.stopping import Stopping
+from fpdframe.mdp.structure import Moves
+
+
+def can_stay(environment: Environment, within: ArrayLike) -> Mask:
+    """The allowed actions after which the process can be kept in a set for ever, for certain.
+
+    Args:
+        environment: The model.
+        within: The set, as a mask over the states.
+
+    Returns:
+        An ``(S, A)`` mask. For a state outside the set it marks the actions that are sure to
+        enter the part of the set where the process can be kept.
+    """
+    inside = as_state_mask(environment, within, "within")
+    moves = Moves(environment)
+    keeping = moves.lasting(environment.allowed & inside[:, None], np.zeros_like(inside))
+    return environment.allowed & ~moves.may_enter(~over_actions(np.logical_or, keeping))
+
+
+def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
+    """The highest probability of reaching a set, and the least expected steps, from each state.
+
+    Args:
+        environment: The model.
+        targets: The set, as a mask over the states.
+    """
+    goal = as_state_mask(environment, targets, "targets")
+    moves = Moves(environment)
+    usable = environment.allowed & ~goal[:, None]
+    hopeless = moves.approach(usable, goal)[0] < 0
+    certain = ~hopeless
+    probability = certain.astype(float)
+    if hopeless.any() and (usable := usable & ~hopeless[:, None]).any():
+        loops = moves.components(usable)
+        exits = moves.lasting(usable & ~loops.inner, goal, loops.groups)
+        certain = np.bincount(loops.groups, exits.sum(axis=1) + goal)[loops.groups] > 0
+        probability = certain.astype(float)
+        if (open_ended := ~certain & ~hopeless).any():
+            rewards = np.where(usable & open_ended[:, None], 0.0, -np.inf)
+            payoffs = np.where(open_ended, -np.inf, probability)
+            probability = Stopping(moves, rewards, payoffs, loops).solve().values.clip(0.0, 1.0)
+        usable &= certain[:, None] & ~moves.may_enter(~certain)
+    else:
+        usable = usable & certain[:, None]
+    costs = np.where(usable, -1.0, -np.inf)
+    found = Stopping(moves, costs, np.where(certain & ~goal, -np.inf, 0.0)).solve()
+    return Reach(probability, np.where(certain, np.abs(found.values), np.inf))

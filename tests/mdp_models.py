@@ -1,0 +1,77 @@
+"""Simulated decision processes, for the tests and the benchmark of ``fpdframe.mdp``."""
+
+import numpy as np
+from scipy import sparse
+
+from fpdframe import TabularEnvironment
+from fpdframe.mdp import MDP
+
+
+def from_moves(moves):
+    """A process from {(state, action): (reward, {next state: probability})}, all by position."""
+    count, actions = (max(pair[axis] for pair in moves) + 1 for axis in (0, 1))
+    table, rewards = np.zeros((count, actions, count)), np.zeros((count, actions))
+    for pair, (reward, outcomes) in moves.items():
+        rewards[pair] = reward
+        table[pair][list(outcomes)] = list(outcomes.values())
+    return MDP(TabularEnvironment(table, allowed=table.any(axis=2)), rewards)
+
+
+def tangle(seed, count=5, actions=2):
+    """A small process with few outcomes and few rewards, so with ties, cycles and many classes."""
+    random = np.random.default_rng(seed)
+    table = np.zeros((count, actions, count))
+    for state, action in np.ndindex(count, actions):
+        targets = (state + random.integers(-1, 3, random.integers(1, 3))).clip(0, count - 1)
+        np.add.at(table[state, action], targets, random.dirichlet(np.full(len(targets), 3)))
+    allowed = random.random((count, actions)) < 0.7
+    allowed[np.arange(count), random.integers(actions, size=count)] = True
+    given = sparse.csr_array(table.reshape(-1, count)) if seed % 2 else table
+    rewards = random.choice([-2, -1, 0, 0, 0, 1], (count, actions))
+    return MDP(TabularEnvironment(given, allowed=allowed), rewards)
+
+
+def dense(count, actions, seed=0):
+    random = np.random.default_rng(seed)
+    table = random.random((count, actions, count))
+    table /= table.sum(axis=2, keepdims=True)
+    return table, random.random((count, actions))
+
+
+def scattered(count, actions, successors, seed=0):
+    """Each action leads to a few states that are picked at random."""
+    random = np.random.default_rng(seed)
+    targets = random.integers(count, size=(count * actions, successors))
+    chances = random.dirichlet(np.ones(successors), count * actions)
+    return from_outcomes(targets, chances, count), random.random((count, actions))
+
+
+def forest(count, fire=0.1):
+    """Wait for a forest to age, at the risk of fire, or cut it."""
+    targets = np.zeros((count, 2, 2), dtype=int)
+    targets[:, 0, 1] = np.minimum(np.arange(count) + 1, count - 1)
+    rewards = np.zeros((count, 2))
+    rewards[1:, 1], rewards[-1] = 1, (4, 2)
+    return from_outcomes(targets, [[fire, 1 - fire], [1, 0]], count), rewards
+
+
+def slippery_chain(count, slip=0.2):
+    """Walk left or right along a line, whose near end pays a little and far end much."""
+    targets = (np.arange(count)[:, None, None] + np.array([[-1, 1], [1, -1]])).clip(0, count - 1)
+    rewards = np.zeros((count, 2))
+    rewards[0], rewards[-1] = 0.01, 1
+    return from_outcomes(targets, [1 - slip, slip], count), rewards
+
+
+def from_outcomes(targets, chances, count):
+    """Sparse transitions from arrays whose last axis lists the outcomes of an action."""
+    starts = np.arange(0, targets.size + 1, targets.shape[-1])
+    parts = np.broadcast_to(chances, targets.shape).flatten(), targets.flatten(), starts
+    matrix = sparse.csr_array(parts, shape=(len(starts) - 1, count))
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def process(transitions, rewards):
+    return MDP(TabularEnvironment(transitions), rewards)

@@ -1,0 +1,65 @@
+"""Slow and plain ways to the answers of ``fpdframe.mdp``, which share nothing with it."""
+
+import itertools
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+
+def table_of(environment):
+    matrix = environment.matrix
+    return (matrix.toarray() if sparse.issparse(matrix) else matrix).reshape(*environment.shape, -1)
+
+
+def policies(environment):
+    return map(np.array, itertools.product(*map(np.flatnonzero, environment.allowed)))
+
+
+def closed_loop(mdp, policy):
+    states = np.arange(len(policy))
+    return table_of(mdp.environment)[states, policy], mdp.rewards[states, policy]
+
+
+def limit(chain):
+    """The Cesàro limit, as a high power of the lazy chain. Nothing is subtracted."""
+    power = (np.eye(len(chain)) + chain) / 2
+    for _ in range(1100 if chain[chain > 0].min() < 1e-9 else 70):
+        power = power @ power
+        power /= power.sum(axis=1, keepdims=True)
+    return power
+
+
+def gain_and_bias(chain, rewards):
+    settled = limit(chain)
+    gain = settled @ rewards
+    return gain, np.linalg.solve(np.eye(len(chain)) - chain + settled, rewards - gain)
+
+
+def total(chain, rewards):
+    """The total reward of a chain; NaN from states where the rewards may never end."""
+    endless = limit(chain) @ np.abs(rewards) > 1e-12
+    return np.where(endless, np.nan, gain_and_bias(chain, rewards)[1])
+
+
+def hitting(chain, goal):
+    """The probability of reaching a set, and the expected steps."""
+    stopped = np.where(goal[:, None], np.eye(len(chain)), chain)
+    return limit(stopped) @ goal, np.nan_to_num(total(stopped, 1.0 * ~goal), nan=np.inf)
+
+
+def linear_program(mdp, discount):
+    """The least values that no action improves."""
+    count, actions = mdp.environment.shape
+    allowed = mdp.environment.allowed.reshape(-1)
+    own = sparse.kron(sparse.eye_array(count), np.ones((actions, 1)))
+    rows = sparse.csr_array(discount * sparse.csr_array(mdp.environment.matrix) - own)[allowed]
+    return linprog(np.ones(count), rows, -mdp.rewards.reshape(-1)[allowed], bounds=(None, None)).x
+
+
+def backward_induction(mdp, steps, terminal, discount=1.0):
+    values = terminal
+    for _ in range(steps):
+        q = mdp.rewards + discount * (mdp.environment.matrix @ values).reshape(mdp.rewards.shape)
+        values = np.where(mdp.environment.allowed, q, -np.inf).max(axis=1)
+    return values
