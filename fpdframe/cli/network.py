@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fpdframe.cli.output import JsonFlag, print_json, print_table, printable
+from fpdframe.cli.output import SHOWN_ROWS, JsonFlag, print_json, printable
 from fpdframe.core.errors import InputError, listing, located
 from fpdframe.core.files import atomic_write, check_output
 
@@ -148,19 +148,17 @@ def _print_text(solution: "Solution", values: dict[str, Any], ranking: "Ranking 
         lines.append(f"Value of control of {subject}: {cell_text(asked['value'])}")
     print("\n".join(map(printable, lines)))
     for function in list(solution.policy.values())[:SHOWN]:
-        _print_table(function, left=len(function.observed) + 1)
+        _print_table(function)
     if (more := len(solution.policy) - SHOWN) > 0:
         print(f"\n… and {more:,} more decisions; --json gives them all.")
     if ranking is not None:
-        _print_table(ranking, left=2)
+        _print_table(ranking)
         for entry in ranking.entries:
             for remark in entry.remarks:
                 print(printable(remark))
 
 
-def _print_table(table: "Table", left: int) -> None:
-    from fpdframe.networks.display import cell_text
-
-    print(f"\n{printable(table.caption)}")
-    rows = (list(map(cell_text, row)) for row in table.rows())
-    print_table(table.header, rows, total=len(table), left=left)
+def _print_table(table: "Table") -> None:
+    print("", *map(printable, table.lines(SHOWN_ROWS)), sep="\n")
+    if (more := len(table) - SHOWN_ROWS) > 0:
+        print(f"… and {more:,} more rows; --json gives them all.")
