@@ -4,7 +4,8 @@ Arrow's own conversions to and from Python and NumPy import pandas, which takes 
 long as reading a small file. The ones here use the buffers directly.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -19,6 +20,10 @@ from fpdframe.core.errors import InputError
 Codes = NDArray[np.int32]
 
 TEXT = pa.large_string()
+#: Text in which each distinct value is kept once.
+CODED = pa.dictionary(pa.int32(), TEXT)
+
+_BLOCK = 1 << 15
 
 
 @attrs.frozen(eq=False)
@@ -38,7 +43,7 @@ class Cells:
     @property
     def is_text(self) -> bool:
         """Whether the cells have yet to be interpreted."""
-        return bool(self.values.type == TEXT)
+        return bool(self.values.type in (TEXT, CODED))
 
     def as_text(self) -> "Cells":
         """The same cells, spelt out."""
@@ -47,6 +52,7 @@ class Cells:
     def error(self, row: int, complaint: str) -> InputError:
         """The error for one cell. The complaint continues "Ti is 'warm', …"."""
         cell = self.values.slice(row, 1).cast(TEXT)[0].as_py() or ""
+        cell = cell if self.is_text else re.sub(r"(?<=:\d\d)\.0+(?!\d)", "", cell)
         shown = cell if len(cell) <= 60 else cell[:60] + "…"
         return InputError(f"{self.place(row)}: {self.name} is {shown!r}, {complaint}")
 
@@ -56,12 +62,24 @@ def to_numpy(values: pa.Array, dtype: Any, null: Any = 0) -> NDArray[Any]:
     if not len(values):
         return np.empty(0, dtype)
     array = np.frombuffer(values.buffers()[1], dtype, values.offset + len(values))[values.offset :]
-    return np.where(to_mask(values.is_valid()), array, null) if values.null_count else array
+    if values.null_count:
+        array = array.copy()
+        array[~is_valid(values)] = null
+    return array
+
+
+def is_valid(values: pa.Array) -> Mask:
+    """Mark the cells that are not null."""
+    return to_mask(values.is_valid()) if values.null_count else np.ones(len(values), dtype=bool)
 
 
 def to_mask(flags: pa.Array) -> Mask:
     """Arrow's booleans as NumPy's; a null is false."""
-    return to_numpy(flags.cast(pa.uint8()), np.uint8).view(bool)
+    if not len(flags):
+        return np.empty(0, dtype=bool)
+    bits = np.frombuffer(flags.buffers()[1], np.uint8)
+    mask = np.unpackbits(bits, count=flags.offset + len(flags), bitorder="little").view(bool)
+    return mask[flags.offset :] & is_valid(flags) if flags.null_count else mask[flags.offset :]
 
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:
@@ -110,15 +128,48 @@ def empty_as_null(texts: pa.Array) -> pa.Array:
     return with_nulls(texts, to_numpy(pc.binary_length(texts), np.int64, 1) == 0)
 
 
+def blank_cells(values: pa.Array) -> Mask:
+    """Mark the cells that are null or hold only spaces."""
+    if values.type == CODED:
+        blank = blank_cells(values.dictionary)
+        if blank.any() or values.null_count:
+            return spread(to_numpy(values.indices, np.int32, -1), blank, True)
+    elif values.type == TEXT:
+        return ~is_valid(empty_as_null(values)) | to_mask(pc.utf8_is_space(values))
+    return ~is_valid(values)
+
+
 def distinct(values: pa.Array) -> tuple[Codes, pa.Array]:
-    """A code for each cell, −1 for a null, and the distinct values in order of appearance."""
+    """A code for each cell, −1 for a null, and the distinct values."""
+    if values.type == CODED:
+        return in_use(to_numpy(values.indices, np.int32, -1), values.dictionary)
     encoded = values.dictionary_encode()
     return to_numpy(encoded.indices, np.int32, -1), encoded.dictionary
 
 
+def in_use(codes: Codes, values: pa.Array) -> tuple[Codes, pa.Array]:
+    """Drop the values that no code stands for, and renumber the others."""
+    is_used = np.zeros(len(values) + 1, dtype=bool)
+    for block in _blocks(len(codes)):
+        is_used[codes[block]] = True
+        if is_used[:-1].all():
+            return codes, values
+    renumbered = np.cumsum(is_used[:-1], dtype=np.int32) - 1
+    return spread(codes, renumbered, -1), values.take(from_numpy(np.flatnonzero(is_used[:-1])))
+
+
 def spread(codes: Codes, values: NDArray[Any], null: Any) -> NDArray[Any]:
     """One result for each distinct value, turned into one for each cell."""
-    return np.append(values, np.array(null, values.dtype))[codes]
+    values = np.append(values, np.array(null, values.dtype))
+    result = np.empty(len(codes), values.dtype)
+    for block in _blocks(len(codes)):
+        values.take(codes[block], out=result[block], mode="wrap")
+    return result
+
+
+def _blocks(size: int) -> Iterator[slice]:
+    """Slices that fit the cache; NumPy copies an index of 32 bits to 64 before it uses it."""
+    return (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
 
 
 def matches(texts: pa.Array, pattern: str) -> Mask:

@@ -24,7 +24,7 @@ _MONTHS = {
 _FILLER = re.compile(r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|t|[年月日년월일]")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _CLOCK = re.compile(
-    r":(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?\s?m\.?)?\s*"
+    r"(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?\s?m\.?)?\s*"
     r"([a-z]{1,5})?\s*(?:([-+−])(\d\d?):?(\d\d)?)?(?:\s*\[[\w/+-]+\])?"
 )
 # Only differences of times matter, so a name that two regions share does no harm.
@@ -47,7 +47,7 @@ class Clock(NamedTuple):
 
 
 def read_clock(text: str) -> Clock | None:
-    """Read a time of day from its first colon on, as in ``:05:00 PM +01:00``."""
+    """Read a time of day after its first colon, as in ``05:00 PM +01:00``."""
     if not text:
         return Clock(0, False, 0)
     found = _CLOCK.fullmatch(text.strip().lower())

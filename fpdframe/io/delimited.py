@@ -4,150 +4,224 @@ Arrow reads a file in which every line is one full row, which is nearly every fi
 about quotes and cannot say which line a row came from, so any other file is read row by row.
 """
 
+import codecs
 import csv
-import io
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import attrs
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import TEXT, cut, from_numpy, matches, to_mask
-from fpdframe.io.grid import Grid, check_rows, gather, is_blank
+from fpdframe.io.cells import CODED, TEXT, blank_cells, from_texts
+from fpdframe.io.grid import Grid, check_last_row, gather, is_blank
 from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
+from fpdframe.io.numerals import Notation
+from fpdframe.io.times import plain_time_type
 
 #: Bytes in one text file.
-MAX_TEXT_BYTES = 4_000_000_000
+MAX_TEXT_BYTES = 8_000_000_000
 
 _DELIMITERS = ",;\t|"
-_BLOCK = 1 << 22
+_PIECE = 1 << 16
+_COMMON_NO_VALUES = ["", "NA", "N/A", "#N/A", "n/a", "null", "NULL", "None", "NaT", "-"]
 
 
-def read_delimited(path: Path, wanted: Wanted, encoding: str) -> Grid:
+def read_delimited(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
     """The wanted columns of a text file. The header that has them reveals the delimiter."""
     check_size("The size in bytes", path.stat().st_size, MAX_TEXT_BYTES, "Save it as Parquet.")
-    data = _as_utf8(path, encoding)
-    head = [line.decode() for line in itertools.islice(io.BytesIO(data), HEADER_ROWS)]
-    tops = [(mark, *row) for mark in _DELIMITERS for row in _top_rows(head, mark)]
+    try:
+        codecs.lookup(encoding)
+    except LookupError as error:
+        raise InputError(f'Unknown encoding {encoding!r}. Try "utf-8" or "cp1252".') from error
+    try:
+        return _read(path, wanted, encoding, decimal)
+    except UnicodeError as error:
+        raise InputError(
+            f"The file is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or give its "
+            'encoding, such as encoding = "cp1252" or encoding = "utf-16".'
+        ) from error
+
+
+def _read(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
+    with path.open(encoding=encoding) as stream:
+        head = list(itertools.islice(stream, HEADER_ROWS))
+    tops = [(mark, *row) for mark in _DELIMITERS for row in _loose_rows(head, mark)]
     if all(is_blank(cells) for *_, cells in tops):
         raise InputError("The file is empty, or its first lines are.")
     delimiter, above, header = tops[best_header([cells for *_, cells in tops], wanted)]
     positions = locate(header, wanted)
-    sample = [cells for mark, line, cells in tops if mark == delimiter and line > above]
-    body = _Body(data, sum(len(line.encode()) for line in head[:above]), above + 1, delimiter)
-    check_rows(body.lines)
-    grid = Grid(header, positions, {}, range(0), "line", delimiter, sample)
-    return body.read_whole(grid) or body.read_by_row(grid)
+    below = (cells for mark, line, cells in tops if mark == delimiter and line > above)
+    sample = [cells for cells in below if not is_blank(cells)]
+    grid = Grid(header, positions, {}, range(0), "line", Notation.of(decimal, delimiter, sample))
+
+    body = _Body(path, encoding, delimiter, above)
+    survey = body.survey()
+    for _, cells in _loose_rows([survey.last_line], delimiter):
+        check_last_row(cells, sample)
+    # Some programs end each row with a delimiter, but not the header.
+    width = max(len(header), len(sample[0]) if sample else 0)
+    spare = dict.fromkeys(range(len(header), width), pa.null())
+    expected = _expected_types(grid, wanted, sample)
+    for types in (expected, dict.fromkeys(expected, TEXT)):
+        with suppress(pa.ArrowInvalid):
+            if whole := body.read_whole(grid, width, types | spare, survey):
+                return whole
+            break
+    columns, origins = gather(body.rows(len(header)), positions.values())
+    return attrs.evolve(grid, columns=columns, origins=origins)
 
 
-def _as_utf8(path: Path, encoding: str) -> bytes:
-    try:
-        return path.read_text(encoding).encode()
-    except LookupError as error:
-        raise InputError(f'Unknown encoding {encoding!r}. Try "utf-8" or "cp1252".') from error
-    except UnicodeError as error:
-        raise InputError(
-            f"The file is not {encoding.removesuffix('-sig')} text ({error}). Save it as UTF-8, "
-            'or give its encoding, such as encoding = "cp1252" or encoding = "utf-16".'
-        ) from error
-
-
-def _top_rows(lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows at the top, each with the number of its last line."""
+def _loose_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """As many rows as can be made out, each with the number of its last line."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     with suppress(csv.Error):
         for cells in reader:
             yield reader.line_num, cells
 
 
+def _expected_types(
+    grid: Grid, wanted: Wanted, sample: Sequence[Sequence[str]]
+) -> dict[int, pa.DataType]:
+    """What each column can be converted to as it is read, if its cells prove to be plain."""
+    types: dict[int, pa.DataType] = {}
+    for key, at in grid.positions.items():
+        holds, kind = wanted[key].holds, TEXT
+        if holds == "labels":
+            kind = CODED
+        elif holds == "numbers" and grid.notation.likely:
+            kind = pa.float64()
+        elif holds == "times":
+            kind = plain_time_type(from_texts([row[at] for row in sample if any(row[at : at + 1])]))
+        types[at] = kind if types.get(at, kind) == kind else TEXT
+    return types
+
+
+@attrs.frozen
+class _Survey:
+    """What one quick pass over the text shows."""
+
+    has_quotes: bool
+    #: Whether a space comes before a quote, which Arrow would then take for text.
+    has_padded_quotes: bool
+    #: The last line that is not blank, and how many lines follow it.
+    last_line: str
+    trailing_lines: int
+
+
+@attrs.frozen
 class _Body:
     """The lines below the header."""
 
-    def __init__(self, data: bytes, start: int, first_line: int, delimiter: str) -> None:
-        self.data, self.start, self.first_line, self.delimiter = data, start, first_line, delimiter
-        view = np.frombuffer(data, np.uint8)
-        breaks = (view[at : at + _BLOCK] == ord("\n") for at in range(start, len(data), _BLOCK))
-        self.lines = int(sum(map(np.count_nonzero, breaks))) + (not data.endswith(b"\n"))
+    path: Path
+    encoding: str
+    delimiter: str
+    above: int
 
-    def read_whole(self, grid: Grid) -> Grid | None:
-        """Fill the grid at once, if every line is a row as wide as the header."""
-        if self.data.find(b'"', self.start) >= 0 and not self._has_plain_quotes():
+    def survey(self) -> _Survey:
+        has_quotes = is_padded = False
+        earlier = latest = ""
+        for piece in self._pieces():
+            if '"' in piece:
+                has_quotes = True
+                is_padded |= ' "' in piece and (f'{self.delimiter} "' in piece or '  "' in piece)
+            earlier, latest = latest, piece
+        tail = (earlier + latest).removesuffix("\n")
+        filled = tail.rstrip(self._filler)
+        trailing = tail.count("\n", len(filled))
+        return _Survey(has_quotes, is_padded, tail.split("\n")[-1 - trailing], trailing)
+
+    def read_whole(
+        self, grid: Grid, width: int, types: Mapping[int, pa.DataType], survey: _Survey
+    ) -> Grid | None:
+        """Fill the grid at once, unless quotes may have joined lines."""
+        if survey.has_padded_quotes or survey.last_line.count('"') % 2:
             return None
-        width = len(grid.header)
-        try:
-            columns = self._parse(width, sorted(set(grid.positions.values())))
-        except pa.ArrowInvalid:
-            return None
-        if any(len(values) != self.lines for values in columns.values()):
-            return None
-        origins = range(self.first_line, self.first_line + self.lines)
-        grid = attrs.evolve(grid, columns=columns, origins=origins)
-        return grid.without(self._blank_rows(list(columns.values())))
-
-    def read_by_row(self, grid: Grid) -> Grid:
-        """Fill the grid one row at a time, refusing any row whose cells may have shifted."""
-        columns, origins = gather(self._rows(len(grid.header)), grid.positions.values())
-        return attrs.evolve(grid, columns=columns, origins=origins)
-
-    def _has_plain_quotes(self) -> bool:
-        last_line = self.data[self.data.rfind(b"\n", 0, -1) + 1 :]
-        is_padded = f'{self.delimiter} "'.encode() in self.data
-        return not is_padded and last_line.count(b'"') % 2 == 0
-
-    def _parse(self, width: int, positions: Sequence[int]) -> dict[int, pa.Array]:
-        names = [str(position) for position in range(width)]
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(self.data)[self.start :]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK),
+            self._as_utf8(),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(width))), skip_rows=self.above
+            ),
             pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                include_columns=[names[position] for position in positions],
-                column_types=dict.fromkeys(names, TEXT),
-                null_values=[""],
-                strings_can_be_null=True,
+                include_columns=list(map(str, types)),
+                column_types={str(at): kind for at, kind in types.items()},
+                null_values=_COMMON_NO_VALUES,
+                decimal_point=grid.notation.likely or ".",
                 check_utf8=False,
             ),
         )
-        return {at: pa.concat_arrays(table[names[at]].chunks) for at in positions}
+        if survey.has_quotes and table.num_rows != self._count_lines():
+            return None
+        rows = max(table.num_rows - survey.trailing_lines, 0)
+        columns = {at: table[str(at)].combine_chunks()[:rows] for at in grid.positions.values()}
+        grid = attrs.evolve(
+            grid, columns=columns, origins=range(self.above + 1, self.above + 1 + rows)
+        )
+        return grid.without(self._blank_rows(grid))
 
-    def _blank_rows(self, columns: Sequence[pa.Array]) -> Mask:
-        blank = np.ones(self.lines, dtype=bool)
-        for values in columns:
-            blank &= to_mask(values.is_null()) | to_mask(pc.utf8_is_space(values))
-            if not blank.any():
-                return blank
-        # The other columns may hold something, and then the row has missing values.
-        view = np.frombuffer(self.data, np.uint8)[self.start :]
-        bounds = np.concatenate([[0], np.flatnonzero(view == ord("\n")) + 1, [len(view)]])
-        suspects = cut(view, bounds).take(from_numpy(np.flatnonzero(blank)))
-        blank[blank] = matches(suspects, rf'[\s"{self.delimiter}]*')
-        return blank
-
-    def _rows(self, width: int) -> Iterator[tuple[int, list[str]]]:
-        stream = io.BytesIO(self.data)
-        stream.seek(self.start)
-        lines = io.TextIOWrapper(stream, "utf-8")
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        line = self.first_line
+    def rows(self, width: int) -> Iterator[tuple[int, list[str]]]:
+        """Each row with its first line, refusing any row whose cells may have shifted."""
+        reader = csv.reader(
+            self._lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True
+        )
+        line = self.above + 1
         try:
             for cells in reader:
                 if len(cells) != width:
                     _check_width(cells, width, line)
                 yield line, cells
-                line = self.first_line + reader.line_num
+                line = self.above + 1 + reader.line_num
         except csv.Error as error:
             raise InputError(
                 f"line {line}: a quotation mark is not closed, or text follows it ({error}). "
                 "Put quotes around the whole cell, and double any inside it."
             ) from error
+
+    @property
+    def _filler(self) -> str:
+        return f' \t\n"{self.delimiter}'
+
+    def _lines(self) -> Iterator[str]:
+        with self.path.open(encoding=self.encoding) as stream:
+            yield from itertools.islice(stream, self.above, None)
+
+    def _pieces(self) -> Iterator[str]:
+        """The text below the header, in runs of whole lines."""
+        with self.path.open(encoding=self.encoding) as stream:
+            for _ in range(self.above):
+                stream.readline()
+            while piece := stream.read(_PIECE) + stream.readline():
+                yield piece
+
+    def _count_lines(self) -> int:
+        return sum(piece.count("\n") + (piece[-1] != "\n") for piece in self._pieces())
+
+    def _as_utf8(self) -> pa.NativeFile:
+        # Arrow's threads outlive the call, and abort an exiting Python if they hold its objects.
+        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
+            return pa.OSFile(str(self.path))
+        copy = pa.BufferOutputStream()
+        copy.write(self.path.read_text(self.encoding).encode())
+        return pa.BufferReader(copy.getvalue())
+
+    def _blank_rows(self, grid: Grid) -> Mask:
+        blank = np.ones(len(grid.origins), dtype=bool)
+        for values in grid.columns.values():
+            blank &= blank_cells(values)
+            if not blank.any():
+                return blank
+        # The other columns may hold something, and then the row has missing values.
+        suspects = blank[: np.flatnonzero(blank)[-1] + 1].tobytes()
+        lines = itertools.compress(self._lines(), suspects)
+        blank[blank] = [not line.strip(self._filler) for line in lines]
+        return blank
 
 
 def _check_width(cells: Sequence[str], width: int, line: int) -> None:

@@ -9,11 +9,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask
+from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
 from fpdframe.io.cells import from_numpy, from_python
+from fpdframe.io.numerals import Notation
 
 #: Rows in one table.
 MAX_ROWS = 200_000_000
+
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @attrs.frozen(eq=False)
@@ -26,8 +30,7 @@ class Grid:
         columns: The cells, by position in the header.
         origins: The number by which the source knows each row.
         unit: What those numbers count, for messages.
-        delimiter: What separates the cells, if the source is text.
-        sample: The first few rows in full, if they are text.
+        notation: What the source shows of how it writes numbers.
     """
 
     header: Sequence[str]
@@ -35,8 +38,7 @@ class Grid:
     columns: dict[int, pa.Array]
     origins: range | NDArray[np.int64]
     unit: str
-    delimiter: str | None = None
-    sample: Sequence[Sequence[str]] = ()
+    notation: Notation = attrs.field(factory=Notation)
 
     def without(self, dropped: Mask) -> "Grid":
         """The grid less the marked rows."""
@@ -54,9 +56,17 @@ def check_rows(rows: int) -> None:
     check_size("The number of rows", rows, MAX_ROWS, "Read a part of the table.")
 
 
+def check_last_row(last: Sequence[Any], top: Sequence[Sequence[Any]]) -> None:
+    """Refuse a row of totals, whose numbers would pass for data. ``top`` is the first rows."""
+    word = next((cell for cell in last if str(cell).strip()), "")
+    is_total = str(word).strip(" :").casefold() in _TOTALS
+    if is_total and not any(word in row for row in top if row != last):
+        raise InputError(f"The last row begins with {word!r}, so it is not data. Remove it.")
+
+
 def is_blank(row: Sequence[Any]) -> bool:
     """Whether a row holds nothing but spaces."""
-    return not any(str(cell).strip() for cell in row)
+    return not (row and str(row[0]).strip()) and not any(str(cell).strip() for cell in row)
 
 
 def gather(

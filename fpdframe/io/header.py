@@ -1,10 +1,9 @@
 """Finding a table's header row, and the wanted columns in it."""
 
 import difflib
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import attrs
 
@@ -12,6 +11,8 @@ from fpdframe.core.errors import InputError, listing, unknown
 
 #: The header must be among this many rows at the top.
 HEADER_ROWS = 200
+
+Holds: TypeAlias = Literal["numbers", "labels", "times"]
 
 
 @attrs.frozen(init=False)
@@ -21,18 +22,23 @@ class Column:
     Args:
         choices: Names, and perhaps a position from 0. The first that the header has is taken.
         optional: Whether the table may lack the column.
+        holds: How the column will be asked for, if only in one way. A text file is then
+            converted as it is read, which is faster.
     """
 
     choices: tuple[str | int, ...]
     optional: bool
+    holds: Holds | None
 
-    def __init__(self, *choices: str | int, optional: bool = False) -> None:
+    def __init__(
+        self, *choices: str | int, optional: bool = False, holds: Holds | None = None
+    ) -> None:
         for choice in choices:
             if not (isinstance(choice, str) or (type(choice) is int and choice >= 0)):
                 raise InputError(
                     f"A column is given by its name or by its position from 0, not by {choice!r}."
                 )
-        self.__attrs_init__(choices, optional)  # type: ignore[attr-defined]
+        self.__attrs_init__(choices, optional, holds)
 
     @property
     def names(self) -> list[str]:
@@ -45,9 +51,8 @@ Wanted: TypeAlias = Mapping[str, Column]
 
 def fold(name: str) -> str:
     """A name without its letter case and stray spaces; an underscore counts as a space."""
-    return (
-        re.sub(r"[\s_\ufeff\u200b]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
-    )
+    plain = unicodedata.normalize("NFKC", name).replace("_", " ").replace("\ufeff", "")
+    return " ".join(plain.casefold().split())
 
 
 def best_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> int:
@@ -58,18 +63,25 @@ def best_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> int:
     that the error speaks of the right row.
     """
     names = [{fold(name) for name in column.names} for column in wanted.values()]
-    folded = [[fold(cell) for cell in row] for row in rows]
-    found = [sum(not each.isdisjoint(row) for each in names) for row in folded]
-    most = max(found)
+    rows = list(rows)
 
-    def likeness(row: int) -> tuple[int, int]:
-        cells = folded[row]
-        if most or not any(names):
-            return 0, len(cells) if most == 0 and any(cells) else sum(map(bool, cells))
-        near = (difflib.get_close_matches(name, cells, n=1) for each in names for name in each)
-        return sum(map(bool, near)), len(cells) if any(cells) else 0
+    def found(row: Sequence[str]) -> int:
+        # Folding a row at once is much quicker than cell by cell, and rules out most rows.
+        text = fold(" ".join(row))
+        possible = [each for each in names if any(name in text for name in each)]
+        cells = set(map(fold, row)) if possible else set()
+        return sum(not each.isdisjoint(cells) for each in possible)
 
-    return max((row for row, count in enumerate(found) if count == most), key=likeness)
+    def near(row: Sequence[str]) -> int:
+        cells = {fold(cell) for cell in row if any(map(str.isalpha, cell))}
+        return sum(
+            bool(difflib.get_close_matches(name, cells, n=1)) for each in names for name in each
+        )
+
+    scores = [(found(row), sum(map(bool, row))) for row in rows]
+    if not max(scores)[0]:
+        scores = [(near(row), len(row) if any(row) else 0) for row in rows]
+    return scores.index(max(scores))
 
 
 def locate(header: Sequence[str], wanted: Wanted) -> dict[str, int]:

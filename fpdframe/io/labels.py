@@ -51,7 +51,7 @@ def match_labels(cells: Cells, notation: Notation, labels: Sequence[Label]) -> C
     """Each row's position among the given labels, or −1 where the cell is empty."""
     spelt = {_tidy(label_text(label)): position for position, label in enumerate(labels)}
     known = {label: position for position, label in enumerate(labels)}
-    codes, texts = _distinct_texts(cells.as_text().values)
+    codes, texts = _distinct_texts(cells.values)
     positions = [spelt.get(_tidy(text), -1) for text in texts.to_pylist()]
     for code in (code for code, position in enumerate(positions) if position < 0):
         # The label 1 also matches the cell 1.0.
@@ -69,11 +69,8 @@ def _encode(columns: Sequence[Cells], notation: Notation) -> tuple[Codes, NDArra
     """Codes for the columns end to end, and the value of each code; values may repeat."""
     head, rows = columns[0], len(columns[0].values)
     joined = pa.concat_arrays([each.values for each in columns]) if columns[1:] else head.values
-    if head.is_text:
-        codes, texts = _distinct_texts(joined)
-    else:
-        codes, values = distinct(joined)
-        texts, notation = values.cast(TEXT), Notation(".", ".")
+    codes, texts = _distinct_texts(joined)
+    notation = notation if head.is_text else Notation(".", ".")
 
     def place(code: int) -> str:
         return head.place(first(codes == code) % rows)
@@ -83,10 +80,11 @@ def _encode(columns: Sequence[Cells], notation: Notation) -> tuple[Codes, NDArra
 
 def _distinct_texts(values: pa.Array) -> tuple[Codes, pa.Array]:
     codes, texts = distinct(values)
-    trimmed = pc.utf8_trim_whitespace(texts)
+    texts = texts.cast(TEXT)
+    trimmed = empty_as_null(pc.utf8_trim_whitespace(texts))
     if trimmed.equals(texts):
         return codes, texts
-    merged, texts = distinct(empty_as_null(trimmed))
+    merged, texts = distinct(trimmed)
     return spread(codes, merged, -1), texts
 
 
@@ -95,8 +93,7 @@ def _typed(cells: Cells, notation: Notation) -> NDArray[Any]:
     texts = cells.values
     if matches(texts, _WHOLE).all():
         return to_numpy(texts.cast(pa.int64()), np.int64)
-    # Between commas, "1,2" is more likely a pair than a number.
-    marks = "." if notation.likely == "." else ".,"
+    marks = ".," if notation.likely == "," else "."
     if matches(texts, rf"-?(?:0|[1-9]\d{{0,14}})(?:[{marks}]\d+)?(?:[eE][-+]\d\d?)?").all():
         numbers = read_numbers(cells, notation)
         if (numbers == numbers.round()).all() and (abs(numbers) < 2**53).all():

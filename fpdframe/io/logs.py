@@ -1,27 +1,13 @@
 """Logs: tables in which a row holds a state and the action taken in it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from fpdframe.core.arrays import Array
-from fpdframe.core.attributes import Attribute
-from fpdframe.core.errors import InputError, located, unknown
+from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_pairs
 from fpdframe.core.log import Log
-from fpdframe.core.space import Space
-from fpdframe.io.cells import Codes
 from fpdframe.io.chain import Pace, chain_rows
-from fpdframe.io.table import Source, Table, read_table
-
-#: For each column's name, a mapping with ``edges``, ``labels``, both or neither; or just names.
-Columns: TypeAlias = Mapping[str, Mapping[str, Any]] | Sequence[str]
-
-#: A column of fractions with more distinct values than this is a measurement, not a setting.
-_MOST_SETTINGS = 50
-_PROBE_ROWS = 10_000
-_FEW_EDGES = 24
+from fpdframe.io.log_columns import Columns, declare, encode
+from fpdframe.io.table import Column, Source, Table, read_table
 
 
 def read_log(
@@ -74,26 +60,33 @@ def read_log(
         sheet: The sheet of a workbook, where several have the columns.
         encoding: The encoding of a text file.
     """
-    declared = {"state": _declare("states", states), "action": _declare("actions", actions)}
+    declared = {"state": declare("states", states), "action": declare("actions", actions)}
     pace = Pace(step, max_gap, repeated, timezone)
     if time is None:
         _refuse_without_time(
             time_of_day=time_of_day, step=step, max_gap=max_gap, repeated=repeated,
             timezone=timezone, date_order=date_order, time_format=time_format,
         )  # fmt: skip
-    roles = {"time": time, "episode": episode, "time of day": time_of_day}
-    columns = {f"{kind} {name}": name for kind, parts in declared.items() for name in parts}
+    columns = {
+        f"{kind} {name}": Column(name, holds="numbers" if part and part.edges else "labels")
+        for kind, parts in declared.items()
+        for name, part in parts.items()
+    }
+    if time is not None:
+        columns["time"] = Column(time, holds="times" if time_format is None else None)
+    if time_of_day is not None:
+        columns["time of day"] = Column(time_of_day)
+    if episode is not None:
+        columns["episode"] = Column(episode, holds="labels")
     table = read_table(
         source,
-        {**columns, **{role: column for role, column in roles.items() if column is not None}},
+        columns,
         encoding=encoding,
         decimal=decimal,
         sheet=sheet,
         missing=missing,
     )
-    state_space, state = _encode(table, "state", declared["state"])
-    action_space, action = _encode(table, "action", declared["action"])
-    check_pairs(len(state_space), len(action_space))
+    _refuse_stray_position(table, columns)
 
     times = episodes = None
     if time is not None:
@@ -104,110 +97,43 @@ def read_log(
     if episode is not None:
         episodes = table.labels("episode").codes[0]
     chain = chain_rows(table, times, episodes, pace)
+    chain.check(table)
 
-    state, action = state[chain.rows], action[chain.rows]
+    # A row with no time or episode may be a note or a total, so its values make no labels.
+    placed = table.without(~chain.placed)
+    state_space, state = encode(placed, "state", declared["state"])
+    action_space, action = encode(placed, "action", declared["action"])
+    check_pairs(len(state_space), len(action_space))
+
+    state, action = chain.arrange(state), chain.arrange(action)
     chain.cut("the state is missing", state[:-1] < 0)
     chain.cut("the action is missing", action[:-1] < 0)
     chain.cut("the next row's state is missing", state[1:] < 0)
-    if not chain.links.any():
-        reasons = "; ".join(f"{reason} ({rows:,})" for reason, rows in chain.left_out.items())
-        raise InputError(f"{table.source}: no row begins a transition: {reasons}.")
+    chain.check(table)
+    taken = slice(None) if chain.links.all() else chain.links
     return Log(
         state_space,
         action_space,
-        state[:-1][chain.links],
-        action[:-1][chain.links],
-        state[1:][chain.links],
+        state[:-1][taken],
+        action[:-1][taken],
+        state[1:][taken],
         rows=len(table),
         left_out=chain.left_out,
     )
+
+
+def _refuse_stray_position(table: Table, columns: Mapping[str, Column]) -> None:
+    """A position that lands on a named column shows that the table is not laid out as thought."""
+    named = {table.position(key): key for key, column in columns.items() if column.names}
+    for key, column in columns.items():
+        if not column.names and (position := table.position(key)) in named:
+            raise InputError(
+                f"{table.source}: the {key} is given as position {position}, but that column is "
+                f"the {named[position]}. Give the column by its name."
+            )
 
 
 def _refuse_without_time(**keys: object) -> None:
     for key, value in keys.items():
         if value is not None:
             raise InputError(f'{key} needs the column of times. Name it, as in time = "timestamp".')
-
-
-def _declare(role: str, columns: Columns) -> dict[str, Attribute | None]:
-    """Each column's attribute, or None where it depends on the values in the log."""
-    if not isinstance(columns, Mapping):
-        names = (
-            columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
-        )
-        columns = {name: {} for name in names}
-    if not columns:
-        raise InputError(f"{role} must name at least one column of the log.")
-    with located(role):
-        return {name: _attribute(name, keys) for name, keys in columns.items()}
-
-
-def _attribute(name: object, keys: object) -> Attribute | None:
-    if not isinstance(name, str):
-        raise InputError(f"Give each column by its name, not by {name!r}.")
-    if not isinstance(keys, Mapping):
-        raise InputError(
-            f"{name} is given as {keys!r}. Write {name} = {{ edges = [...] }} for bins, "
-            f"or {name} = {{}} for the column's own values."
-        )
-    for key, value in keys.items():
-        if key not in ("edges", "labels"):
-            raise unknown(f"key of {name}", key, ["edges", "labels"])
-        if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
-            raise InputError(f"The {key} of {name} must be a list, but are {value!r}.")
-    if "edges" in keys:
-        return Attribute.binned(name, keys["edges"], keys.get("labels"))
-    return Attribute(name, keys["labels"]) if "labels" in keys else None
-
-
-def _encode(
-    table: Table, kind: str, declared: Mapping[str, Attribute | None]
-) -> tuple[Space, Codes]:
-    """The space that the columns make, and each row's position in it; −1 where one is missing."""
-    columns = [_column(table, f"{kind} {name}", name, part) for name, part in declared.items()]
-    space = Space.product([part for part, _ in columns], kind)
-    positions = columns[0][1]
-    for part, codes in columns[1:]:
-        positions = np.where((positions | codes) < 0, -1, positions * len(part.labels) + codes)
-    return space, positions
-
-
-def _column(table: Table, key: str, name: str, part: Attribute | None) -> tuple[Attribute, Codes]:
-    if part is None:
-        # The top of a long log is enough to refuse a measurement, and much quicker.
-        if len(table) > 10 * _PROBE_ROWS:
-            _refuse_continuous(table, name, table.head(_PROBE_ROWS).labels(key).labels)
-        (codes,), labels = table.labels(key)
-        if not labels:
-            raise InputError(f"{table.source}: the column {name} is empty.")
-        _refuse_continuous(table, name, labels)
-        return Attribute(name, labels), codes
-    if part.edges is None:
-        return part, table.codes(key, part.labels)
-    return part, _bins(table.numbers(key), part.edges)
-
-
-def _bins(numbers: Array, edges: Sequence[float]) -> Codes:
-    if len(edges) > _FEW_EDGES:
-        codes = np.searchsorted(edges, numbers, side="right").astype(np.int32)
-    else:
-        # A pass for each edge has no branches, and beats a binary search.
-        passed = np.zeros(len(numbers), dtype=np.int8)
-        for edge in edges:
-            passed += numbers >= edge
-        codes = passed.astype(np.int32)
-    codes[np.isnan(numbers)] = -1
-    return codes
-
-
-def _refuse_continuous(table: Table, name: str, labels: Sequence[Any]) -> None:
-    is_crowded = len(labels) > min(_MOST_SETTINGS, max(10, len(table) // 2))
-    if is_crowded and isinstance(labels[0], float):
-        cuts = np.quantile(labels, [0.2, 0.4, 0.6, 0.8])
-        decimals = max(0, -int(np.floor(np.log10(np.diff(cuts).min()))))
-        edges = ", ".join(dict.fromkeys(f"{cut:.{decimals}f}" for cut in cuts))
-        raise InputError(
-            f"{table.source}: {name} looks continuous, with {len(labels):,} or more distinct values "
-            f"between {labels[0]:g} and {labels[-1]:g}. Cut it into bins, as in "
-            f"{name} = {{ edges = [{edges}] }}, or list its values under labels."
-        )

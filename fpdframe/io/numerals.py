@@ -34,18 +34,15 @@ class Notation:
     likely: str | None = "."
 
     @classmethod
-    def of(
-        cls, decimal: str | None, delimiter: str | None, sample: Sequence[Sequence[str]]
-    ) -> "Notation":
+    def of(cls, decimal: str | None, delimiter: str, sample: Sequence[Sequence[str]]) -> "Notation":
         """The notation of a table, given its delimiter and its first rows."""
         if decimal is not None:
             return cls(decimal, decimal)
-        if delimiter in (None, ","):
-            return cls()
         marks = _marks_shown(from_texts([cell.strip() for row in sample for cell in row]))
-        if len(marks) == 1:
+        # Between commas, "1,2" may as well be a pair.
+        if len(marks) == 1 and marks[0] != delimiter:
             return cls(None, marks[0])
-        return cls(None, None if marks or delimiter == ";" else ".")
+        return cls(None, None if "," in marks or delimiter == ";" else ".")
 
 
 def read_numbers(cells: Cells, notation: Notation, *, percent: bool = False) -> Array:

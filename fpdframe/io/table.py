@@ -11,6 +11,7 @@ Errors name the source and the place in it.
 """
 
 import os
+import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -20,23 +21,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fpdframe.core.arrays import Array
+from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, located, unknown
 from fpdframe.core.files import PathLike
 from fpdframe.io.cells import (
+    CODED,
     TEXT,
     Cells,
     Codes,
     cell_text,
+    distinct,
     empty_as_null,
     from_texts,
+    spread,
     to_mask,
     with_nulls,
 )
 from fpdframe.io.dates import ORDERS
 from fpdframe.io.delimited import read_delimited
-from fpdframe.io.grid import Grid
+from fpdframe.io.grid import Grid, check_rows
 from fpdframe.io.header import Column, Wanted
 from fpdframe.io.labels import Labels, match_labels, read_labels
 from fpdframe.io.numerals import Notation, read_numbers
@@ -46,9 +50,12 @@ from fpdframe.io.typed_tables import read_frame, read_parquet, read_workbook
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Column", "Labels", "Source", "Table", "Times", "read_table"]
+    Source: TypeAlias = PathLike | pd.DataFrame
+else:
+    # Signatures must resolve without pandas: a problem file's keys are checked against them.
+    Source = Any
 
-Source: TypeAlias = "PathLike | pd.DataFrame"
+__all__ = ["Column", "Labels", "Source", "Table", "Times", "read_table"]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
@@ -64,7 +71,6 @@ class Table:
     #: The file's path, or "DataFrame".
     source: str
     _grid: Grid
-    _notation: Notation
     _missing: Sequence[str | float] = ()
 
     def __len__(self) -> int:
@@ -72,6 +78,10 @@ class Table:
 
     def __contains__(self, key: str) -> bool:
         return key in self._grid.positions
+
+    def position(self, key: str) -> int:
+        """Where a column is in the header, from 0."""
+        return self._grid.positions[key]
 
     def place(self, row: int) -> str:
         """Where a row is, for a message: "log.csv, line 12"."""
@@ -83,23 +93,27 @@ class Table:
 
     def head(self, rows: int) -> "Table":
         """The first rows."""
-        columns = {at: values.slice(0, rows) for at, values in self._grid.columns.items()}
+        columns = {at: values[:rows] for at, values in self._grid.columns.items()}
         grid = attrs.evolve(self._grid, columns=columns, origins=self._grid.origins[:rows])
         return attrs.evolve(self, grid=grid)
 
+    def without(self, dropped: Mask) -> "Table":
+        """The table less the marked rows."""
+        return attrs.evolve(self, grid=self._grid.without(dropped))
+
     def numbers(self, key: str, *, percent: bool = False) -> Array:
         """A column as finite floats, or NaN where missing. With ``percent``, 70% is 0.7."""
-        numbers = read_numbers(self._cells(key), self._notation, percent=percent)
+        numbers = read_numbers(self._cells(key), self._grid.notation, percent=percent)
         marks = [mark for mark in self._missing if not isinstance(mark, str)]
         return np.where(np.isin(numbers, marks), np.nan, numbers) if marks else numbers
 
     def labels(self, *keys: str) -> Labels:
         """Columns as codes, −1 where missing, into one sorted set of labels that they share."""
-        return read_labels([self._cells(key) for key in keys], self._notation)
+        return read_labels([self._cells(key) for key in keys], self._grid.notation)
 
     def codes(self, key: str, labels: Sequence[Label]) -> Codes:
         """A column as positions among the given labels, −1 where missing."""
-        return match_labels(self._cells(key), self._notation, labels)
+        return match_labels(self._cells(key), self._grid.notation, labels)
 
     def times(
         self,
@@ -115,10 +129,10 @@ class Table:
         cells = self._cells(key)
         if time_of_day is not None:
             cells = join_date_and_time(cells, self._cells(time_of_day))
-        return read_times(cells, self._notation, date_order, time_format)
+        return read_times(cells, self._grid.notation, date_order, time_format)
 
     def _raw(self, key: str) -> Cells:
-        position = self._grid.positions[key]
+        position = self.position(key)
         name = self._grid.header[position].strip() or f"column {position}"
         return Cells(name, self._grid.columns[position], self.place)
 
@@ -126,9 +140,10 @@ class Table:
         cells = self._raw(key)
         if not self._missing:
             return cells
+        codes, texts = distinct(cells.values)
         marks = from_texts([cell_text(mark).strip() for mark in self._missing])
-        is_mark = pc.is_in(pc.utf8_trim_whitespace(cells.as_text().values), value_set=marks)
-        return attrs.evolve(cells, values=with_nulls(cells.values, to_mask(is_mark)))
+        is_mark = to_mask(pc.is_in(pc.utf8_trim_whitespace(texts.cast(TEXT)), value_set=marks))
+        return attrs.evolve(cells, values=with_nulls(cells.values, spread(codes, is_mark, False)))
 
 
 def read_table(
@@ -157,29 +172,40 @@ def read_table(
         key: column if isinstance(column, Column) else Column(column)
         for key, column in columns.items()
     }
+    marks = (missing,) if isinstance(missing, str | int | float) else tuple(missing)
+    if any(isinstance(mark, str) for mark in marks):
+        # A cell must stay text to be compared with one.
+        wanted = {
+            key: Column(*each.choices, optional=each.optional) for key, each in wanted.items()
+        }
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "DataFrame"
     with located(name):
-        grid = _read_grid(source, wanted, encoding, sheet)
+        grid = _read_grid(source, wanted, encoding, decimal, sheet)
+        check_rows(len(grid.origins))
+        notation = grid.notation if decimal is None else Notation(decimal, decimal)
         plain = {at: _plain(values, grid.header[at]) for at, values in grid.columns.items()}
-        grid = _without_headers(attrs.evolve(grid, columns=plain))
+        grid = _without_headers(attrs.evolve(grid, columns=plain, notation=notation))
         if not len(grid.origins):
             raise InputError("The table has a header but no rows.")
-    marks = [missing] if isinstance(missing, str | int | float) else missing
-    return Table(name, grid, Notation.of(decimal, grid.delimiter, grid.sample), tuple(marks))
+    return Table(name, grid, marks)
 
 
-def _read_grid(source: Any, wanted: Wanted, encoding: str, sheet: str | None) -> Grid:
+def _read_grid(
+    source: Any, wanted: Wanted, encoding: str, decimal: str | None, sheet: str | None
+) -> Grid:
     if not isinstance(source, str | os.PathLike):
         if not hasattr(source, "iloc") or source.ndim != 2:
             raise InputError(f"Expected a path or a DataFrame, but got {type(source).__name__}.")
         return read_frame(source, wanted)
     path = Path(source)
     try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InputError("This is not a plain file. Give the name of a table.")
         if path.suffix.lower() in _WORKBOOKS:
             return read_workbook(path, wanted, sheet)
         if path.suffix.lower() in _PARQUET:
             return read_parquet(path, wanted)
-        return read_delimited(path, wanted, encoding)
+        return read_delimited(path, wanted, encoding, decimal)
     except OSError as error:
         raise InputError(f"The file cannot be read: {error.strerror or error}.") from error
 
@@ -187,6 +213,8 @@ def _read_grid(source: Any, wanted: Wanted, encoding: str, sheet: str | None) ->
 def _plain(values: pa.Array, name: str) -> pa.Array:
     """The cells with one type for all text, and null for NaN and the empty text."""
     if pa.types.is_dictionary(values.type):
+        if values.dictionary.type in (TEXT, pa.string()) and not values.dictionary.null_count:
+            return values.cast(CODED)
         values = values.dictionary_decode()
     kind = values.type
     if pa.types.is_floating(kind):
@@ -204,13 +232,16 @@ def _plain(values: pa.Array, name: str) -> pa.Array:
 
 def _without_headers(grid: Grid) -> Grid:
     """Drop repeats of the header, which files that were joined end to end have."""
+    named = [(grid.header[at], values) for at, values in grid.columns.items() if grid.header[at]]
+    is_file = not grid.unit.startswith("row")
+    if not (is_file and named and all(values.type in (TEXT, CODED) for _, values in named)):
+        return grid
     repeats = np.ones(len(grid.origins), dtype=bool)
-    for at, values in grid.columns.items():
-        if name := grid.header[at]:
-            if values.type != TEXT or grid.unit.startswith("row"):
-                return grid
-            spellings = from_texts([name, "\ufeff" + name, " " + name])
-            repeats &= to_mask(pc.is_in(values, value_set=spellings))
-            if not repeats.any():
-                break
+    for name, values in named:
+        spellings = from_texts([name, "\ufeff" + name, " " + name])
+        if values.type == CODED and not pc.any(pc.is_in(values.dictionary, spellings)).as_py():
+            return grid
+        repeats &= to_mask(pc.is_in(values, value_set=spellings))
+        if not repeats.any():
+            break
     return grid.without(repeats)

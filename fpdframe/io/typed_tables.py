@@ -1,5 +1,8 @@
 """Tables whose cells have types: workbooks, Parquet files and DataFrames."""
 
+import re
+import zipfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,12 +10,18 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from fpdframe.core.errors import InputError, listing, unknown
+from fpdframe.core.limits import check_size
 from fpdframe.io.cells import cell_text, from_python
-from fpdframe.io.grid import Grid, check_rows, gather
+from fpdframe.io.grid import Grid, check_last_row, check_rows, gather, is_blank
 from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: Cells in the rectangle that one sheet of a workbook spans.
+MAX_SHEET_CELLS = 50_000_000
+
+_EXTENT = re.compile(r'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
 
 
 def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Grid:
@@ -20,13 +29,14 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Grid:
     import python_calamine
 
     try:
+        _check_extent(path)
         with path.open("rb") as stream:
             book = python_calamine.CalamineWorkbook.from_filelike(stream)
         if sheet is not None and sheet not in book.sheet_names:
             raise unknown("sheet", sheet, book.sheet_names)
         names = book.sheet_names if sheet is None else [sheet]
         sheets = {name: book.get_sheet_by_name(name) for name in names}
-    except python_calamine.CalamineError as error:
+    except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"This is not a workbook that can be read ({error}).") from error
 
     tops = {
@@ -41,8 +51,30 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Grid:
     header, below = tops[name][rows[name]], rows[name] + 1
     positions = locate(header, wanted)
     body = sheets[name].to_python(skip_empty_area=False)[below:]
+    check_last_row(
+        next((row for row in reversed(body) if not is_blank(row)), []), body[:HEADER_ROWS]
+    )
     columns, origins = gather(enumerate(body, below + 1), positions.values())
     return Grid(header, positions, columns, origins, f"sheet {name!r}, row")
+
+
+def _check_extent(path: Path) -> None:
+    """Refuse a vast sheet unread: it is held whole, so one far-off cell would exhaust memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for part in archive.namelist():
+            with archive.open(part) as stream:
+                extent = _EXTENT.search(stream.read(4096).decode("ascii", "ignore"))
+            if extent:
+                letters, rows = extent.groups()
+                width = sum((ord(each) - 64) * 26**at for at, each in enumerate(letters[::-1]))
+                check_size(
+                    f"The cells of a sheet that reaches to {letters}{rows}",
+                    width * int(rows),
+                    MAX_SHEET_CELLS,
+                    "Delete the stray cells there, or save the table as CSV.",
+                )
 
 
 def _choose_sheet(headers: dict[str, list[str]], wanted: Wanted) -> str:
@@ -66,7 +98,7 @@ def read_parquet(path: Path, wanted: Wanted) -> Grid:
     import pyarrow.parquet
 
     try:
-        with path.open("rb") as stream:
+        with pa.OSFile(str(path)) as stream:
             file = pyarrow.parquet.ParquetFile(stream)
             check_rows(file.metadata.num_rows)
             schema = file.schema_arrow
@@ -79,8 +111,6 @@ def read_parquet(path: Path, wanted: Wanted) -> Grid:
             positions = locate(header, wanted)
             table = file.read([header[at] for at in set(positions.values())])
     except (pa.ArrowException, OSError) as error:
-        if getattr(error, "filename", None):
-            raise
         raise InputError(f"This is not a Parquet file that can be read ({error}).") from error
     columns = {at: table[header[at]].combine_chunks() for at in positions.values()}
     return Grid(header, positions, columns, range(1, table.num_rows + 1), "row")

@@ -1,0 +1,226 @@
+"""Numbers, labels and times in their many spellings."""
+
+import datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fpdframe import InputError
+from fpdframe.io.table import Column, read_table
+
+
+@pytest.fixture(params=[True, False], ids=["converted while read", "converted later"])
+def column(request, tmp_path):
+    """Save cells as the column x of a file, and read it."""
+
+    def read(holds, cells, delimiter=",", beside="z", **keys):
+        cells = [f'"{cell}"' if delimiter in cell else cell for cell in cells]
+        lines = [f"x{delimiter}y", *(f"{cell}{delimiter}{beside}" for cell in cells)]
+        (path := tmp_path / "cells.csv").write_text("\n".join(lines), encoding="utf-8")
+        return read_table(path, {"x": Column("x", holds=holds if request.param else None)}, **keys)
+
+    return read
+
+
+def frame(values):
+    return read_table(pd.DataFrame({"x": values}), {"x": "x"})
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys", "expected"),
+    [
+        (["1.234", "+2", " .5 ", "1e3"], {}, [1.234, 2, 0.5, 1000]),
+        (["1,234", "1,234.5"], {}, [1234, 1234.5]),
+        (["1,234", "1,5"], {}, [1.234, 1.5]),
+        (["1,234", "1,234,567", "12,34,567"], {}, [1234, 1234567, 1234567]),
+        (["1.234", "1.234,5"], {"delimiter": ";"}, [1234, 1234.5]),
+        (["1.234", "0.125"], {"delimiter": ";"}, [1.234, 0.125]),
+        (["1 234,5", "1\u00a0000", "2'000"], {"delimiter": ";"}, [1234.5, 1000, 2000]),
+        (["1,234"], {"delimiter": ";", "beside": "0,5"}, [1.234]),
+        (["1,234"], {"decimal": "."}, [1234]),
+        (["1,234"], {"decimal": ","}, [1.234]),
+        (["1.234"], {"delimiter": ";", "decimal": ","}, [1234]),
+        (["1", "", " ", "NA", "nan", "#DIV/0!", "-", "NULL"], {}, [1, *[np.nan] * 7]),
+        (["1", "-999", "-999.0"], {"missing": [-999]}, [1, np.nan, np.nan]),
+        (["1", "fault", "-999"], {"missing": ["fault", "-999"]}, [1, np.nan, np.nan]),
+    ],
+)
+def test_numbers(column, cells, keys, expected):
+    np.testing.assert_array_equal(column("numbers", cells, **keys).numbers("x"), expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys", "message"),
+    [
+        (["12", "1,234"], {}, "line 3: x is '1,234', which may be 1234 .* Set decimal ="),
+        (["1,234"], {"delimiter": ";"}, "Set decimal ="),
+        (["1,234"], {"delimiter": "\t"}, "Set decimal ="),
+        (["1.234"], {"delimiter": ";"}, "Set decimal ="),
+        (["1.234"], {"delimiter": ";", "beside": "0,5"}, "Set decimal ="),
+        (["1.234"], {"beside": '"0,5"'}, "Set decimal ="),
+        (["1.5", "2,5"], {"delimiter": ";"}, "line 3: .* decimal mark in this column is '.'"),
+        (["1,5"], {"decimal": "."}, "decimal mark in this column is '.'"),
+        (["18 °C"], {}, "not a number"),
+        (["50%"], {}, "not a number"),
+        (["1 2"], {}, "not a number"),
+        (["0x10"], {}, "not a number"),
+        (["1", "inf"], {}, "line 3: .* not a finite number"),
+        (["1"], {"decimal": ";"}, "decimal must be"),
+    ],
+)
+def test_numbers_that_are_refused(column, cells, keys, message):
+    with pytest.raises(InputError, match=message):
+        column("numbers", cells, **keys).numbers("x")
+
+
+def test_percentages_where_the_caller_expects_shares(column):
+    assert column("numbers", ["70%", "5 %", "0.25"]).numbers("x", percent=True).tolist() == [
+        0.7, 0.05, 0.25,
+    ]  # fmt: skip
+
+
+def test_typed_numbers_keep_the_value_that_they_show():
+    assert frame(np.array([18.3], np.float32)).numbers("x").tolist() == [18.3]
+    assert frame([Decimal("18.3")]).numbers("x").tolist() == [18.3]
+    np.testing.assert_array_equal(frame(pd.array([1, None], "Int8")).numbers("x"), [1, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys", "labels"),
+    [
+        (["10", "9", "-1", " 9"], {}, (-1, 9, 10)),
+        (["1.0", "2", "1", ""], {}, (1, 2)),
+        (["0.5", "1", "10"], {}, (0.5, 1.0, 10.0)),
+        (["0,5", "1"], {"delimiter": ";"}, (0.5, 1.0)),
+        (["0,1", "1,0"], {}, ("0,1", "1,0")),
+        (["1.1", "1.10"], {}, ("1.1", "1.10")),
+        (["007", "7"], {}, ("007", "7")),
+        (["1E5", "2E3"], {}, ("1E5", "2E3")),
+        (["NA", "None", "nan", "1"], {}, ("1", "NA", "None", "nan")),
+        (["NA", "2", "1"], {"missing": ["NA"]}, (1, 2)),
+        (["-999", "2", "1"], {"missing": [-999]}, (1, 2)),
+        (["9007199254740993", "9007199254740992"], {}, (2**53, 2**53 + 1)),
+        (["TRUE", "FALSE"], {}, (False, True)),
+        (["caf\u00e9", "cafe\u0301", "暖"], {}, ("caf\u00e9", "暖")),
+    ],
+)
+def test_labels(column, cells, keys, labels):
+    assert repr(column("labels", cells, **keys).labels("x").labels) == repr(labels)
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([2.0, np.nan, 1.0], (1, 2)),
+        ([1.234, 1e-7], (1e-7, 1.234)),
+        ([True, False], (False, True)),
+        ([1, "a", None], ("1", "a")),
+        (pd.Categorical([3, 1, None]), (1, 3)),
+        (pd.Categorical(["b", "", None]), ("b",)),
+    ],
+)
+def test_typed_labels(values, labels):
+    assert repr(frame(values).labels("x").labels) == repr(labels)
+
+
+def test_columns_share_their_labels():
+    table = read_table(pd.DataFrame({"a": [2, 10], "b": ["10", "end"]}), {"a": "a", "b": "b"})
+    (a, b), labels = table.labels("a", "b")
+    assert (labels, a.tolist(), b.tolist()) == (("10", "2", "end"), [1, 0], [0, 2])
+
+
+def test_given_labels_match_by_spelling_then_by_value(column):
+    table = column("labels", ["1.10", "2.0", "", "007", "3"])
+    assert table.codes("x", ["007", 2, "1.10", "3"]).tolist() == [2, 1, -1, 0, 3]
+    with pytest.raises(InputError, match=r"line 3: Unknown value of x 'of'. Did you mean 'off'"):
+        column("labels", ["on", "of"]).codes("x", ["on", "off"])
+
+
+SPELLINGS = [
+    "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M UTC", "%Y/%m/%d %H:%M",
+    "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M", "%d. %m. %Y, %H:%M:%S,%f",
+    "%d-%m-%y %H:%M", "%d %b %Y %H:%M", "%d-%b-%y %H:%M", "%A, %B %d, %Y at %I:%M %p",
+    "%a, %d %b %Y %H:%M:%S +0000", "%Y年%m月%d日 %H:%M", "%Y%m%d%H%M", "%Y%m%dT%H%M%S",
+    "%Y%m%d %H:%M", " %Y-%m-%d %H:%M ",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_of_times(column, spelling):
+    moments = pd.date_range("2023-12-30 00:05", periods=30, freq="6h")
+    cells = [moment.strftime(spelling) for moment in moments]
+    times = column("times", [*cells, "", "NA"]).times("x")
+    assert times.known.tolist() == [True] * 30 + [False] * 2
+    np.testing.assert_array_equal(times.values[:30].view("M8[us]"), moments.to_numpy("M8[us]"))
+
+
+@given(
+    st.lists(
+        st.datetimes(datetime.datetime(1970, 1, 1), datetime.datetime(2060, 1, 1)), min_size=1
+    ),
+    st.sampled_from([("dmy", "%d/%m/%y"), ("mdy", "%m-%d-%Y"), ("ymd", "%y.%m.%d")]),
+    st.sampled_from([" %H:%M:%S.%f", " %I:%M:%S.%f %p"]),
+)
+def test_what_strftime_writes_comes_back(moments, date, clock):
+    table = frame([moment.strftime(date[1] + clock) for moment in moments])
+    assert table.times("x", date_order=date[0]).values.view("M8[us]").tolist() == moments
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [
+        (["2024-03-31T01:00+01:00", "2024-03-31T03:00+02:00"], 1),
+        (["27.10.2024 02:00 CEST", "27.10.2024 02:00 CET"], 1),
+        (["11/13/2024 1:00 GMT-5", "11/13/2024 12:30 +0530"], 1),
+        (["2024-01-01 23:00", "2024-01-01 24:00"], 1),
+        (["13/01/2024", "13/01/2024 01:00"], 1),
+        (["20240131", "20240201"], 24),
+        (["202312", "202401"], 31 * 24),
+        (["Dec 2023", "Jan 2024"], 31 * 24),
+        (["2023-12", "2024-01"], 31 * 24),
+        (["23:30:00", "25:30:00"], 2),
+    ],
+)
+def test_time_between_two_cells(column, cells, hours):
+    assert np.diff(column("times", cells).times("x").values).tolist() == [hours * 3_600_000_000]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/02/2024", "02/02/2024"], 'date_order = "dmy" if it is 2024-02-01, or .* 2024-01-02'),
+        (["19/12/23", "19/12/24"], 'date_order = "ymd"'),
+        (["13/01/2024", "01/14/2024"], "line 3: .* no date in the order dmy"),
+        (["2024-02-28", "2024-02-30"], "line 3: .* not a date"),
+        (["2024-01-01 10:00", "2024-01-01 25:00"], "line 3: .* not a date"),
+        (["2024-01-01 10:00", "2024-01-01 13:00 PM"], "line 3: .* not a date"),
+        (["2024-01-01 10:00", "2024-01-01 11:"], "line 3: .* not a date"),
+        (["2024-01-01 10:00Z", "2024-01-01 11:00"], "line 3: .* lacks a time zone"),
+        (["2024-01-01 10:00", "11:00"], "line 3: .* not a date"),
+        (["10:00", "2024-01-01 11:00"], "line 3: .* not a date"),
+        (["2024-01-02", "13/01/2024"], "line 3: .* date_order"),
+        (["13.01.2024 10.30"], "time_format ="),
+    ],
+)
+def test_times_that_are_refused(column, cells, message):
+    with pytest.raises(InputError, match=message):
+        column("times", cells).times("x")
+
+
+def test_time_format():
+    table = frame(["13.01.2024 10.30", None, "13.01.2024 10.31"])
+    times = table.times("x", time_format="%d.%m.%Y %H.%M")
+    assert times.values[times.known].view("M8[us]")[1] == np.datetime64("2024-01-13T10:31")
+    with pytest.raises(InputError, match=r"position 0: .* does not fit time_format"):
+        table.times("x", time_format="%Y-%m-%d")
+
+
+def test_numbers_as_times_lose_no_digit(column):
+    nanoseconds = [1_700_000_000_000_000_001, 1_700_000_000_000_000_002]
+    times = column("times", list(map(str, nanoseconds))).times("x")
+    assert (times.kind, times.values.tolist()) == ("number", nanoseconds)
+    assert column("times", ["0,5", "1"], ";").times("x").values.tolist() == [0.5, 1]
