@@ -1,3 +1,4 @@
+from .analysis.reachability import Reachability as Reachability
 from .core.arrays import Array as Array
 from .core.arrays import Mask as Mask
 from .core.arrays import Positions as Positions
@@ -18,11 +19,15 @@ from .core.errors import InputError as InputError
 from .core.errors import LimitError as LimitError
 from .core.errors import MissingExtraError as MissingExtraError
 from .core.errors import PluginError as PluginError
+from .core.errors import TargetError as TargetError
 from .core.errors import import_extra as import_extra
+from .core.graph import fewest_steps as fewest_steps
+from .core.graph import successor_graph as successor_graph
 from .core.ideal_solver import IdealSolver as IdealSolver
 from .core.learner import Learner as Learner
 from .core.log import Log as Log
 from .core.probability import as_distributions as as_distributions
+from .core.probability import log_normalise as log_normalise
 from .core.registry import load_plugin as load_plugin
 from .core.space import Space as Space
 from .core.tabular import TabularEnvironment as TabularEnvironment

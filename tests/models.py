@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from fpdframe import TabularEnvironment
+from fpdframe import Designer, TabularEnvironment
+from fpdframe_plugins import ActionCost
 
 ROW_KINDS = ["random", "sparse", "deterministic", "uniform", "mixed", 1e-4, 1e-8, 1e-12, 1e-16]
 
@@ -65,3 +66,24 @@ def room():
         [[0.0, 0.6, 0.4], [0.0, 0.1, 0.9]],
     ]
     return TabularEnvironment(table, states=["cold", "warm", "hot"], actions=["off", "on"])
+
+
+def long_wait(wait, geometric):
+    """In state 0 a sure reward is followed by a long wait; the patient action pays 0.3 for ever.
+
+    State 1 is the patient reward and state 2 the tempting one: wish for both.
+    """
+    states = 4 if geometric else 3 + wait
+    table = sparse.lil_array((2 * states, states))
+    for row in (0, 2):
+        table[row, 0], table[row, 1], table[row + 1, 2] = 0.7, 0.3, 1.0
+    for row in range(4, 2 * states):
+        table[row, (row // 2 + 1) % states] = 1.0
+    if geometric:
+        table[6:8, 0], table[6:8, 3] = 1 / wait, 1 - 1 / wait
+    return TabularEnvironment(table, actions=["patient", "tempting"])
+
+
+def simulated_log(world, steps, seed):
+    """A log of acting at random."""
+    return Designer(world, ActionCost({})).run(world, steps, seed=seed).to_log()

@@ -179,13 +179,18 @@ class Estimate(Environment):
         """The ``(S, A)`` number of observations behind each row."""
 
     @property
+    def strength(self) -> Array:
+        """How many observations each row is worth, with any prior that is real knowledge."""
+        return self.counts
+
+    @property
     @abstractmethod
     def observed(self) -> Environment:
         """The model of what was seen, without the prior's spread. Safety is judged on it."""
 
     @abstractmethod
-    def draw(self, random: np.random.Generator) -> Environment:
-        """One model drawn from the posterior."""
+    def draw(self, random: np.random.Generator, count: int) -> Matrix:
+        """Models drawn from the posterior, one below the other: ``(count·S·A, S)``."""
 
 
 def _canonical_copy(table: Any) -> Any:

@@ -31,6 +31,13 @@ class PluginError(InputError):
     """A plugin does not load, or broke the contract of its abstract class."""
 
 
+class TargetError(InputError):
+    """A target cannot be met. The message gives the best that can be had."""
+
+    #: The best that can be had.
+    best: float = float("nan")
+
+
 class MissingExtraError(FpdError, ImportError):
     """An optional dependency is needed. The message gives the command that installs it."""
 

@@ -8,6 +8,10 @@ MAX_PAIRS = 50_000_000
 MAX_DENSE_CELLS = 250_000_000
 #: Steps in one run of the closed loop.
 MAX_STEPS = 100_000_000
+#: Runs in one sweep.
+MAX_RUNS = 5_000_000
+#: Transitions in a graph that is built as networkx objects.
+MAX_GRAPH_EDGES = 10_000_000
 
 
 def check_size(what: str, size: int, limit: int, remedy: str) -> None:

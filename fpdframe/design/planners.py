@@ -140,6 +140,10 @@ class WhenWorthIt(Planner):
     """Keeps a slow plan until some row's count has doubled and the plan has had its turn.
 
     A transition that was thought impossible ends the plan at once if states are forbidden.
+
+    A plan is sharp, and would never again take an action whose first try went badly by chance.
+    So an action that was taken ``n`` times gets the extra weight ``1 / (A (1 + n))``: in ``N``
+    visits to a state each is tried about ``√(2N / A)`` times, a share that falls to nothing.
     """
 
     def __init__(self, designer: "Designer", source: Learner, allowed: Mask | None):
@@ -189,11 +193,13 @@ class WhenWorthIt(Planner):
 
     def _plan(self) -> Array:
         model = self._model()
-        rule = self._designer.design_on(model).rule()
+        design = self._designer.design_on(model)
         for pair, times in self._since.items():
             self._before[pair] += times
         if isinstance(model, Estimate):
-            self._before = model.counts.astype(np.float64)
+            self._before = model.strength.astype(np.float64)
+        allowed = design.environment.allowed
+        rule: Array = design.rule() + allowed / (allowed.shape[1] * (1 + self._before))
         if self._designer.wishes.forbidden_states(model) is not None:
             self._possible = evidence(model).matrix
         if type(self._learner).snapshot is not Learner.snapshot:

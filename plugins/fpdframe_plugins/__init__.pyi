@@ -1,5 +1,7 @@
 from .environments.grid_world import GridWorld as GridWorld
 from .environments.gymnasium import GymnasiumModel as GymnasiumModel
+from .environments.gymnasium import Rollout as Rollout
+from .environments.gymnasium import run_in_gymnasium as run_in_gymnasium
 from .environments.linear_gaussian import LinearGaussian as LinearGaussian
 from .environments.toy import DiscretisedNormal as DiscretisedNormal
 from .environments.toy import ToyModel as ToyModel
@@ -15,3 +17,4 @@ from .wishes.graded import GradedStates as GradedStates
 from .wishes.graded import Reward as Reward
 from .wishes.ideal_sets import IdealActions as IdealActions
 from .wishes.ideal_sets import IdealStates as IdealStates
+from .wishes.look_ahead import LookAhead as LookAhead

@@ -76,7 +76,7 @@ def test_draws_have_the_moments_of_the_posterior():
     learner = Dirichlet(2, 1, prior=1.0)
     learner.observe_log(log_of([(0, 0, 0)] * 5 + [(0, 0, 1)], 2, 1))
     model, random = learner.model(), np.random.default_rng(0)
-    drawn = [model.draw(random).expect([1, 0])[0, 0] for _ in range(1500)]
+    drawn = model.draw(random, 3000).toarray()[::2, 0]
     assert np.mean(drawn) == pytest.approx(6 / 8, abs=0.01)
     assert np.var(drawn) == pytest.approx(6 * 2 / (64 * 9), rel=0.1)
 

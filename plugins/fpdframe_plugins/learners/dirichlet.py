@@ -56,7 +56,7 @@ class Dirichlet(Learner):
         if weight is not None:
             check_number("weight", weight, above=0)
         self._weight = 1.0 if weight is None else float(weight)
-        self._pools = prior is None
+        self._pools, self._informed = prior is None, isinstance(prior, Environment)
         if isinstance(prior, Environment):
             if prior.states != self.states or prior.actions != self.actions:
                 raise InputError(
@@ -86,7 +86,7 @@ class Dirichlet(Learner):
         self._tally.add_all(counts, len(log))
 
     def model(self) -> Estimate:
-        return Posterior(*self._tally.matrix(), self._prior, self._weight)
+        return Posterior(*self._tally.matrix(), self._prior, self._weight, self._informed)
 
     def offline_model(self) -> Estimate:
         seen, scale = self._tally.matrix()
@@ -95,7 +95,7 @@ class Dirichlet(Learner):
             # A count that has faded to nothing still shows where a state can lead.
             counts = sparse.diags_array(np.maximum(scale, 1e-200)) @ seen
             prior = pooled(counts, self.states, self.actions, prior.allowed)
-        return Posterior(seen, scale, prior, self._weight)
+        return Posterior(seen, scale, prior, self._weight, self._informed)
 
     def tracker(self, values: Array) -> Callable[[int], Sequence[float]]:
         weigh, width, weight = self._tally.weigh, self._width, self._weight

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from fpdframe import Array, Environment, Estimate, Mask, Positions, Space, TabularEnvironment
-from fpdframe_plugins.learners.priors import EvenSpread, shares
+from fpdframe_plugins.learners.priors import shares
 
 
 @final
@@ -17,13 +17,15 @@ from fpdframe_plugins.learners.priors import EvenSpread, shares
 class Posterior(Estimate):
     """``(counts + weight · prior) / (Σ counts + weight)`` in each row.
 
-    Row ``r`` of the counts is ``scale[r] · seen[r]``.
+    Row ``r`` of the counts is ``scale[r] · seen[r]``. ``informed`` says that the prior is the
+    user's knowledge, and no mere smoothing.
     """
 
     _seen: sparse.csr_array
     _scale: Array
     _prior: Environment
     _weight: float
+    _informed: bool
 
     @property
     def implicit(self) -> bool:  # type: ignore[override]
@@ -40,6 +42,10 @@ class Posterior(Estimate):
         counts: Array = (self._scale * (self._seen @ np.ones(self.shape[0]))).reshape(self.shape)
         counts.flags.writeable = False
         return counts
+
+    @property
+    def strength(self) -> Array:
+        return self.counts + self._weight * self._informed
 
     @cached_property
     def _mix(self) -> tuple[Array, Array]:
@@ -66,20 +72,21 @@ class Posterior(Estimate):
 
     @cached_property
     def observed(self) -> Environment:
-        """The frequencies seen. An even spread is ignored, and an untried action stays put."""
-        if not isinstance(self._prior, EvenSpread):
+        """The frequencies seen. Smoothing is ignored, and an untried action stays put."""
+        if self._informed:
             return self
         untried = np.flatnonzero(self._seen.sum(axis=1) == 0)
         stays = np.ones(len(untried)), (untried, untried // self.shape[1])
         table = shares(self._seen) + sparse.csr_array(stays, shape=self._seen.shape)
         return TabularEnvironment(table, self.states, self.actions, self._prior.allowed)
 
-    def draw(self, random: np.random.Generator) -> Environment:
-        table = sparse.csr_array(self.matrix, copy=True)
-        strength = np.repeat((self.counts + self._weight).reshape(-1), np.diff(table.indptr))
+    def draw(self, random: np.random.Generator, count: int) -> Any:
+        table = sparse.csr_array(self.matrix)[np.tile(np.arange(self.counts.size), count)]
+        strength = np.tile((self.counts + self._weight).reshape(-1), count)
+        gammas = random.gamma(np.repeat(strength, np.diff(table.indptr)) * table.data)
         # A very small parameter draws exactly 0, which could leave a row empty.
-        table.data = np.maximum(random.gamma(strength * table.data), 1e-100 * table.data)
-        return TabularEnvironment(shares(table), self.states, self.actions, self.allowed)
+        table.data = np.maximum(gammas, 1e-30 * table.data)
+        return shares(table)
 
     def __repr__(self) -> str:
         return f"Posterior({self.shape[0]} states, {self.counts.sum():,.0f} observations)"

@@ -36,4 +36,4 @@ class ActionCost(ScoredWish):
         return per_pair("costs", self.costs, environment)
 
     def describe(self) -> str:
-        return "low cost"
+        return "cost"
