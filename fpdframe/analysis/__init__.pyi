@@ -1,0 +1,16 @@
+from .assessment import Assessment as Assessment
+from .assessment import Figure as Figure
+from .assessment import assess as assess
+from .front import Conflict as Conflict
+from .front import conflicts as conflicts
+from .front import pareto_front as pareto_front
+from .marks import Tuning as Tuning
+from .marks import tune as tune
+from .measures import Measure as Measure
+from .reachability import Reachability as Reachability
+from .sweeps import sweep as sweep
+from .targets import Weighting as Weighting
+from .targets import find_weight as find_weight
+from .trade_offs import Candidate as Candidate
+from .trade_offs import TradeOff as TradeOff
+from .trade_offs import trade_off as trade_off

@@ -1,0 +1,258 @@
+"""What a strategy achieves, computed exactly and set beside the alternatives."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias, final
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fpdframe.analysis.measures import Measure, entropies, measures, start_distribution
+from fpdframe.core.arrays import Array, Mask, Seed, check_count, check_number, generator
+from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.errors import unknown
+from fpdframe.core.tabular import TabularEnvironment
+from fpdframe.design.result import Design
+from fpdframe.design.safety import evidence
+from fpdframe.mdp import Chain, best_reach
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Kind: TypeAlias = Literal["time", "score", "cost", "danger", "chance", "steps", "risk", "entropy"]
+Key: TypeAlias = tuple[Kind, str]
+
+_TITLES: dict[Kind, str] = {
+    "time": "Time with {}",
+    "score": "Mean {}",
+    "cost": "Mean {}",
+    "danger": "Time in {}",
+    "chance": "Chance of reaching {}",
+    "steps": "Steps to reach {}",
+    "risk": "Chance of ever entering {}",
+    "entropy": "Entropy of the rule, in bits",
+}
+_MOST_DRAWS, _FEWEST_DRAWS = 400, 40
+#: By default, all draws together have at most so many transitions.
+_DRAWN_CELLS = 2_000_000
+_BATCH_CELLS = 200_000
+
+
+@final
+@attrs.frozen
+class Figure:
+    """One quantity under the strategy, and under the alternatives."""
+
+    #: What is measured, in words.
+    title: str
+    #: "time", "score", "cost", "danger", "chance", "steps", "risk" or "entropy".
+    kind: Kind
+    #: The wish that it belongs to.
+    wish: str
+    #: Under the strategy.
+    strategy: float
+    #: Choosing evenly among the model's actions; from a log, among those that were tried.
+    random: float
+    #: The best that a strategy within the limits can do for this figure alone.
+    best: float | None
+    #: Under the logged behaviour, for a model that was learnt.
+    logged: float | None
+    #: The credible interval of ``strategy``, for a model that was learnt.
+    interval: tuple[float, float] | None
+
+    def format(self, value: float | None) -> str:
+        """A value of this figure as people read it."""
+        if value is None:
+            return ""
+        if math.isinf(value):
+            return "may never"
+        if self.kind not in ("time", "danger", "chance", "risk"):
+            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        if 1e-12 < value < 5e-4:
+            return "<0.1%"
+        return ">99.9%" if 1e-9 < 1 - value < 5e-4 else f"{value:.1%}"
+
+
+@final
+@attrs.frozen(repr=False)
+class Assessment:
+    """The figures of a strategy. Index it by kind, or by kind and wish: ``assessment["time"]``."""
+
+    #: The figures, wish by wish.
+    figures: tuple[Figure, ...]
+    #: The probability that the intervals hold.
+    level: float
+
+    def __getitem__(self, key: str | tuple[str, str]) -> Figure:
+        for figure in self.figures:
+            if key in (figure.kind, (figure.kind, figure.wish)):
+                return figure
+        raise unknown("figure", key, [(figure.kind, figure.wish) for figure in self.figures])
+
+    def __iter__(self) -> Iterator[Figure]:
+        return iter(self.figures)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each figure; the columns that do not apply are left out."""
+        import pandas as pd
+
+        columns = ["strategy", "low", "high", "logged", "random", "best"]
+        rows = [
+            (each.strategy, *(each.interval or (None, None)), each.logged, each.random, each.best)
+            for each in self.figures
+        ]
+        frame = pd.DataFrame(rows, [each.title for each in self.figures], columns, dtype=float)
+        return frame.dropna(axis="columns", how="all")
+
+    def to_text(self) -> tuple[list[str], list[list[str]]]:
+        """The header and rows of a table for people."""
+        columns = {
+            "": [each.title for each in self],
+            "strategy": [each.format(each.strategy) for each in self],
+            f"{self.level:.0%} interval": [
+                " to ".join(map(each.format, each.interval or ())) for each in self
+            ],
+            "as logged": [each.format(each.logged) for each in self],
+            "random": [each.format(each.random) for each in self],
+            "best possible": [each.format(each.best) for each in self],
+        }
+        shown = {name: cells for name, cells in columns.items() if any(cells)}
+        return list(shown), [list(row) for row in zip(*shown.values(), strict=True)]
+
+    def __repr__(self) -> str:
+        return str(self.to_frame().to_string(float_format="{:.3f}".format, na_rep=""))
+
+    def _repr_html_(self) -> str:
+        return str(self.to_frame().to_html(float_format="{:.3f}".format, na_rep=""))
+
+
+def assess(
+    design: Design,
+    rule: ArrayLike | None = None,
+    *,
+    start: Label | None = None,
+    level: float = 0.9,
+    draws: int | None = None,
+    seed: Seed = 0,
+) -> Assessment:
+    """Work out what a rule achieves if it is used at every step, without simulating.
+
+    Args:
+        design: Gives the model, the wishes and, by default, the rule: its first.
+        rule: Any other ``(S, A)`` rule or ``(S,)`` policy to assess against the same wishes.
+        start: The first state. By default it is drawn from the states of the log, or else evenly.
+        level: The probability of the credible intervals.
+        draws: How many models to draw from a learnt model's posterior; 0 gives no intervals. By
+            default 400, fewer for large models, and none past 50,000 transitions.
+        seed: The seed of those draws.
+    """
+    check_number("level", level, above=0, below=1)
+    model, wished = design.model, measures(design)
+    weights = start_distribution(model, start)
+
+    def under(rule: ArrayLike) -> dict[Key, float]:
+        chain = Chain(model, rule)
+        found = {key: float(value[0]) for key, value in _figures(chain, wished, weights).items()}
+        entropy: dict[Key, float] = {("entropy", ""): found.pop(("entropy", ""))}
+        return found | _risks(Chain(evidence(model), rule), wished, weights) | entropy
+
+    rule = Chain(model, design.rule() if rule is None else rule).rule
+    choices, logged, intervals = model.allowed.astype(np.float64), {}, {}
+    if isinstance(model, Estimate):
+        counts = model.counts * model.allowed
+        counts = np.where(counts.any(axis=1, keepdims=True), counts, choices)
+        choices = (counts > 0).astype(np.float64)
+        logged = under(counts / counts.sum(axis=1, keepdims=True))
+        drawn = _drawn_figures(model, rule, wished, weights, draws, generator(seed))
+        tails = (1 - level) / 2, (1 + level) / 2
+        for key, values in drawn.items():
+            low, high = np.quantile(values, tails, method="closest_observation").tolist()
+            intervals[key] = low, high
+    random = under(choices / choices.sum(axis=1, keepdims=True))
+    best = _best(design, wished, weights)
+    figures = (
+        Figure(
+            _TITLES[key[0]].format(key[1]),
+            *key,
+            strategy=value,
+            random=random[key],
+            best=best.get(key),
+            logged=logged.get(key),
+            interval=intervals.get(key),
+        )
+        for key, value in under(rule).items()
+    )
+    return Assessment(tuple(figures), level)
+
+
+def _mean(values: Array, start: Array) -> Array:
+    """The mean from the start in each copy of the model; an unweighted ``∞`` does not count."""
+    return np.asarray(values.reshape(-1, len(start))[:, start > 0] @ start[start > 0])
+
+
+def _figures(chain: Chain, wished: Sequence[Measure], start: Array) -> dict[Key, Array]:
+    """The figures of a chain that is made of one or more unconnected copies of the model."""
+    copies = len(chain.rule) // len(start)
+    found: dict[Key, Array] = {}
+    for each in wished:
+        found[each.kind, each.name] = chain.gain(np.tile(each.table, (copies, 1)))
+        if each.states is not None and each.kind != "danger":
+            reach = chain.reach(np.tile(each.states, copies))
+            found["chance", each.name], found["steps", each.name] = reach
+    found["entropy", ""] = chain.gain(entropies(chain.rule))
+    return {key: _mean(values, start) for key, values in found.items()}
+
+
+def _risks(chain: Chain, wished: Sequence[Measure], start: Array) -> dict[Key, float]:
+    """The chance of entering a forbidden state after the start, as ``Design.risk`` has it."""
+    return {
+        ("risk", each.name): float(start @ chain.expect(chain.reach(each.states).probability))
+        for each in wished
+        if each.kind == "danger" and each.states is not None
+    }
+
+
+def _best(design: Design, wished: Sequence[Measure], start: Array) -> dict[Key, float]:
+    best: dict[Key, float] = {}
+    for each in wished:
+        best[each.kind, each.name] = each.best(design.environment, start)
+        if each.kind == "danger":
+            best["risk", each.name] = float(start @ design.risk)
+        elif each.states is not None:
+            chance, steps = best_reach(design.environment, each.states)
+            best["chance", each.name] = float(start @ chance)
+            best["steps", each.name] = float(_mean(steps, start)[0])
+    return best
+
+
+def _drawn_figures(
+    model: Estimate,
+    rule: Array,
+    wished: Sequence[Measure],
+    start: Array,
+    draws: int | None,
+    random: np.random.Generator,
+) -> dict[Key, Array]:
+    """The figures on models from the posterior, many of which are solved as one chain."""
+    cells = model.matrix.size
+    if draws is None:
+        draws = min(_MOST_DRAWS, _DRAWN_CELLS // cells)
+        draws = draws if draws >= _FEWEST_DRAWS else 0
+    check_count("draws", draws, at_least=0)
+    batches, size = [], max(1, _BATCH_CELLS // cells)
+    for first in range(0, draws, size):
+        copies = min(size, draws - first)
+        joined = _side_by_side(model.draw(random, copies), model.allowed, copies)
+        batches.append(_figures(Chain(joined, np.tile(rule, (copies, 1))), wished, start))
+    keys = batches[0] if batches else ()
+    return {key: np.concatenate([batch[key] for batch in batches]) for key in keys}
+
+
+def _side_by_side(stacked: Array, allowed: Mask, copies: int) -> Environment:
+    cells, states = sparse.coo_array(stacked), len(allowed)
+    places = cells.row, cells.col + cells.row // allowed.size * states
+    table = sparse.csr_array((cells.data, places), shape=(copies * allowed.size, copies * states))
+    return TabularEnvironment(table, allowed=np.tile(allowed, (copies, 1)))

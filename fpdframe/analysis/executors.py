@@ -1,0 +1,118 @@
+"""Spreading a sweep's runs over an executor, so that no run is lost to another's failure."""
+
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from typing import Any, TypeAlias
+
+Call: TypeAlias = Callable[[Mapping[str, Any]], dict[str, Any]]
+Task: TypeAlias = tuple[int, Mapping[str, Any]]
+Batch: TypeAlias = list[tuple[int, dict[str, Any]]]
+
+#: Runs are timed in this process for so long, and stay here if the rest would be as short as that.
+_TRIAL_SECONDS, _SHORT_SECONDS = 0.2, 2.0
+#: Short runs travel together, in batches that take about so long.
+_BATCH_SECONDS = 0.2
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def run(
+    call: Call, tasks: Sequence[Task], executor: Executor | None, workers: int | None
+) -> Generator[Batch, None, None]:
+    """The results of all tasks, in batches as they finish."""
+    waiting = deque(tasks)
+    if executor is None and workers in (None, 1):
+        yield from _here(call, waiting, until_long=workers is None)
+    if not waiting:
+        return
+    import loky
+
+    portable = loky.wrap_non_picklable_objects(call)
+    if executor is not None:
+        yield from _spread(portable, waiting, lambda: executor, width=256)
+        return
+    count = workers or loky.cpu_count()
+
+    def pool() -> Any:  # the same pool every time, or a new one if a worker has died
+        return loky.get_reusable_executor(count, initializer=_ignore_interrupts, env=_ONE_THREAD)
+
+    try:
+        yield from _spread(portable, waiting, pool, width=2 * count)
+    finally:
+        pool().shutdown(kill_workers=True)
+
+
+def _here(call: Call, waiting: deque[Task], until_long: bool) -> Iterator[Batch]:
+    began, done = time.monotonic(), 0
+    while waiting:
+        yield _run_batch(call, [waiting.popleft()])[0]
+        spent, done = time.monotonic() - began, done + 1
+        is_long = spent > _TRIAL_SECONDS and spent / done * len(waiting) > _SHORT_SECONDS
+        if until_long and is_long and len(waiting) > 1:
+            return
+
+
+def _spread(
+    call: Call, waiting: deque[Task], executor: Callable[[], Executor], width: int
+) -> Iterator[Batch]:
+    """Keep ``width`` batches under way.
+
+    If a batch is lost, as when its worker dies, its tasks are tried again at the end, each alone,
+    so that only the one to blame fails.
+    """
+    running: dict[Future[Any], list[Task]] = {}
+    suspects: list[Task] = []
+    size = 1
+    try:
+        while waiting or running:
+            while waiting and len(running) < width:
+                count = max(1, min(size, len(waiting) // width))
+                tasks = [waiting.popleft() for _ in range(count)]
+                running[_submit(executor(), call, tasks)] = tasks
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                tasks = running.pop(future)
+                if future.cancelled() or future.exception() is not None:
+                    suspects += tasks
+                    continue
+                batch, seconds = future.result()
+                size = min(2 * size, 1 + int(_BATCH_SECONDS * len(tasks) / (seconds + 1e-6)))
+                yield batch
+    finally:
+        for future in running:
+            future.cancel()
+    for task in suspects:
+        try:
+            batch = _submit(executor(), call, [task]).result()[0]
+        except Exception as error:
+            batch = [(task[0], _failure(error))]
+        yield batch
+
+
+def _submit(executor: Executor, call: Call, tasks: list[Task]) -> Future[Any]:
+    try:
+        return executor.submit(_run_batch, call, tasks)
+    except BrokenExecutor as error:
+        failed: Future[Any] = Future()
+        failed.set_exception(error)
+        return failed
+
+
+def _run_batch(call: Call, tasks: Sequence[Task]) -> tuple[Batch, float]:
+    began, batch = time.monotonic(), []
+    for position, arguments in tasks:
+        try:
+            batch.append((position, call(arguments)))
+        except Exception as error:
+            batch.append((position, _failure(error)))
+    return batch, time.monotonic() - began
+
+
+def _failure(error: Exception) -> dict[str, Any]:
+    return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches the whole process group. The parent handles it, and ends the workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

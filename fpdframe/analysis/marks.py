@@ -1,0 +1,149 @@
+"""Choosing a weight from a person's marks.
+
+The paper's Remarks 3 leave the weight to marks; this method is the project's own. The marker is
+taken to have a favourite place on the trade-off curve, and to mark a candidate the worse the
+farther it lies from there, with slips. The favourite place and the marker's habits are unknown.
+A posterior over a grid of them is kept, and the next candidate is the one whose mark is expected
+to tell the most about the favourite place.
+"""
+
+import itertools
+import json
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import final
+
+import attrs
+import numpy as np
+
+from fpdframe.analysis.trade_offs import Candidate, TradeOff
+from fpdframe.core.arrays import Array, check_count
+from fpdframe.core.errors import InputError, located
+from fpdframe.core.files import PathLike, check_output, write_text
+
+FORMAT, VERSION = "fpdframe marks", 1
+
+_GRADES = np.arange(1, 6)
+_PLACES = np.linspace(0, 1, 51)
+#: A marker's habits: the mark of the favourite, the distance that costs four grades more, and
+#: how that cost grows with the distance.
+_HABITS = np.array(
+    list(itertools.product((0.6, 1, 2), (0.2, 0.35, 0.5, 0.75, 1, 1.5), (0.6, 1, 2)))
+)
+_SPREAD, _SLIPS = 0.55, 0.02
+
+
+@final
+@attrs.frozen(eq=False)
+class Tuning:
+    """The outcome of marking."""
+
+    #: The candidate that is most likely nearest to the marker's favourite.
+    choice: Candidate
+    #: Each value that was shown, with its mark.
+    marks: tuple[tuple[float, int], ...]
+
+
+def tune(
+    curve: TradeOff,
+    marker: Callable[[Candidate], int | None],
+    *,
+    marks: int = 15,
+    file: PathLike | None = None,
+) -> Tuning:
+    """Show candidates to a marker, and find the one that it likes best.
+
+    Args:
+        curve: The candidates, from :func:`trade_off`; about 40 points are enough.
+        marker: Gives a candidate a mark from 1 (best) to 5, or ``None`` to stop.
+        marks: How many marks to collect in all.
+        file: Where to keep the marks. It is written after each, and read to go on.
+    """
+    check_count("marks", marks)
+    distances = np.abs(curve.positions[:, None] - _PLACES)
+    if not curve.positions.any():
+        raise InputError("Every candidate has the same outcome, so there is nothing to tune.")
+    likelihood = _likelihood(distances)
+    given = _read(file, curve) if file is not None and check_output(file).exists() else []
+
+    def belief() -> Array:
+        logs = sum(
+            (np.log(likelihood[shown, mark - 1]) for shown, mark in given), 0 * likelihood[0, 0]
+        )
+        weights = np.exp(logs - logs.max())
+        return np.asarray(weights / weights.sum())
+
+    while len(given) < marks:
+        shown = _most_telling(likelihood, belief(), [shown for shown, _ in given])
+        mark = marker(curve.candidates[shown])
+        if mark is None:
+            break
+        if isinstance(mark, bool) or mark not in range(1, 6):
+            raise InputError(f"A mark must be 1 (best), 2, 3, 4 or 5, but is {mark!r}.")
+        given.append((shown, int(mark)))
+        if file is not None:
+            _write(file, curve, given)
+    if not given:
+        raise InputError("No mark was given, so no weight can be chosen.")
+    choice = curve.candidates[int(np.argmin(distances @ belief().sum(axis=1)))]
+    return Tuning(choice, tuple((curve.candidates[shown].value, mark) for shown, mark in given))
+
+
+def _likelihood(distances: Array) -> Array:
+    """The chance of each mark: ``[candidate, mark, favourite place, habit]``."""
+    top, reach, growth = _HABITS.T
+    expected = np.clip(top + 4 * (distances[:, None, :, None] / reach) ** growth, 1, 5)
+    chances = np.exp(-(((_GRADES[:, None, None] - expected) / _SPREAD) ** 2) / 2)
+    return np.asarray((1 - _SLIPS) * chances / chances.sum(axis=1, keepdims=True) + _SLIPS / 5)
+
+
+def _most_telling(likelihood: Array, belief: Array, shown: Sequence[int]) -> int:
+    """The candidate with the most mutual information between its mark and the favourite place."""
+    joint = np.einsum("cmph,ph->cmp", likelihood, belief) + 1e-300
+    information = (joint * np.log(joint / joint.sum(axis=2, keepdims=True))).sum(axis=(1, 2))
+    times = np.bincount(np.array(shown, dtype=np.intp), minlength=len(information))
+    return int(np.argmax(np.where(times == times.min(), information, -np.inf)))
+
+
+def _write(file: PathLike, curve: TradeOff, given: Sequence[tuple[int, int]]) -> None:
+    marks = [
+        {"value": each.value, "outcomes": dict(each.outcomes), "mark": mark}
+        for each, mark in ((curve.candidates[shown], mark) for shown, mark in given)
+    ]
+    write_text(file, json.dumps({"format": FORMAT, "version": VERSION, "marks": marks}, indent=1))
+
+
+def _read(file: PathLike, curve: TradeOff) -> list[tuple[int, int]]:
+    """Each stored mark, on the candidate that has the outcomes that were marked."""
+    with located(file):
+        try:
+            stored = json.loads(Path(file).read_text(encoding="utf-8-sig"))
+            if stored["format"] != FORMAT:
+                raise ValueError("it has another format")
+            if stored["version"] > VERSION:
+                raise InputError(
+                    f"It has version {stored['version']}. Upgrade fpdframe to read it."
+                )
+            return [
+                (_alike(curve, each["outcomes"]), range(1, 6).index(each["mark"]) + 1)
+                for each in stored["marks"]
+            ]
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(f"This is not a file of marks ({error}). Name another.") from error
+
+
+def _alike(curve: TradeOff, outcomes: dict[str, float]) -> int:
+    frame = curve.to_frame()[list(curve.candidates[0].outcomes)]
+    misses = np.full(len(frame), math.inf)
+    if list(outcomes) == list(frame):
+        ranges = np.maximum(np.ptp(frame.to_numpy(), axis=0), 1e-9)
+        misses = (np.abs(frame.to_numpy() - list(outcomes.values())) / ranges).max(axis=1)
+    if misses.min() > 0.05:
+        raise InputError(
+            "Its marks are for strategies that this problem does not have. "
+            "Name another file, or delete this one to start afresh."
+        )
+    return int(misses.argmin())

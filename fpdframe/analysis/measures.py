@@ -1,0 +1,105 @@
+"""What each wish asks for, as a quantity whose long-run mean can be computed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, final
+
+import attrs
+import numpy as np
+
+from fpdframe.core.arrays import Array, Mask
+from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.wishes import ScoredWish, WishSet, cost_of, desirability_of
+from fpdframe.design.result import Design
+from fpdframe.mdp import MDP, Average, Chain
+
+
+@final
+@attrs.frozen(eq=False)
+class Measure:
+    """An amount per step that tells how well one wish is met."""
+
+    #: The wish in words, distinct among a design's measures.
+    name: str
+    #: "time" is a share of the steps, "score" the mean of a ``ρ``, "cost" that of a ``g``, and
+    #: "danger" the share of the steps in forbidden states.
+    kind: Literal["time", "score", "cost", "danger"]
+    #: The amount for each state and action.
+    table: Array = attrs.field(repr=False)
+    #: The states to reach or to keep out of, if the wish has any.
+    states: Mask | None = attrs.field(default=None, repr=False)
+    #: The wish's position among those that the user stated; ``None`` for forbidden states.
+    wish: int | None = None
+
+    @property
+    def sign(self) -> int:
+        """1 if more is better, and −1 if less is."""
+        return 1 if self.kind in ("time", "score") else -1
+
+    def mean(self, chain: Chain, start: Array) -> float:
+        """The long-run mean in a closed loop."""
+        return float(start @ chain.gain(self.table))
+
+    def best(self, environment: Environment, start: Array) -> float:
+        """The best long-run mean that any strategy has, heeding no other wish."""
+        return self.mean(best_chain(environment, self.sign * self.table), start)
+
+
+def best_chain(environment: Environment, rewards: Array) -> Chain:
+    """The closed loop of a policy that has the highest long-run mean of the rewards."""
+    scaled = rewards / (np.abs(rewards).max() or 1.0)
+    return Chain(environment, MDP(environment, scaled).solve(Average()).policy)
+
+
+def measures(design: Design) -> list[Measure]:
+    """The measures of a design's wishes, in the order in which they were stated."""
+    model = design.environment
+    found = [
+        attrs.evolve(measure, wish=position)
+        for position, wish in enumerate(design.wishes.stated())
+        for measure in _of_wish(wish, model)
+    ]
+    if (forbidden := design.wishes.forbidden_states(model)) is not None:
+        found.append(Measure("forbidden states", "danger", _by_state(forbidden, model), forbidden))
+    seen: Counter[str] = Counter()
+    for position, measure in enumerate(found):
+        seen[measure.name] += 1
+        if seen[measure.name] > 1:
+            found[position] = attrs.evolve(measure, name=f"{measure.name} ({seen[measure.name]})")
+    return found
+
+
+def start_distribution(model: Environment, start: Label | None) -> Array:
+    """One state; or by default where the data was, or else every state alike."""
+    if start is not None:
+        weights = model.states.mask([start]).astype(np.float64)
+    elif isinstance(model, Estimate) and model.counts.any():
+        weights = model.counts.sum(axis=1)
+    else:
+        weights = np.ones(model.shape[0])
+    return np.asarray(weights / weights.sum())
+
+
+def entropies(rule: Array) -> Array:
+    """The entropy of each state's rule, in bits."""
+    return np.asarray(-(rule * np.log2(np.where(rule > 0, rule, 1.0))).sum(axis=1) + 0.0)
+
+
+def _of_wish(wish: WishSet, model: Environment) -> Iterator[Measure]:
+    name, target = wish.describe(), wish.target(model)
+    if target is not None:
+        yield Measure(name, "time", _by_state(target, model), target)
+    elif isinstance(wish, ScoredWish) and (scores := wish.scores(model)) is not None:
+        # In the long run, scoring the state arrived in is the same as scoring the state left.
+        table = np.zeros(model.shape) if scores.states is None else _by_state(scores.states, model)
+        table = table if scores.actions is None else table + scores.actions
+        yield Measure(name, "time" if np.isin(table, (0, 1)).all() else "score", table)
+    elif (desirability := desirability_of(wish, model)) is not None:
+        yield Measure(name, "score", desirability)
+    if (cost := cost_of(wish, model)) is not None:
+        yield Measure(name, "cost", cost)
+
+
+def _by_state(values: Array | Mask, model: Environment) -> Array:
+    return np.broadcast_to(model.per_state(values)[:, None], model.shape)

@@ -1,0 +1,170 @@
+"""Running a job for every combination of parameters, into one tidy table."""
+
+import itertools
+import json
+import math
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fpdframe.analysis import executors
+from fpdframe.analysis.journal import Journal
+from fpdframe.core.arrays import check_count
+from fpdframe.core.attributes import label_text
+from fpdframe.core.errors import InputError
+from fpdframe.core.files import PathLike, write_csv
+from fpdframe.core.limits import MAX_RUNS, check_size
+from fpdframe.design.run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PLAIN = (str, int, float, bool, type(None))
+
+
+def sweep(
+    job: Callable[..., Any],
+    parameters: Mapping[str, Iterable[Any]],
+    *,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    output: PathLike | None = None,
+    identity: str | None = None,
+    progress: bool | None = None,
+) -> "pd.DataFrame":
+    """Call a job with every combination of parameters, and give one row for each call.
+
+    The table is the same for any executor and any number of workers, provided that the job takes
+    its randomness from a parameter. A call that fails gets its message in the column ``error``,
+    with a warning, and stops no other.
+
+    Args:
+        job: Takes the parameters by name. It returns a mapping of numbers and text, one number,
+            or a :class:`fpdframe.Run`, which is turned into its counts of states and actions.
+        parameters: The values of each parameter; the first varies slowest. A mapping gives
+            names to values, such as wishes, for the table to show.
+        executor: Any executor, such as ``dask.distributed.Client(...).get_executor()``. By
+            default a short sweep runs in this process, and a long one on all cores.
+        workers: The number of local processes to use instead; 1 stays in this process.
+        output: A CSV file for the table. Finished runs are also kept in ``<output>.journal``, so
+            a repeated call does only the missing and the failed. Delete the CSV to start afresh.
+        identity: Text that stands for the job, so that an output is never resumed by another;
+            the job's name by default. Change it when you change what the job computes.
+        progress: Whether to show a bar on standard error; by default, if that is a terminal.
+    """
+    import pandas as pd
+
+    if workers is not None:
+        check_count("workers", workers)
+        if executor is not None:
+            raise InputError("Give an executor or a number of workers, not both.")
+    axes = {name: _axis(name, values, output is not None) for name, values in parameters.items()}
+    total = math.prod(map(len, axes.values()))
+    check_size("The number of runs", total, MAX_RUNS, "Sweep fewer values or seeds at a time.")
+    combinations = list(itertools.product(*axes.values()))
+    shown = [dict(zip(axes, (name for name, _ in each), strict=True)) for each in combinations]
+    keys = [json.dumps(each, sort_keys=True) for each in shown]
+    results: dict[str, dict[str, Any]] = {}
+
+    def table() -> "pd.DataFrame":
+        rows = [
+            each | results[key] for key, each in zip(keys, shown, strict=True) if key in results
+        ]
+        frame = pd.DataFrame(rows, columns=None if rows else list(axes))
+        return frame[sorted(frame, key=lambda column: column == "error")]
+
+    with ExitStack() as stack:
+        journal = None
+        if output is not None:
+            name = getattr(job, "__qualname__", type(job).__qualname__)
+            journal = stack.enter_context(Journal(output, identity or name, list(axes)))
+            results |= journal.finished
+            if not journal.finished:
+                write_csv(output, table())
+            stack.callback(lambda: write_csv(output, table()))
+        tasks = [
+            (position, dict(zip(axes, (value for _, value in each), strict=True)))
+            for position, each in enumerate(combinations)
+            if keys[position] not in results
+        ]
+        advance = stack.enter_context(_bar(total, total - len(tasks), progress))
+        batches = executors.run(partial(_call, job), tasks, executor, workers)
+        for batch in stack.enter_context(closing(batches)):
+            finished = {keys[position]: result for position, result in batch}
+            results |= finished
+            if journal is not None:
+                journal.add({key: each for key, each in finished.items() if "error" not in each})
+            advance(len(batch))
+    if failed := [key for key in keys if "error" in results[key]]:
+        message = (
+            f"{len(failed)} of {total} runs failed. {failed[0]}: {results[failed[0]]['error']}"
+        )
+        warnings.warn(message, stacklevel=2)
+    return table()
+
+
+def _axis(name: str, values: Iterable[Any], stored: bool) -> list[tuple[Any, Any]]:
+    """Each value of a parameter, after what the table shows for it."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        values = [values]
+    listed = list(itertools.islice(values, MAX_RUNS + 1))
+    axis = [
+        (_shown(each), values[each] if isinstance(values, Mapping) else each) for each in listed
+    ]
+    if not axis or len({json.dumps(text) for text, _ in axis}) < len(axis):
+        raise InputError(f"The parameter {name!r} needs one or more values, none repeated.")
+    for each, (text, value) in zip(listed, axis, strict=True):
+        if isinstance(value, np.random.Generator):
+            raise InputError(f"{name!r} holds a Generator, which runs would share. Use integers.")
+        if stored and not isinstance(each, str) and (" at 0x" in str(text) or "..." in str(text)):
+            raise InputError(
+                f"The values of {name!r} cannot be told apart when the sweep is resumed. "
+                "Name them, by giving a mapping from names to values."
+            )
+    return axis
+
+
+def _shown(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, _PLAIN) else repr(value)
+
+
+def _call(job: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    result = job(**arguments)
+    if isinstance(result, Run):
+        sides = {
+            "state": zip(result.state_space, result.state_counts, strict=True),
+            "action": zip(result.action_space, result.action_counts, strict=True),
+        }
+        result = {f"{side} {label_text(each)}": n for side in sides for each, n in sides[side]}
+    named = result if isinstance(result, Mapping) else {"result": result}
+    row = {}
+    for name, value in named.items():
+        if name in arguments or name == "error":
+            raise InputError(f"The job returned {name!r}, which is taken. Use another name.")
+        if not isinstance(value, (*_PLAIN, np.generic)):
+            raise InputError(
+                f"The job's {name!r} is a {type(value).__name__}, not a number or text."
+            )
+        row[str(name)] = _shown(value)
+    return row
+
+
+@contextmanager
+def _bar(total: int, done: int, wanted: bool | None) -> Iterator[Callable[[int], None]]:
+    if not (sys.stderr.isatty() if wanted is None else wanted):
+        yield lambda count: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task("Runs", total=total, completed=done)
+        yield lambda count: bar.advance(task, count)

@@ -1,0 +1,126 @@
+"""How the outcome moves with a weight or with ``ν``, by exact assessment."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, TypeAlias, final
+
+import attrs
+import numpy as np
+
+from fpdframe.analysis.measures import Measure, entropies, measures, start_distribution
+from fpdframe.core.arrays import Array, check_count
+from fpdframe.core.attributes import Label
+from fpdframe.core.errors import InputError
+from fpdframe.design.designer import Designer
+from fpdframe.design.result import Design
+from fpdframe.mdp import Chain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Makes the Designer for a value of a weight, or of ``ν``.
+Family: TypeAlias = Callable[[float], Designer]
+
+_FIRST_VALUES = (1e-4, 1e-2, 1.0, 1e2, 1e4)
+
+
+@final
+@attrs.frozen(eq=False)
+class Candidate:
+    """One strategy of a family, and what it achieves."""
+
+    #: The value of the weight, or of ``ν``.
+    value: float
+    #: The design.
+    design: Design = attrs.field(repr=False)
+    #: The long-run mean of each wish's measure, by name.
+    outcomes: Mapping[str, float]
+    #: The long-run entropy of the rule, in bits.
+    entropy: float
+
+    @classmethod
+    def of(cls, value: float, designer: Designer, start: Label | None = None) -> "Candidate":
+        """Design and assess."""
+        if not isinstance(designer, Designer):
+            raise InputError(f"The family must return a Designer, but returned {designer!r}.")
+        design = designer.design()
+        chain = Chain(design.model, design.rule())
+        weights = start_distribution(design.model, start)
+        outcomes = {each.name: each.mean(chain, weights) for each in measures(design)}
+        return cls(value, design, outcomes, float(weights @ chain.gain(entropies(chain.rule))))
+
+
+@final
+@attrs.frozen(eq=False, repr=False)
+class TradeOff:
+    """A family's candidates, in order of their value."""
+
+    #: The candidates.
+    candidates: tuple[Candidate, ...]
+    #: The first state, if one was given.
+    start: Label | None
+
+    @property
+    def measures(self) -> list[Measure]:
+        """What the outcomes measure."""
+        return measures(self.candidates[-1].design)
+
+    @property
+    def positions(self) -> Array:
+        """How far along the curve each candidate lies, from 0 to 1.
+
+        Each outcome is scaled by its range; entropy counts only beside a single outcome.
+        """
+        points = np.array([list(each.outcomes.values()) for each in self.candidates])
+        if points.shape[1] < 2:
+            points = np.column_stack([points, [each.entropy for each in self.candidates]])
+        ranges = np.ptp(points, axis=0)
+        steps = np.diff(points, axis=0)[:, ranges > 1e-9] / ranges[ranges > 1e-9]
+        lengths = np.concatenate([[0.0], np.linalg.norm(steps, axis=1).cumsum()])
+        return np.asarray(lengths / (lengths[-1] or 1.0))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each value, with its outcomes and entropy."""
+        import pandas as pd
+
+        rows = [{**each.outcomes, "entropy": each.entropy} for each in self.candidates]
+        return pd.DataFrame(rows, pd.Index([each.value for each in self.candidates], name="value"))
+
+    def __repr__(self) -> str:
+        return repr(self.to_frame().round(3))
+
+    def _repr_html_(self) -> str:
+        return str(self.to_frame().to_html(float_format="{:.3f}".format))
+
+
+def trade_off(
+    family: Family,
+    values: Iterable[float] | None = None,
+    *,
+    points: int = 25,
+    start: Label | None = None,
+) -> TradeOff:
+    """Trace what a family of designs achieves.
+
+    Args:
+        family: Makes the Designer for a value, such as ``lambda w: Designer(room, wishes(w))``.
+        values: The values to try. By default they go from 1e-4 to 1e4, and are placed so that
+            their outcomes spread evenly along the curve.
+        points: How many values to place, if none are given.
+        start: The first state, as in :func:`assess`.
+    """
+    check_count("points", points, at_least=len(_FIRST_VALUES))
+    chosen = sorted(_FIRST_VALUES if values is None else values)
+    if not chosen:
+        raise InputError("values is empty. Give at least one.")
+    found = [Candidate.of(value, family(value), start) for value in chosen]
+    while values is None and len(found) < points:
+        # An interval of nearly equal values that is still long is a jump, and has no inside.
+        wide = np.diff(np.log([each.value for each in found])) > 1e-7
+        gaps = np.diff(TradeOff(tuple(found), start).positions) * wide
+        if not gaps.any():
+            break
+        after = int(gaps.argmax())
+        value = math.sqrt(found[after].value * found[after + 1].value)
+        found.insert(after + 1, Candidate.of(value, family(value), start))
+    return TradeOff(tuple(found), start)

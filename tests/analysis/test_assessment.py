@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+import reference
+from fpdframe import Designer, TabularEnvironment
+from fpdframe.analysis import assess
+from fpdframe_plugins import (
+    ActionCost,
+    Forbidden,
+    GradedStates,
+    IdealActions,
+    IdealStates,
+    LookAhead,
+)
+from models import dense, random_table, room, simulated_log
+
+
+def test_long_run_figures_agree_with_a_long_simulation():
+    world = TabularEnvironment(random_table("random", 5, 3, seed=0))
+    grades, costs = np.arange(5.0), np.array([0, 0.2, 0.5])
+    wishes = (
+        IdealStates([1]) + IdealActions([2], 0.2) + GradedStates(grades, 0.1) + ActionCost(costs)
+    )
+    designer = Designer(world, wishes)
+    found, run = assess(designer.design()), designer.run(world, 100_000, seed=0)
+    surprise = -np.log2(designer.design().rule()[run.states[:-1], run.actions])
+    for key, simulated in {
+        ("time", "state 1"): run.states == 1,
+        ("time", "action 2"): run.actions == 2,
+        "score": grades[run.states],
+        "cost": costs[run.actions],
+        "entropy": surprise,
+    }.items():
+        assert found[key].strategy == pytest.approx(simulated.mean(), abs=0.015)
+
+
+def test_reaching_and_risk_agree_with_simulated_episodes():
+    table = random_table("random", 5, 2, seed=1)
+    table[3], table[4] = np.eye(5)[3], np.eye(5)[4]
+    world, rule = TabularEnvironment(table), np.tile([0.3, 0.7], (5, 1))
+    design = Designer(world, IdealStates([3]) + IdealStates([3, 4]) + Forbidden([4])).design()
+    found = assess(design, rule, start=0)
+
+    random, states, steps = np.random.default_rng(0), np.zeros(40_000, dtype=int), 0
+    running = np.einsum("sa,san->sn", rule, table).cumsum(axis=1)
+    while (states < 3).any():
+        steps += np.mean(states < 3)
+        states = (running[states] < random.random((len(states), 1))).sum(axis=1)
+    assert found["chance", "state 3"].strategy == pytest.approx(np.mean(states == 3), abs=0.01)
+    assert found["risk"].strategy == pytest.approx(np.mean(states == 4), abs=0.01)
+    assert found["steps", "state 3 or 4"].strategy == pytest.approx(steps, rel=0.02)
+    assert found["steps", "state 3"].strategy == np.inf
+    assert found["risk"].best == pytest.approx(assess(design, start=0)["risk"].strategy)
+
+
+def test_random_and_best_agree_with_enumeration():
+    table = dense(room())
+    found = assess(Designer(room(), IdealStates("warm")).design())["time"]
+    shares = [reference.long_run(table, np.eye(2)[list(each)])[1] for each in np.ndindex(2, 2, 2)]
+    assert found.best == pytest.approx(max(shares))
+    assert found.random == pytest.approx(reference.long_run(table, np.full((3, 2), 0.5))[1])
+    assert found.logged is found.interval is None
+
+
+def test_the_intervals_cover_the_truth_about_nine_times_in_ten():
+    covered = []
+    for seed in range(150):
+        world = TabularEnvironment(random_table("sparse" if seed % 2 else "random", 4, 2, seed))
+        log = simulated_log(world, 1000, seed)
+        design = Designer(log, LookAhead(IdealStates([0]))).design()
+        if log.counts.all():
+            low, high = assess(design, draws=200)["time"].interval
+            covered.append(low <= reference.long_run(dense(world), design.rule())[0] <= high)
+    assert 0.83 <= np.mean(covered) <= 0.96
+
+
+def test_the_logged_behaviour_is_that_of_the_log():
+    log = simulated_log(room(), 3000, seed=0)
+    found = assess(Designer(log, IdealStates("warm") + IdealActions("off")).design())
+    assert found["time"].logged == pytest.approx(np.mean(log.state == 1), abs=0.005)
+    assert found["time", "action off"].logged == pytest.approx(np.mean(log.action == 0), abs=0.005)
+    assert list(found.to_frame()) == ["strategy", "low", "high", "logged", "random", "best"]

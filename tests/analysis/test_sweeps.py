@@ -1,0 +1,143 @@
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fpdframe import Designer, InputError
+from fpdframe.analysis import executors, sweep
+from fpdframe_plugins import Dirichlet, IdealActions, IdealStates, ToyModel
+
+GRID = {
+    "wish": {"one": IdealStates([1]), "three": IdealStates([3])},
+    "w": [0, 0.5],
+    "seed": range(4),
+}
+
+
+def make_job():
+    def job(wish, w, seed):  # a closure, which plain pickle could not send
+        world = ToyModel()
+        designer = Designer(Dirichlet(world.states, world.actions), wish + IdealActions([1], w))
+        return designer.run(world, 50, seed=seed)
+
+    return job
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return sweep(make_job(), GRID, workers=1)
+
+
+@pytest.fixture(scope="module")
+def client():
+    from distributed import Client, LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+def test_the_table_is_tidy(expected):
+    assert list(expected)[:4] == ["wish", "w", "seed", "state 1"]
+    row = expected.iloc[-1]
+    assert (row["wish"], row["w"], row["seed"]) == ("three", 0.5, 3)
+    assert row["state 3"] == make_job()(IdealStates([3]), 0.5, 3).state_counts[2]
+
+
+def test_every_executor_gives_the_same_table(expected, client):
+    with ThreadPoolExecutor(3) as threads:
+        for how in ({"workers": 2}, {"executor": threads}, {"executor": client.get_executor()}):
+            pd.testing.assert_frame_equal(
+                sweep(make_job(), GRID, **how), expected, check_exact=True
+            )
+
+
+def test_only_a_long_sweep_moves_to_other_processes(monkeypatch):
+    assert set(sweep(lambda n: os.getpid(), {"n": range(5)}).result) == {os.getpid()}
+    monkeypatch.setattr(executors, "_TRIAL_SECONDS", 0)
+    monkeypatch.setattr(executors, "_SHORT_SECONDS", 0)
+    assert set(sweep(lambda n: os.getpid(), {"n": range(5)}).result) != {os.getpid()}
+
+
+def test_a_failing_run_or_a_dying_worker_loses_no_other():
+    def job(n):
+        if n == 5:
+            os._exit(1)
+        return 1 / n
+
+    with pytest.warns(UserWarning, match="2 of 12 runs failed.*ZeroDivisionError"):
+        table = sweep(job, {"n": range(12)}, workers=2)
+    assert table.n[table.error.notna()].tolist() == [0, 5]
+    assert table.result.count() == 10
+
+
+def test_a_killed_dask_worker_loses_no_run(client, tmp_path):
+    def job(n):
+        if n == 7 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), 9)
+        return n * n
+
+    table = sweep(job, {"n": range(20)}, executor=client.get_executor())
+    assert (tmp_path / "killed").exists()
+    assert table.result.tolist() == [n * n for n in range(20)]
+
+
+def test_the_command_runs_on_a_scheduler(cli, client, tmp_path):
+    cli("demo", "--write", tmp_path)
+    command = "sweep", tmp_path / "room.toml", "--vary", "w=0,1", "--seeds", 3, "--json"
+    assert cli(*command, "--scheduler", client.scheduler.address).json == cli(*command).json
+
+
+def test_an_interrupted_sweep_resumes(tmp_path):
+    calls, output = [], tmp_path / "runs.csv"
+
+    def job(n):
+        calls.append(n)
+        if calls == [0, 1, 2, 3]:
+            raise KeyboardInterrupt
+        return {"third": n / 3, "text": "=1+1", "nothing": np.nan}
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep(job, {"n": range(6)}, output=output)
+    assert len(pd.read_csv(output)) == 3
+    with (tmp_path / "runs.csv.journal").open("a") as journal:
+        journal.write('{"parameters": {"n": 3}, "res')  # as a kill would leave it
+    resumed = sweep(job, {"n": range(6)}, output=output)
+    assert calls == [0, 1, 2, 3, 3, 4, 5]
+    pd.testing.assert_frame_equal(resumed, sweep(job, {"n": range(6)}), check_exact=True)
+    assert pd.read_csv(output).text[0] == "'=1+1"
+
+    with pytest.raises(InputError, match="another job"):
+        sweep(lambda n: n, {"n": range(6)}, output=output)
+    assert len(pd.read_csv(output)) == 6
+    output.unlink()
+    assert sweep(lambda n: n, {"n": [1]}, output=output).result.tolist() == [1]
+
+
+def test_a_journal_of_version_1_opens(tmp_path):
+    shutil.copy(
+        Path(__file__).parents[1] / "stored" / "sweep-1.journal", tmp_path / "a.csv.journal"
+    )
+    (tmp_path / "a.csv").touch()
+    table = sweep(None, {"n": [2, 3]}, output=tmp_path / "a.csv", identity="square")
+    assert table.result.tolist() == [4, 9]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"n": []}, "one or more"),
+        ({"n": [1, 1]}, "none repeated"),
+        ({"n": [np.random.default_rng(0)]}, "Generator"),
+        ({"n": [object()]}, "Name them"),
+        ({"n": range(10**4), "m": range(10**4)}, "limit"),
+    ],
+)
+def test_bad_parameters_are_refused(parameters, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        sweep(print, parameters, output=tmp_path / "a.csv")
