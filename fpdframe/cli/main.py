@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fpdframe.cli import plugins
+from fpdframe.cli import demo, design, network, plugins, simulate, sweep, tune
 from fpdframe.cli.output import note
 from fpdframe.core.errors import ConvergenceError, FpdError
 
@@ -15,7 +15,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(plugins.plugins)
+for command in (
+    demo.demo,
+    design.design,
+    simulate.simulate,
+    sweep.sweep,
+    tune.tune,
+    network.network,
+    plugins.plugins,
+):
+    app.command()(command)
 
 
 @app.callback()

@@ -4,16 +4,20 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from fpdframe.core.errors import InputError
+from fpdframe.core.files import check_output
+from fpdframe.core.text import printable as printable
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ProblemArgument = Annotated[Path, typer.Argument(help="A problem file, in TOML.")]
 
 #: A longer table is cut in the terminal; --json and --output give all of it.
 SHOWN_ROWS = 200
-
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 
 def to_json(result: Mapping[str, Any]) -> str:
@@ -52,14 +56,27 @@ def print_table(
         print(f"… and {total - SHOWN_ROWS:,} more rows; --json gives them all.")
 
 
-def printable(text: str) -> str:
-    """The text with its control characters spelt out, so that a terminal only shows it."""
-    return text.translate(_CONTROLS)
+def say(text: str) -> None:
+    """Print lines that may hold users' text."""
+    print(_lines(text))
 
 
 def note(text: str) -> None:
     """Print progress or a remark on standard error."""
-    print(text, file=sys.stderr)
+    print(_lines(text), file=sys.stderr)
+
+
+def check_outputs(
+    outputs: Iterable[tuple[Path | None, Sequence[str]]], inputs: Sequence[Path]
+) -> None:
+    """Refuse, before any work, an output that is an input or has none of its allowed endings."""
+    for path, endings in outputs:
+        if path is not None and check_output(path, inputs).suffix.lower() not in endings:
+            raise InputError(f"{path}: the name must end in {' or '.join(endings)}.")
+
+
+def _lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _plain(value: Any) -> Any:

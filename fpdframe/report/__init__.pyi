@@ -1,0 +1,9 @@
+from .design_plots import plot_rule as plot_rule
+from .design_plots import plot_transitions as plot_transitions
+from .graph_plot import plot_reachability as plot_reachability
+from .network_plot import plot_network as plot_network
+from .page import write_report as write_report
+from .run_plots import plot_counts as plot_counts
+from .run_plots import plot_learning as plot_learning
+from .run_plots import plot_run as plot_run
+from .trade_off_plot import plot_trade_off as plot_trade_off

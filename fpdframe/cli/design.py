@@ -1,0 +1,142 @@
+"""``fpdframe design``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fpdframe.cli.output import (
+    SHOWN_ROWS,
+    JsonFlag,
+    ProblemArgument,
+    check_outputs,
+    note,
+    print_json,
+    print_table,
+    say,
+    to_json,
+)
+from fpdframe.core.files import write_csv, write_text
+
+if TYPE_CHECKING:
+    from fpdframe.analysis.assessment import Assessment
+    from fpdframe.design.result import Design
+    from fpdframe.io.problem import Problem
+
+OutputOption = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write the strategy: .csv or .json."),
+]
+ReportOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a self-contained report: .html.")
+]
+
+
+def design(
+    problem: ProblemArgument,
+    output: OutputOption = None,
+    report: ReportOption = None,
+    assess: Annotated[
+        bool, typer.Option(help="Work out what the strategy achieves; slow on large models.")
+    ] = True,
+    as_json: JsonFlag = False,
+) -> None:
+    """Turn a log or a model, and wishes, into a strategy."""
+    from fpdframe.analysis import assessment
+    from fpdframe.core.log import Log
+    from fpdframe.io.problem import read_problem
+    from fpdframe.report.strategy import strategy_table
+
+    outputs = (output, (".csv", ".json")), (report, (".html", ".htm"))
+    check_outputs(outputs, [problem])
+    stated = read_problem(problem)
+    check_outputs(outputs, stated.inputs)
+    result = stated.design
+    figures = assessment.assess(result, start=stated.start) if assess or report else None
+
+    if output is not None and output.suffix.lower() == ".csv":
+        write_csv(output, strategy_table(result))
+    elif output is not None:
+        write_text(output, to_json(_as_data(stated, figures)) + "\n")
+    if report is not None:
+        from fpdframe.report.page import write_report
+
+        log = stated.source if isinstance(stated.source, Log) else None
+        write_report(
+            result, report, title=problem.stem, log=log, start=stated.start, assessment=figures
+        )
+    if as_json:
+        print_json(_as_data(stated, figures))
+    else:
+        _print(stated, figures)
+    for written in filter(None, (output, report)):
+        note(f"Wrote {written}")
+
+
+def _as_data(problem: "Problem", figures: "Assessment | None") -> dict[str, Any]:
+    import attrs
+
+    from fpdframe.core.log import Log
+
+    result, source = problem.design, problem.source
+    data: dict[str, Any] = {
+        "states": list(result.states),
+        "actions": list(result.actions),
+        "rule": result.rule(),
+        "wishes": [wish.describe() for wish in result.wishes.stated()],
+        "nu": result.nu,
+        "completed_states": result.completed_states,
+        "hopeless_states": result.hopeless_states,
+        "risk": result.risk,
+    }
+    if isinstance(source, Log):
+        data |= {
+            "counts": source.counts,
+            "states_without_data": result.states_without_data,
+            "rows": source.rows,
+            "transitions": len(source),
+            "left_out": source.left_out,
+        }
+    if problem.weighting is not None:
+        data["weight"] = problem.weighting.weight
+    if figures is not None:
+        data["assessment"] = [attrs.asdict(figure) for figure in figures]
+    return data
+
+
+def _print(problem: "Problem", figures: "Assessment | None") -> None:
+    from fpdframe.core.log import Log
+    from fpdframe.report.strategy import log_summary
+
+    result = problem.design
+    if isinstance(problem.source, Log):
+        say(f"Log: {log_summary(problem.source)}")
+    say(f"Wishes: {result.wishes.describe()}")
+    if (found := problem.weighting) is not None:
+        say(f"The target is met at weight {found.weight:.4g} and nu {result.nu:g}.")
+    print_rule(result)
+    if figures is not None:
+        print("\nWhat it achieves; times and means are over the long run\n")
+        print_table(*figures.to_text())
+
+
+def print_rule(result: "Design") -> None:
+    """Print each state's rule, with the observations that it rests on."""
+    from fpdframe.core.attributes import label_text
+    from fpdframe.report.strategy import notes, observations, space_name
+
+    shown = slice(SHOWN_ROWS)
+    columns = [(space_name(result.states), list(map(label_text, result.states[shown])))]
+    rule, possible = result.rule()[shown], result.environment.allowed[shown]
+    for position, action in enumerate(result.actions):
+        cells = zip(rule[:, position], possible[:, position], strict=True)
+        columns.append((label_text(action), [f"{p:.2f}" if can else "-" for p, can in cells]))
+    if result.counts is not None:
+        columns.append(("observations", [f"{count:,}" for count in observations(result)[shown]]))
+    if any(remarks := notes(result)[shown]):
+        columns.append(("note", remarks))
+    reason = "not allowed" if result.counts is None else "not tried, or not allowed"
+    legend = "" if possible.all() else f' ("-": {reason})'
+    say(f"\nThe probability of each choice of {space_name(result.actions)}{legend}\n")
+    header, cells_by_column = zip(*columns, strict=True)
+    print_table(header, zip(*cells_by_column, strict=True), total=len(result.states))

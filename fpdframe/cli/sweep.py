@@ -1,0 +1,159 @@
+"""``fpdframe sweep``."""
+
+import hashlib
+import itertools
+import json
+import math
+import tomllib
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fpdframe.cli.output import (
+    JsonFlag,
+    ProblemArgument,
+    check_outputs,
+    note,
+    print_json,
+    print_table,
+)
+from fpdframe.cli.simulate import LearnOption, StartOption, StepsOption
+from fpdframe.core.errors import InputError, import_extra
+from fpdframe.core.limits import check_size
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_SETTINGS = 10_000
+
+
+def sweep(
+    problem: ProblemArgument,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUES",
+            help="Values for a key of the problem file, as in wishes.2.weight=0,0.3,1 or nu=1,2. "
+            "w is the last wish's weight. Can be repeated.",
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Runs for each setting, seeded from 0.")] = 20,
+    steps: StepsOption = 500,
+    start: StartOption = None,
+    learn: LearnOption = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, help="Local processes; by default, all cores if it is long."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write every run, and resume: .csv."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Simulate many settings and seeds. Exits with 1 if a run fails."""
+    from fpdframe.analysis import sweeps
+    from fpdframe.io.problem import read_problem
+    from fpdframe.io.scenario import Scenario, run_scenario
+
+    axes = _axes(vary or [])
+    count = math.prod(map(len, axes.values()))
+    check_size("The number of settings", count, MAX_SETTINGS, "Vary fewer values at a time.")
+    stated = read_problem(problem)
+    scenarios, inputs = {}, dict.fromkeys(stated.inputs)
+    for setting in itertools.product(*axes.values()):
+        changes = {key: axes[key][shown] for key, shown in zip(axes, setting, strict=True)}
+        varied = stated.varied(changes if start is None else {"start": start} | changes)
+        scenarios[setting] = Scenario.of(varied, learn)
+        inputs |= dict.fromkeys(varied.inputs)
+    check_outputs([(output, (".csv",))], list(inputs))
+
+    with _dask(scheduler) as executor, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\d+ of \d+ runs failed")
+        table = sweeps.sweep(
+            partial(run_scenario, scenarios, steps),
+            {key: list(axis) for key, axis in axes.items()} | {"seed": range(seeds)},
+            executor=executor,
+            workers=workers,
+            output=output,
+            identity=None if output is None else _identity(stated.inputs, steps, start, learn),
+        )
+    if as_json:
+        print_json({"parameters": [*axes, "seed"], "runs": table.to_dict("records")})
+    else:
+        _print_means(table, list(axes))
+    if output is not None:
+        note(f"Wrote {output}")
+    if "error" in table:
+        errors = table["error"].dropna()
+        note(f"error: {len(errors)} of {len(table)} runs failed. The first: {errors.iloc[0]}")
+        raise typer.Exit(1)
+
+
+def _axes(options: list[str]) -> dict[str, dict[Any, Any]]:
+    """For each key, its values under what the table shows for them."""
+    axes = {}
+    for option in options:
+        key, _, text = (part.strip() for part in option.partition("="))
+        try:
+            values = tomllib.loads(f"values = [{text}]")["values"]
+        except tomllib.TOMLDecodeError:
+            values = []
+        if not values or key in axes or key == "seed":
+            raise InputError(
+                f"--vary {option}: give each key once, with values as TOML writes them, such as "
+                'nu=1,2 or \'wishes.1.states=["a"],["b"]\'. For seeds, use --seeds.'
+            )
+        axes[key] = {
+            each if isinstance(each, str | int | float) else json.dumps(each, default=str): each
+            for each in values
+        }
+    return axes
+
+
+def _identity(inputs: list[Path], *settings: object) -> str:
+    """A digest of all that a run depends on, apart from the swept values."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in inputs:
+        with path.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+@contextmanager
+def _dask(address: str | None) -> Iterator[Executor | None]:
+    if address is None:
+        yield None
+        return
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        yield client.get_executor(pure=False)
+
+
+def _print_means(table: "pd.DataFrame", keys: list[str]) -> None:
+    outcomes = [name for name in table if name not in (*keys, "seed", "error")]
+    groups = table.groupby(keys, sort=False) if keys else [((), table)]
+    rows = [
+        [*map(str, setting), *(_mean(runs[name]) for name in outcomes)] for setting, runs in groups
+    ]
+    print("Means over the simulated runs, ± their standard errors\n")
+    print_table([*keys, *outcomes], rows, total=len(rows), left=len(keys))
+
+
+def _mean(values: "pd.Series") -> str:
+    if values.count() < 2:
+        return f"{values.mean():.3f}" if values.count() else ""
+    return f"{values.mean():.3f} ± {values.sem():.3f}"

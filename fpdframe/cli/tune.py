@@ -1,0 +1,81 @@
+"""``fpdframe tune``."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fpdframe.cli.design import print_rule
+from fpdframe.cli.output import JsonFlag, ProblemArgument, check_outputs, note, print_json, say
+from fpdframe.core.errors import InputError
+
+if TYPE_CHECKING:
+    from fpdframe.analysis.trade_offs import Candidate, TradeOff
+
+_CANDIDATES = 41
+
+
+def tune(
+    problem: ProblemArgument,
+    wish: Annotated[
+        int | None,
+        typer.Option(min=1, help="The wish to weigh, from 1; by default the last with a weight."),
+    ] = None,
+    marks: Annotated[int, typer.Option(min=1, help="How many marks to give in all.")] = 15,
+    file: Annotated[
+        Path | None,
+        typer.Option("--file", metavar="FILE", help="Where marks are kept: PROBLEM.marks.json."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Choose a wish's weight by marking strategies from 1 (best) to 5."""
+    from fpdframe.analysis import marks as marking
+    from fpdframe.analysis.trade_offs import trade_off
+    from fpdframe.io.problem import read_problem
+
+    stated = read_problem(problem)
+    file = file or problem.with_suffix(".marks.json")
+    check_outputs([(file, (".json",))], stated.inputs)
+    wishes = stated.design.wishes.stated()
+    weighted = [number for number, each in enumerate(wishes, 1) if hasattr(each, "weight")]
+    wish = max(weighted, default=None) if wish is None else wish
+    if wish is None or wish not in weighted:
+        raise InputError(
+            f"{problem}: --wish must be one that has a weight: {weighted or 'none has'}."
+        )
+
+    curve = trade_off(stated.family(wish - 1), points=_CANDIDATES, start=stated.start)
+    note(f"Mark each strategy from 1 (best) to 5, or type q to stop. Marks are kept in {file}.")
+    tuning = marking.tune(curve, lambda shown: _ask(curve, shown), marks=marks, file=file)
+    choice = tuning.choice
+    if as_json:
+        given = [{"weight": weight, "mark": mark} for weight, mark in tuning.marks]
+        print_json(
+            {"wish": wish, "weight": choice.value, "outcomes": choice.outcomes, "marks": given}
+        )
+        return
+    say(f"\nAfter {len(tuning.marks)} marks: put weight = {choice.value:.6g} in wish {wish}.")
+    say(_outcomes(curve, choice))
+    print_rule(choice.design)
+
+
+def _outcomes(curve: "TradeOff", candidate: "Candidate") -> str:
+    lines = []
+    for measure in curve.measures:
+        values = [each.outcomes[measure.name] for each in (candidate, *curve.candidates)]
+        style = ".1%" if measure.kind in ("time", "danger") else ".3g"
+        span = f"{min(values):{style}} to {max(values):{style}}"
+        lines.append(f"  {measure.name}: {values[0]:{style}} (other strategies: {span})")
+    return "\n".join(lines)
+
+
+def _ask(curve: "TradeOff", candidate: "Candidate") -> int | None:
+    note(f"\nAt weight {candidate.value:.3g}, in the long run:\n{_outcomes(curve, candidate)}")
+    while True:
+        print("Your mark, 1 to 5: ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        if not line or line.strip().lower() == "q":
+            return None
+        if line.strip() in ("1", "2", "3", "4", "5"):
+            return int(line)

@@ -1,0 +1,241 @@
+"""A problem file as objects: a log or a model, wishes, and the settings of the design."""
+
+import operator
+from collections.abc import Mapping
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, final
+
+import attrs
+
+from fpdframe.core.arrays import check_number
+from fpdframe.core.attributes import Label, as_label
+from fpdframe.core.environment import Environment
+from fpdframe.core.errors import InputError, located
+from fpdframe.core.files import PathLike
+from fpdframe.core.learner import Learner
+from fpdframe.core.log import Log
+from fpdframe.core.registry import Group, load_plugin
+from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, desirability_of
+from fpdframe.design.designer import Designer
+from fpdframe.design.result import Design
+from fpdframe.io.fields import call_with
+from fpdframe.io.problem_file import SOURCE_SECTIONS, Document, read_document, with_changes
+
+if TYPE_CHECKING:
+    from fpdframe.analysis.targets import Weighting
+    from fpdframe.analysis.trade_offs import Family
+
+
+@attrs.frozen
+class _Settings:
+    """The ``[design]`` section."""
+
+    look_ahead: bool | None = None
+    attain: float | None = None
+    discount: float | None = None
+    nu: float = 1.0
+    horizon: int = 100
+    start: Any = None
+
+
+def read_problem(path: PathLike) -> "Problem":
+    """Read a problem file, and the log or the model that it names. It never runs code."""
+    path = Path(path)
+    with located(path):
+        document = read_document(path)
+        return Problem(path, document, _read_source(path, document))
+
+
+@final
+@attrs.frozen(slots=False, eq=False, repr=False)
+class Problem:
+    """What a problem file states. :func:`read_problem` makes one."""
+
+    #: The problem file.
+    path: Path
+    _document: Document
+    #: The log or the model.
+    source: Log | Environment
+
+    def __attrs_post_init__(self) -> None:
+        self._designer(self._document["wishes"])  # every mistake is found now, and placed
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that were read."""
+        section = self._document.get("log") or self._document["environment"]
+        named = "file" in section and "type" not in section
+        return [self.path, _beside(self.path, section["file"])] if named else [self.path]
+
+    @cached_property
+    def model(self) -> Environment:
+        """The given model, or the one that is learnt from the log."""
+        return self._learner.offline_model() if isinstance(self.source, Log) else self.source
+
+    @cached_property
+    def start(self) -> Label | None:
+        """The first state, if the file names one."""
+        start, states = self._settings.start, self.source.states
+        if start is None:
+            return None
+        with located("[design] start"):
+            label = states.parse(start) if isinstance(start, str) else as_label(start)
+            return as_label(states[states.index(label)])
+
+    @cached_property
+    def weighting(self) -> "Weighting | None":
+        """The weight that was found for the wish that has a ``target``, if one has."""
+        from fpdframe.analysis.targets import find_weight
+
+        for position, table in enumerate(self._document["wishes"]):
+            if "target" in table:
+                with located(self.path), located(f"wish {position + 1}"):
+                    family, target = self.family(position), table["target"]
+                    return find_weight(family, target, wish=position, start=self.start)
+        return None
+
+    @cached_property
+    def designer(self) -> Designer:
+        """The Designer that the file describes."""
+        if self.weighting is not None:
+            return self.weighting.designer
+        return self._designer(self._document["wishes"])
+
+    @cached_property
+    def design(self) -> Design:
+        """Its design."""
+        designer = self.designer
+        with located(self.path):
+            return designer.design() if self.weighting is None else self.weighting.design
+
+    def family(self, wish: int = -1) -> "Family":
+        """A function from the weight of one wish, counted from 0, to the Designer."""
+
+        def designer(weight: float) -> Designer:
+            tables = list(self._document["wishes"])
+            tables[wish] = tables[wish] | {"weight": weight}
+            return self._designer(tables)
+
+        return designer
+
+    def closed_loop(self, learn: bool | None = None) -> Designer:
+        """The Designer for simulating in :attr:`model`.
+
+        Args:
+            learn: Whether the agent learns as it goes, starting from the log or from nothing.
+                By default it does if the file has a ``[learner]``, and else follows the design.
+        """
+        learns = "learner" in self._document if learn is None else learn
+        return attrs.evolve(
+            self.designer, model=self._learner if learns else self.design.environment
+        )
+
+    def varied(self, changes: Mapping[str, Any]) -> "Problem":
+        """The problem with other values at paths such as ``wishes.2.weight`` or ``design.nu``."""
+        with located(self.path):
+            document = with_changes(self._document, changes)
+            same = all(document.get(name) == self._document.get(name) for name in SOURCE_SECTIONS)
+            source = self.source if same else _read_source(self.path, document)
+            return Problem(self.path, document, source)
+
+    def __repr__(self) -> str:
+        return f"Problem({str(self.path)!r})"
+
+    @cached_property
+    def _settings(self) -> _Settings:
+        with located("[design]"):
+            return call_with(_Settings, self._document.get("design", {}))
+
+    @cached_property
+    def _learner(self) -> Learner:
+        table = {"type": "dirichlet"} | self._document.get("learner", {})
+        states, actions = self.source.states, self.source.actions
+        with located("[learner]"):
+            learner: Learner = _plugin("learners", table, states=states, actions=actions)
+        if isinstance(self.source, Log):
+            learner.observe_log(self.source)
+        return learner
+
+    def _designer(self, tables: list[dict[str, Any]]) -> Designer:
+        if sum("target" in table for table in tables) > 1:
+            raise InputError("Only one wish can have a target. Give the others a weight.")
+        settings, model = self._settings, self.model
+        _ = self.start, "learner" in self._document and self._learner
+        stated = [_wish(number, table, model) for number, table in enumerate(tables, 1)]
+        wishes = reduce(operator.add, stated)
+        with located("[design]"):
+            source = self._learner if isinstance(self.source, Log) else self.source
+            return Designer(source, _planned(wishes, settings), settings.horizon, settings.nu)
+
+
+def _wish(number: int, table: dict[str, Any], model: Environment) -> WishSet:
+    with located(f"wish {number}"):
+        if "target" in table:
+            check_number("target", table["target"])
+        wish: WishSet = _plugin("wishes", {key: table[key] for key in table if key != "target"})
+        # Asking now makes an unknown label an error of this wish, not of their sum.
+        for ask in (type(wish).target, type(wish).forbidden_states, type(wish).forbidden_actions):
+            ask(wish, model)
+        if not wish.plans_ahead:
+            desirability_of(wish, model)
+        cost_of(wish, model)
+        return wish
+
+
+def _planned(wishes: WishSet, settings: _Settings) -> WishSet:
+    """The wishes, looking ahead unless the file says otherwise or they state their own ideal."""
+    states_ideal = any(isinstance(wish, StatedIdeal) for wish in wishes.stated())
+    options: dict[str, Any] = {} if settings.attain is None else {"attain": settings.attain}
+    if settings.discount is not None:
+        from fpdframe.mdp import Discounted
+
+        options["criterion"] = Discounted(settings.discount)
+    if not states_ideal if settings.look_ahead is None else settings.look_ahead:
+        planned: WishSet = load_plugin("wishes", "look-ahead")(wishes, **options)
+        return planned
+    if options:
+        raise InputError("attain and discount belong to look-ahead, which is off. Remove them.")
+    return wishes
+
+
+def _plugin(group: Group, table: Mapping[str, Any], **given: Any) -> Any:
+    fields = dict(table)
+    if "type" not in fields:
+        raise InputError("The key 'type' is missing. `fpdframe plugins` lists the types.")
+    return call_with(load_plugin(group, fields.pop("type")), fields, **given)
+
+
+def _read_source(path: Path, document: Document) -> Log | Environment:
+    name = "log" if "log" in document else "environment"
+    with located(f"[{name}]"):
+        table = dict(document[name])
+        if name == "environment" and ("type" in table or "file" not in table):
+            model: Environment = _plugin("environments", table)
+            model.expect([0.0] * len(model.states))  # builds and checks it
+            return model
+        if not isinstance(table.get("file"), str):
+            raise InputError("The key 'file' must name the table, as in file = \"log.csv\".")
+        file = _beside(path, table.pop("file"))
+        if not file.is_file():
+            raise InputError(
+                f"There is no file {str(file)!r}. Its path starts at the problem file."
+            )
+    if name == "environment":
+        from fpdframe.io.transition_table import read_environment
+
+        return call_with(read_environment, table, path=file)
+    from fpdframe.io.logs import read_log
+
+    columns = {"states": document["states"], "actions": document["actions"]}
+    log = call_with(read_log, table, source=file, **columns)
+    if not len(log):
+        reasons = "; ".join(f"{reason}: {count}" for reason, count in log.left_out.items())
+        raise InputError(
+            f"{file} holds no transition to learn from. Rows left out: {reasons or 0}."
+        )
+    return log
+
+
+def _beside(problem: Path, name: str) -> Path:
+    return problem.parent / name.replace("\\", "/")

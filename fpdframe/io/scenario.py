@@ -1,0 +1,50 @@
+"""A problem made ready for simulating, in a form that can be sent to other processes."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, final
+
+import attrs
+
+from fpdframe.analysis.measures import Measure, measures, start_distribution
+from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment
+from fpdframe.design.designer import Designer
+from fpdframe.design.run import Run
+
+if TYPE_CHECKING:
+    from fpdframe.io.problem import Problem
+
+
+@final
+@attrs.frozen(eq=False)
+class Scenario:
+    """An agent's Designer, its world and first state, and what to measure."""
+
+    designer: Designer
+    world: Environment
+    start: Label
+    measures: tuple[Measure, ...]
+
+    @classmethod
+    def of(cls, problem: "Problem", learn: bool | None) -> "Scenario":
+        """By default a run starts in the log's commonest state, or in the model's first."""
+        world = problem.model
+        start = world.states[int(start_distribution(world, problem.start).argmax())]
+        return cls(problem.closed_loop(learn), world, start, tuple(measures(problem.design)))
+
+    def run(self, steps: int, seed: int) -> Run:
+        """One closed loop."""
+        return self.designer.run(self.world, steps, self.start, seed)
+
+    def outcomes(self, run: Run) -> dict[str, float]:
+        """Each wish's mean over the steps of a run."""
+        taken = run.states[:-1], run.actions
+        return {each.name: float(each.table[taken].mean()) for each in self.measures}
+
+
+def run_scenario(
+    scenarios: Mapping[tuple[Any, ...], Scenario], steps: int, /, seed: int, **setting: Any
+) -> dict[str, float]:
+    """A sweep's job: the outcomes of the scenario that is filed under the setting's values."""
+    scenario = scenarios[tuple(setting.values())]
+    return scenario.outcomes(scenario.run(steps, seed))
