@@ -109,7 +109,11 @@ def from_python(cells: Sequence[Any]) -> pa.Array:
 
 def cell_text(cell: Any) -> str:
     """A cell spelt out. A workbook keeps whole numbers as floats, but shows no decimals."""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    text = str(int(cell) if cell.is_integer() else cell)
+    # Among text with decimal commas, the number 1.234 must not pass for over a thousand.
+    return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
 
 
 def with_nulls(values: pa.Array, nulls: Mask) -> pa.Array:

@@ -160,7 +160,10 @@ class _Body:
         if survey.has_quotes and table.num_rows != self._count_lines():
             return None
         rows = max(table.num_rows - survey.trailing_lines, 0)
-        columns = {at: table[str(at)].combine_chunks()[:rows] for at in grid.positions.values()}
+        # Each column is joined in the memory that the one before it gave up.
+        chunked = {at: table[str(at)] for at in sorted(set(grid.positions.values()), reverse=True)}
+        del table
+        columns = {at: chunked.pop(at).combine_chunks()[:rows] for at in list(chunked)}
         grid = attrs.evolve(
             grid, columns=columns, origins=range(self.above + 1, self.above + 1 + rows)
         )

@@ -10,7 +10,7 @@ from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Attribute
 from fpdframe.core.errors import InputError, located, unknown
 from fpdframe.core.space import Space
-from fpdframe.io.cells import Codes
+from fpdframe.io.cells import Codes, first
 from fpdframe.io.table import Table
 
 #: For each column's name, a mapping with ``edges``, ``labels``, both or neither; or just names.
@@ -78,6 +78,7 @@ def _column(table: Table, key: str, name: str, part: Attribute | None) -> tuple[
             raise InputError(f"{table.source}: the column {name} is empty.")
         _refuse_continuous(table, name, labels)
         _refuse_unit(table, key, codes, labels)
+        _refuse_twins(table, key, codes, labels)
         return Attribute(name, labels), codes
     if part.edges is None:
         return part, table.codes(key, part.labels)
@@ -112,6 +113,20 @@ def _refuse_continuous(table: Table, name: str, labels: Sequence[Any]) -> None:
             f"{labels[0]:g} and {labels[-1]:g}. Cut it into bins, as in "
             f"{name} = {{ edges = [{edges}] }}, or list its values under labels."
         )
+
+
+def _refuse_twins(table: Table, key: str, codes: Codes, labels: Sequence[Any]) -> None:
+    """Labels such as On and on would split the observations of one value between two."""
+    seen: dict[str, int] = {}
+    for code, label in enumerate(labels if isinstance(labels[0], str) else ()):
+        if (twin := seen.setdefault(label.casefold(), code)) != code:
+            rare, usual = sorted((code, twin), key=lambda each: np.count_nonzero(codes == each))
+            raise table.error(
+                key,
+                first(codes == rare),
+                f"and elsewhere {labels[usual]!r}. Spell it one way; or, if these are two values, "
+                "list the column's values under labels.",
+            )
 
 
 def _refuse_unit(table: Table, key: str, codes: Codes, labels: Sequence[Any]) -> None:

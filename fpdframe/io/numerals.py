@@ -34,8 +34,10 @@ class Notation:
     likely: str | None = "."
 
     @classmethod
-    def of(cls, decimal: str | None, delimiter: str, sample: Sequence[Sequence[str]]) -> "Notation":
-        """The notation of a table, given its delimiter and its first rows."""
+    def of(
+        cls, decimal: str | None, delimiter: str | None, sample: Sequence[Sequence[str]]
+    ) -> "Notation":
+        """The notation of a table, given its delimiter, if any, and its first rows."""
         if decimal is not None:
             return cls(decimal, decimal)
         marks = _marks_shown(from_texts([cell.strip() for row in sample for cell in row]))

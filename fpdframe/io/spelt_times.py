@@ -101,7 +101,7 @@ def _date_and_hour(head: str) -> tuple[str, int]:
         return head, 0
     date = head[:-1].rstrip("0123456789")
     digits = head[len(date) : -1]
-    return date, int(digits) if 0 < len(digits) <= 6 else -1
+    return date.strip(), int(digits) if 0 < len(digits) <= 6 else -1
 
 
 def _days(

@@ -15,7 +15,6 @@ from fpdframe.core.errors import InputError
 from fpdframe.io.cells import (
     TEXT,
     Cells,
-    empty_as_null,
     first,
     from_numpy,
     from_texts,
@@ -77,7 +76,8 @@ def read_times(
             cells = attrs.evolve(cells, values=cells.values.cast(pa.int64()))
     present = cells.values.drop_null()
     opening = present[:1].cast(TEXT)
-    for pattern, spaced in _COMPACT_FORMS.items():
+    for digits, spaced in _COMPACT_FORMS.items():
+        pattern = rf"\s*{digits}\s*"
         if matches(opening, pattern).any() and matches(present.cast(TEXT), pattern).all():
             texts = pc.replace_substring_regex(cells.as_text().values, f"^{pattern}$", spaced)
             return _from_text(attrs.evolve(cells, values=texts), None)
@@ -115,20 +115,19 @@ def _from_text(cells: Cells, date_order: str | None) -> Times:
 
 
 def _is_numeric(opening: pa.Array) -> bool:
-    is_dotted_date = matches(opening, r"\d\d?\. ?\d\d?\. ?\d+.*|\d{4}\.\d\d?\.\d\d?.*").any()
+    is_dotted_date = matches(opening, r"\s*(?:\d\d?\. ?\d\d?\. ?\d+|\d{4}\.\d\d?\.\d).*").any()
     return not is_dotted_date and bool(
-        matches(opening, r"[-+−]?[\d.,\pZ'’]+(?:[eE][-+]?\d+)?").all()
+        matches(opening, r"\s*[-+−]?[\d.,\pZ'’]+(?:[eE][-+]?\d+)?\s*").all()
     )
 
 
 def _tidy(cells: Cells) -> Cells:
-    """The cells as text with no spaces around it, and null where they say "no value"."""
+    """The cells as text that is null where they say "no value"."""
     texts = cells.as_text().values
     short = np.flatnonzero(to_numpy(pc.binary_length(texts), np.int64) <= len("missing "))
     absent = np.zeros(len(texts), dtype=bool)
     absent[short] = matches(texts.take(from_numpy(short)), rf"\s*{NO_VALUE}\s*")
-    texts = pc.utf8_trim_whitespace(with_nulls(texts, absent))
-    return attrs.evolve(cells, values=empty_as_null(texts))
+    return attrs.evolve(cells, values=with_nulls(texts, absent))
 
 
 def _from_numbers(cells: Cells, notation: Notation) -> Times:
@@ -159,7 +158,10 @@ def _from_format(cells: Cells, time_format: str) -> Times:
     has_zone = "%z" in time_format.lower()
     try:
         parsed = pd.to_datetime(
-            cells.values.to_pandas(), format=time_format, errors="coerce", utc=has_zone
+            pc.utf8_trim_whitespace(cells.values).to_pandas(),
+            format=time_format,
+            errors="coerce",
+            utc=has_zone,
         )
     except (ValueError, re.error) as error:
         raise InputError(f"time_format {time_format!r} is not a format: {error}") from error

@@ -14,6 +14,7 @@ from fpdframe.core.limits import check_size
 from fpdframe.io.cells import cell_text, from_python
 from fpdframe.io.grid import Grid, check_last_row, check_rows, gather, is_blank
 from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
+from fpdframe.io.numerals import Notation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +36,7 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Grid:
         if sheet is not None and sheet not in book.sheet_names:
             raise unknown("sheet", sheet, book.sheet_names)
         names = book.sheet_names if sheet is None else [sheet]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"This is not a workbook that can be read ({error}).") from error
 
@@ -55,7 +56,8 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Grid:
         next((row for row in reversed(body) if not is_blank(row)), []), body[:HEADER_ROWS]
     )
     columns, origins = gather(enumerate(body, below + 1), positions.values())
-    return Grid(header, positions, columns, origins, f"sheet {name!r}, row")
+    notation = Notation.of(None, None, tops[name][below:])
+    return Grid(header, positions, columns, origins, f"sheet {name!r}, row", notation)
 
 
 def _check_extent(path: Path) -> None:

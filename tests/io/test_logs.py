@@ -254,6 +254,13 @@ def test_a_product_of_many_columns_gets_advice():
         read_log(frame, states=list("bcd"), actions="a")
 
 
+def test_labels_that_differ_only_in_case():
+    frame = pd.DataFrame({"s": ["on", "On", "on"], "a": 0})
+    with pytest.raises(InputError, match="position 1: s is 'On', and elsewhere 'on'"):
+        read_log(frame, states="s", actions="a")
+    assert read_log(frame, states={"s": {"labels": ["on", "On"]}}, actions="a").counts.all()
+
+
 def test_a_row_of_units_is_not_data():
     frame = pd.DataFrame({"s": ["kW", *"0101010101"], "a": 0})
     with pytest.raises(InputError, match="If this row holds units"):

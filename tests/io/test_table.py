@@ -179,6 +179,15 @@ def test_what_is_no_table(tmp_path):
         read([1, 2])
 
 
+def test_a_workbook_with_numbers_saved_as_text(tmp_path):
+    path = tmp_path / "book.xlsx"
+    pd.DataFrame({"room": ["0,5", "1"], "Temp": ["1,5", "2"]}).to_excel(path)
+    assert (cells(read(path), "room"), read(path).numbers("t").tolist()) == ([0.5, 1], [1.5, 2])
+    pd.DataFrame({"room": 0, "Temp": ["1,5", 1.234]}).to_excel(path)
+    with pytest.raises(InputError, match=r"row 3: .* Write all its numbers one way"):
+        read(path).numbers("t")
+
+
 def test_a_vast_sheet_is_refused_unread(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["room", "Temp"])
