@@ -17,6 +17,7 @@ Matrix: TypeAlias = Array | sparse.csr_array
 Seed: TypeAlias = int | np.random.Generator | None
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
+_CACHED_CELLS = 2**16
 
 
 def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
@@ -84,12 +85,16 @@ def generator(seed: Seed) -> np.random.Generator:
 def over_actions(operation: np.ufunc, table: NDArray[Any]) -> NDArray[Any]:
     """Reduce an ``(S, A)`` table to ``(S,)`` with a ufunc such as ``np.maximum``.
 
-    NumPy reduces a short last axis one row at a time, so tall tables go column by column.
+    NumPy reduces a short last axis one row at a time, so tall tables go column by column, in
+    blocks that stay in the cache.
     """
     rows, columns = table.shape
     if rows < 32 * columns or not 1 < columns <= 16:
         return np.asarray(operation.reduce(table, axis=1))
-    result: NDArray[Any] = operation(table[:, 0], table[:, 1])
-    for column in range(2, columns):
-        operation(result, table[:, column], out=result)
+    result, height = np.empty(rows, dtype=table.dtype), _CACHED_CELLS // columns
+    for first in range(0, rows, height):
+        block, reduced = table[first : first + height], result[first : first + height]
+        operation(block[:, 0], block[:, 1], out=reduced)
+        for column in range(2, columns):
+            operation(reduced, block[:, column], out=reduced)
     return result
