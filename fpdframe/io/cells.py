@@ -57,6 +57,11 @@ class Cells:
         return InputError(f"{self.place(row)}: {self.name} is {shown!r}, {complaint}")
 
 
+def joined(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The values in one piece."""
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
 def to_numpy(values: pa.Array, dtype: Any, null: Any = 0) -> NDArray[Any]:
     """An Arrow array of fixed width as ``dtype``, which must be the type of its buffer."""
     if not len(values):
@@ -77,6 +82,7 @@ def to_mask(flags: pa.Array) -> Mask:
     """Arrow's booleans as NumPy's; a null is false."""
     if not len(flags):
         return np.empty(0, dtype=bool)
+    flags = joined(flags)
     bits = np.frombuffer(flags.buffers()[1], np.uint8)
     mask = np.unpackbits(bits, count=flags.offset + len(flags), bitorder="little").view(bool)
     return mask[flags.offset :] & is_valid(flags) if flags.null_count else mask[flags.offset :]

@@ -19,7 +19,7 @@ import pyarrow.csv
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import CODED, TEXT, blank_cells, from_texts
+from fpdframe.io.cells import CODED, TEXT, blank_cells, from_texts, joined
 from fpdframe.io.grid import Grid, check_last_row, gather, is_blank
 from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
 from fpdframe.io.numerals import Notation
@@ -160,10 +160,10 @@ class _Body:
         if survey.has_quotes and table.num_rows != self._count_lines():
             return None
         rows = max(table.num_rows - survey.trailing_lines, 0)
-        # Each column is joined in the memory that the one before it gave up.
-        chunked = {at: table[str(at)] for at in sorted(set(grid.positions.values()), reverse=True)}
+        columns = {at: table[str(at)][:rows] for at in grid.positions.values()}
         del table
-        columns = {at: chunked.pop(at).combine_chunks()[:rows] for at in list(chunked)}
+        for at, values in columns.items():
+            columns[at] = values if values.type == pa.float64() else joined(values)
         grid = attrs.evolve(
             grid, columns=columns, origins=range(self.above + 1, self.above + 1 + rows)
         )

@@ -6,12 +6,22 @@ from typing import Any
 import attrs
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import from_numpy, from_python
+from fpdframe.io.cells import (
+    CODED,
+    TEXT,
+    empty_as_null,
+    from_numpy,
+    from_python,
+    from_texts,
+    to_mask,
+    with_nulls,
+)
 from fpdframe.io.numerals import Notation
 
 #: Rows in one table.
@@ -27,7 +37,7 @@ class Grid:
     Args:
         header: The names of all the source's columns.
         positions: Where each wanted column is in the header.
-        columns: The cells, by position in the header.
+        columns: The cells, by position in the header. Floats may be in several pieces.
         origins: The number by which the source knows each row.
         unit: What those numbers count, for messages.
         notation: What the source shows of how it writes numbers.
@@ -35,7 +45,7 @@ class Grid:
 
     header: Sequence[str]
     positions: dict[str, int]
-    columns: dict[int, pa.Array]
+    columns: dict[int, pa.Array | pa.ChunkedArray]
     origins: range | NDArray[np.int64]
     unit: str
     notation: Notation = attrs.field(factory=Notation)
@@ -49,6 +59,49 @@ class Grid:
         origins = self.origins
         origins = kept + origins.start if isinstance(origins, range) else origins[kept]
         return attrs.evolve(self, columns=columns, origins=origins)
+
+
+def tidy(grid: Grid) -> Grid:
+    """The grid with few types of cell, one kind of empty cell, and no repeat of the header."""
+    columns = {at: _plain(values, grid.header[at]) for at, values in grid.columns.items()}
+    return _without_headers(attrs.evolve(grid, columns=columns))
+
+
+def _plain(values: pa.Array, name: str) -> pa.Array:
+    """The cells with one type for all text, and null for NaN and the empty text."""
+    if pa.types.is_dictionary(values.type):
+        if values.dictionary.type in (TEXT, pa.string()) and not values.dictionary.null_count:
+            return values.cast(CODED)
+        values = values.dictionary_decode()
+    kind = values.type
+    if pa.types.is_floating(kind):
+        values = values.cast(pa.float32()) if kind == pa.float16() else values
+        return with_nulls(values, to_mask(pc.is_nan(values)))
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
+        return values
+    if pa.types.is_decimal(kind):
+        return values.cast(TEXT).cast(pa.float64())
+    try:
+        return empty_as_null(values.cast(TEXT))
+    except pa.ArrowException as error:
+        raise InputError(f"{name} holds {kind}, and not numbers, labels or times.") from error
+
+
+def _without_headers(grid: Grid) -> Grid:
+    """Drop repeats of the header, which files that were joined end to end have."""
+    named = [(grid.header[at], values) for at, values in grid.columns.items() if grid.header[at]]
+    is_file = not grid.unit.startswith("row")
+    if not (is_file and named and all(values.type in (TEXT, CODED) for _, values in named)):
+        return grid
+    repeats = np.ones(len(grid.origins), dtype=bool)
+    for name, values in named:
+        spellings = from_texts([name, "\ufeff" + name, " " + name])
+        if values.type == CODED and not pc.any(pc.is_in(values.dictionary, spellings)).as_py():
+            return grid
+        repeats &= to_mask(pc.is_in(values, value_set=spellings))
+        if not repeats.any():
+            break
+    return grid.without(repeats)
 
 
 def check_rows(rows: int) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Attribute
@@ -15,6 +16,8 @@ from fpdframe.io.table import Table
 
 #: For each column's name, a mapping with ``edges``, ``labels``, both or neither; or just names.
 Columns: TypeAlias = Mapping[str, Mapping[str, Any]] | Sequence[str]
+
+_AnyCodes: TypeAlias = NDArray[np.signedinteger]
 
 #: A column of fractions with more distinct values than this is a measurement, not a setting.
 _MOST_SETTINGS = 50
@@ -58,21 +61,24 @@ def _attribute(name: object, keys: object) -> Attribute | None:
 
 def encode(
     table: Table, kind: str, declared: Mapping[str, Attribute | None]
-) -> tuple[Space, Codes]:
+) -> tuple[Space, _AnyCodes]:
     """The space that the columns make, and each row's position in it; −1 where one is missing."""
     columns = [_column(table, f"{kind} {name}", name, part) for name, part in declared.items()]
     space = Space.product([part for part, _ in columns], kind)
     positions = columns[0][1]
     for part, codes in columns[1:]:
-        positions = np.where((positions | codes) < 0, -1, positions * len(part.labels) + codes)
+        combined = positions * np.int32(len(part.labels)) + codes
+        positions = np.where((positions | codes) < 0, -1, combined)
     return space, positions
 
 
-def _column(table: Table, key: str, name: str, part: Attribute | None) -> tuple[Attribute, Codes]:
+def _column(
+    table: Table, key: str, name: str, part: Attribute | None
+) -> tuple[Attribute, _AnyCodes]:
     if part is None:
         # The top of a long log is enough to refuse a measurement, and much quicker.
         if len(table) > 10 * _PROBE_ROWS:
-            _refuse_continuous(table, name, table.head(_PROBE_ROWS).labels(key).labels)
+            _refuse_continuous(table, name, table.part(0, _PROBE_ROWS).labels(key).labels)
         (codes,), labels = table.labels(key)
         if not labels:
             raise InputError(f"{table.source}: the column {name} is empty.")
@@ -82,18 +88,18 @@ def _column(table: Table, key: str, name: str, part: Attribute | None) -> tuple[
         return Attribute(name, labels), codes
     if part.edges is None:
         return part, table.codes(key, part.labels)
-    return part, _bins(table.numbers(key), part.edges)
+    return part, np.concatenate([_bins(block, part.edges) for block in table.number_blocks(key)])
 
 
-def _bins(numbers: Array, edges: Sequence[float]) -> Codes:
+def _bins(numbers: Array, edges: Sequence[float]) -> _AnyCodes:
+    codes: _AnyCodes
     if len(edges) > _FEW_EDGES:
         codes = np.searchsorted(edges, numbers, side="right").astype(np.int32)
     else:
         # A pass for each edge has no branches, and beats a binary search.
-        passed = np.zeros(len(numbers), dtype=np.int8)
+        codes = np.zeros(len(numbers), dtype=np.int8)
         for edge in edges:
-            passed += numbers >= edge
-        codes = passed.astype(np.int32)
+            codes += (numbers >= edge).view(np.int8)
     codes[np.isnan(numbers)] = -1
     return codes
 

@@ -12,13 +12,12 @@ Errors name the source and the place in it.
 
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpdframe.core.arrays import Array, Mask
@@ -32,15 +31,15 @@ from fpdframe.io.cells import (
     Codes,
     cell_text,
     distinct,
-    empty_as_null,
     from_texts,
+    joined,
     spread,
     to_mask,
     with_nulls,
 )
 from fpdframe.io.dates import ORDERS
 from fpdframe.io.delimited import read_delimited
-from fpdframe.io.grid import Grid, check_rows
+from fpdframe.io.grid import Grid, check_rows, tidy
 from fpdframe.io.header import Column, Wanted
 from fpdframe.io.labels import Labels, match_labels, read_labels
 from fpdframe.io.numerals import Notation, read_numbers
@@ -59,6 +58,7 @@ __all__ = ["Column", "Labels", "Source", "Table", "Times", "read_table"]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
+_BLOCK = 1 << 16
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -91,10 +91,10 @@ class Table:
         """The error for one cell: "log.csv, line 12: Ti is 'warm', " and the complaint."""
         return self._raw(key).error(row, complaint)
 
-    def head(self, rows: int) -> "Table":
-        """The first rows."""
-        columns = {at: values[:rows] for at, values in self._grid.columns.items()}
-        grid = attrs.evolve(self._grid, columns=columns, origins=self._grid.origins[:rows])
+    def part(self, start: int, stop: int) -> "Table":
+        """The rows from ``start`` up to ``stop``."""
+        columns = {at: values[start:stop] for at, values in self._grid.columns.items()}
+        grid = attrs.evolve(self._grid, columns=columns, origins=self._grid.origins[start:stop])
         return attrs.evolve(self, grid=grid)
 
     def without(self, dropped: Mask) -> "Table":
@@ -106,6 +106,13 @@ class Table:
         numbers = read_numbers(self._cells(key), self._grid.notation, percent=percent)
         marks = [mark for mark in self._missing if not isinstance(mark, str)]
         return np.where(np.isin(numbers, marks), np.nan, numbers) if marks else numbers
+
+    def number_blocks(self, key: str) -> Iterator[Array]:
+        """The same numbers, in blocks that fit the cache where that is possible."""
+        # In text, it may take the whole column to show the decimal mark.
+        is_text = self._grid.columns[self.position(key)].type in (TEXT, CODED)
+        size = len(self) if is_text else _BLOCK
+        return (self.part(at, at + size).numbers(key) for at in range(0, len(self), size))
 
     def labels(self, *keys: str) -> Labels:
         """Columns as codes, −1 where missing, into one sorted set of labels that they share."""
@@ -134,7 +141,7 @@ class Table:
     def _raw(self, key: str) -> Cells:
         position = self.position(key)
         name = self._grid.header[position].strip() or f"column {position}"
-        return Cells(name, self._grid.columns[position], self.place)
+        return Cells(name, joined(self._grid.columns[position]), self.place)
 
     def _cells(self, key: str) -> Cells:
         cells = self._raw(key)
@@ -183,8 +190,7 @@ def read_table(
         grid = _read_grid(source, wanted, encoding, decimal, sheet)
         check_rows(len(grid.origins))
         notation = grid.notation if decimal is None else Notation(decimal, decimal)
-        plain = {at: _plain(values, grid.header[at]) for at, values in grid.columns.items()}
-        grid = _without_headers(attrs.evolve(grid, columns=plain, notation=notation))
+        grid = tidy(attrs.evolve(grid, notation=notation))
         if not len(grid.origins):
             raise InputError("The table has a header but no rows.")
     return Table(name, grid, marks)
@@ -208,40 +214,3 @@ def _read_grid(
         return read_delimited(path, wanted, encoding, decimal)
     except OSError as error:
         raise InputError(f"The file cannot be read: {error.strerror or error}.") from error
-
-
-def _plain(values: pa.Array, name: str) -> pa.Array:
-    """The cells with one type for all text, and null for NaN and the empty text."""
-    if pa.types.is_dictionary(values.type):
-        if values.dictionary.type in (TEXT, pa.string()) and not values.dictionary.null_count:
-            return values.cast(CODED)
-        values = values.dictionary_decode()
-    kind = values.type
-    if pa.types.is_floating(kind):
-        values = values.cast(pa.float32()) if kind == pa.float16() else values
-        return with_nulls(values, to_mask(pc.is_nan(values)))
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
-        return values
-    if pa.types.is_decimal(kind):
-        return values.cast(TEXT).cast(pa.float64())
-    try:
-        return empty_as_null(values.cast(TEXT))
-    except pa.ArrowException as error:
-        raise InputError(f"{name} holds {kind}, and not numbers, labels or times.") from error
-
-
-def _without_headers(grid: Grid) -> Grid:
-    """Drop repeats of the header, which files that were joined end to end have."""
-    named = [(grid.header[at], values) for at, values in grid.columns.items() if grid.header[at]]
-    is_file = not grid.unit.startswith("row")
-    if not (is_file and named and all(values.type in (TEXT, CODED) for _, values in named)):
-        return grid
-    repeats = np.ones(len(grid.origins), dtype=bool)
-    for name, values in named:
-        spellings = from_texts([name, "\ufeff" + name, " " + name])
-        if values.type == CODED and not pc.any(pc.is_in(values.dictionary, spellings)).as_py():
-            return grid
-        repeats &= to_mask(pc.is_in(values, value_set=spellings))
-        if not repeats.any():
-            break
-    return grid.without(repeats)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fpdframe.core.errors import InputError, listing, unknown
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import cell_text, from_python
+from fpdframe.io.cells import cell_text, from_python, joined
 from fpdframe.io.grid import Grid, check_last_row, check_rows, gather, is_blank
 from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
 from fpdframe.io.numerals import Notation
@@ -151,4 +151,4 @@ def _from_pandas(series: "pd.Series | pd.Index") -> pa.Array:
     if values is None or pa.types.is_nested(values.type) or hasattr(values.type, "storage_type"):
         pairs = zip(series, series.isna(), strict=True)
         return from_python(["" if is_missing else cell for cell, is_missing in pairs])
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    return joined(values)

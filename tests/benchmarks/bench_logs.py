@@ -65,9 +65,8 @@ def european(table):
 
 
 def compare(workload, path, size, read=pd.read_csv, at_most=2, **keys):
-    repeat = 1 if size > 2_000_000 else 3
-    ours = seconds(lambda: read_log(path, **COLUMNS, **keys).counts, repeat)
-    theirs = seconds(lambda: read(path), repeat)
+    jobs = (lambda: read_log(path, **COLUMNS, **keys).counts, lambda: read(path))
+    ours, theirs = np.min([[seconds(job, repeat=1) for job in jobs] for _ in range(3)], axis=0)
     return within(f"{size:,} rows, {workload}", ours, "pandas reads it", theirs, at_most)
 
 
@@ -82,7 +81,7 @@ def rows():
             yield compare("ISO times", path, size, at_most=target, time="time")
             command = process_seconds(FPDFRAME, "design", problem, "--json", repeat=2)
             script = f"import pandas; pandas.read_csv({str(path)!r})"
-            baseline = process_seconds(sys.executable, "-c", script, repeat=1 + (size <= 10**6))
+            baseline = process_seconds(sys.executable, "-c", script, repeat=2)
             workload = f"{size:,} rows, `fpdframe design`"
             yield within(workload, command, "a script in which pandas reads it", baseline, target)
             if target is None:

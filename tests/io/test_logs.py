@@ -162,6 +162,27 @@ def test_even_steps_have_no_gap(times):
     assert links(times) == unbroken(len(times))
 
 
+@pytest.mark.parametrize("step", [1, 7, 0.5, 10**16 + 1])
+def test_shuffled_rows_are_sorted_whatever_the_size_of_the_times(step):
+    rows = np.random.default_rng(0).permutation(100)
+    times = rows % 50 * step + rows % 2 * (step > 100)
+    found = links(times, episode="e", e=rows // 50)
+    assert [rows[list(link)].tolist() for link in found] == [
+        [row, row + 1] for row in range(99) if row != 49
+    ]
+
+
+def test_a_long_log_with_a_wide_product(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(20, size=(200_000, 3)), columns=[*"xya"])
+    frame.to_csv(path := tmp_path / "log.csv", index=False)
+    bins = {"edges": range(1, 20)}
+    log = read_log(path, states={"x": bins, "y": bins}, actions="a")
+    np.testing.assert_array_equal(log.next_state, (20 * frame["x"] + frame["y"])[1:])
+    path.write_text(path.read_text() + "1,inf,1\n")
+    with pytest.raises(InputError, match="line 200002: y is 'inf'"):
+        read_log(path, states={"x": bins, "y": bins}, actions="a")
+
+
 def test_the_step_is_found_when_most_rows_are_missing():
     times = np.flatnonzero(np.random.default_rng(0).random(2_000) < 0.35)
     assert links(times) == [(row, row + 1) for row in np.flatnonzero(np.diff(times) == 1)]
