@@ -10,11 +10,12 @@ values of a discount near 1. Other models are brought to that case in three step
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.mdp.bellman import (
     MOST_BACKUPS,
@@ -28,43 +29,66 @@ from fpdframe.mdp.bellman import (
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.discounted import settle
 from fpdframe.mdp.groups import group_peaks
+from fpdframe.mdp.linear import SMALL
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.stopping import Stopping
 from fpdframe.mdp.structure import Components, Moves
 
 _LEAST_LEAK = 1e-13
-_ATTEMPTS = 6
+_TRIAL_BACKUPS = 10
+
+
+class _Levelled(NamedTuple):
+    """Relative values ``h``, their greedy policy, each state's gain, and a bound on its error."""
+
+    relative: Array
+    policy: Positions
+    gain: Array
+    error: float
 
 
 def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The best gain of each state, a policy that attains it, and that policy's bias."""
     environment = bellman.environment
-    count, paid = environment.shape[0], np.where(environment.allowed, bellman.rewards, 0.0)
-    moves = Moves(environment)
-    components = moves.components(environment.allowed)
-    base, error = np.zeros(count), 0.0
-    if np.ptp(components.groups[components.members]) > 0:
-        base, error = _gains(bellman, moves, components, tolerance / 8, method)
-        losing = environment.expect(base) < base[:, None] - 4 * ROUNDING * size(base)
-        losing[np.arange(count), _safest(bellman, base)] = False
-        bellman = Bellman(
-            environment, np.where(losing, -np.inf, bellman.rewards - base[:, None]), 1
-        )
-    relative, policy, gain, spread = _level(bellman, np.zeros(count, np.intp), tolerance, method)
-    check_reached(error + spread, tolerance)
+    paid = np.where(environment.allowed, bellman.rewards, 0.0)
+    together = np.zeros(len(paid), dtype=np.intp)
+    level = partial(_level, groups=together, tolerance=tolerance, method=method)
+    start, found = np.zeros(len(paid)), None
+    if method is None and len(paid) > SMALL:
+        # A model that mixes quickly is solved before its components could be found.
+        trial = settle(bellman, start, tolerance / 2, None, _TRIAL_BACKUPS)
+        if trial.high - trial.low <= tolerance / 2:
+            found = level(bellman, trial.relative)
+    if found is None:
+        moves = Moves(environment)
+        components = moves.components(environment.allowed)
+        if not components.groups.any():
+            found = level(bellman, start)
+        else:
+            gain, error = _gains(bellman, moves, components, tolerance / 8, method)
+            bellman = _keeping_gain(bellman, gain)
+            # Step 3 only picks the policy. Its range cannot close if the bias is astronomical.
+            found = level(bellman, start)._replace(gain=gain, error=error)
+    chain = Chain(environment, found.policy)
+    error = max(found.error, size(chain.gain(paid) - found.gain) + ROUNDING * size(paid))
+    check_reached(error, tolerance)
     return Solution(
         environment,
-        values=Chain(environment, policy).bias(paid),
-        gain=base + gain,
-        policy=policy,
-        error_bound=error + spread,
-        ranking=partial(bellman.q, relative),
+        values=chain.bias(paid),
+        gain=found.gain,
+        policy=found.policy,
+        error_bound=error,
+        ranking=partial(bellman.q, found.relative),
     )
 
 
-def _safest(bellman: Bellman, gains: Array) -> Positions:
+def _keeping_gain(bellman: Bellman, gains: Array) -> Bellman:
+    """Step 3."""
     environment = bellman.environment
-    return np.where(environment.allowed, environment.expect(gains), -np.inf).argmax(axis=1)
+    ahead = np.where(environment.allowed, environment.expect(gains), -np.inf)
+    kept = np.minimum(gains, over_actions(np.maximum, ahead)) - 4 * ROUNDING * size(gains)
+    rewards = np.where(ahead < kept[:, None], -np.inf, bellman.rewards - gains[:, None])
+    return Bellman(environment, rewards, 1)
 
 
 def _gains(
@@ -74,12 +98,14 @@ def _gains(
     environment, members = bellman.environment, np.flatnonzero(components.members)
     inside = _within(bellman, components)
     groups = np.unique(components.groups[members], return_inverse=True)[1]
-    _, policy, _, spread = _level(inside, groups, tolerance, method)
+    _, policy, _, spread = _level(inside, np.zeros(len(groups)), groups, tolerance, method)
     paid = inside.chosen(inside.rewards, policy)
     payoffs = np.full(environment.shape[0], -np.inf)
     payoffs[members] = Chain(inside.environment, policy).gain(paid)
+    if np.ptp(payoffs[members]) == 0:
+        return np.full(len(payoffs), payoffs[members[0]]), 2 * spread
     nothing = np.where(environment.allowed, 0.0, -np.inf)
-    found = Stopping(moves, nothing, payoffs, components).solve(method)
+    found = Stopping(moves, nothing, payoffs, components).solve(tolerance, method)
     return found.values, 2 * spread + found.error
 
 
@@ -95,34 +121,29 @@ def _within(bellman: Bellman, components: Components) -> Bellman:
 
 
 def _level(
-    bellman: Bellman, groups: Positions, tolerance: float, method: Method | None
-) -> tuple[Array, Positions, Array, float]:
-    """Make ``Th − h`` constant within each of some closed groups of states.
-
-    Returns:
-        ``h``, its greedy policy, the gain of each state, and a bound on the error of that.
-    """
-    values, gain = np.zeros((2, len(groups)))
-    leak = 1e-3 * tolerance / max(size(bellman.greedy(values)[0]), tolerance)
-    by_backups = method == "value-iteration"
-    for _ in range(MOST_BACKUPS if by_backups else _ATTEMPTS):
-        if not by_backups:
-            rewards = bellman.rewards - gain[:, None]
-            nearly = Bellman(bellman.environment, rewards, 1 - max(leak, _LEAST_LEAK))
-            values = settle(nearly, values, tolerance / 2, method).relative
+    bellman: Bellman, values: Array, groups: Positions, tolerance: float, method: Method | None
+) -> _Levelled:
+    """Make ``Th − h`` constant within each of some closed groups of states."""
+    by_backups, previous = method == "value-iteration", np.inf
+    leak = 1e-3 * tolerance / max(size(bellman.rewards[bellman.rewards > -np.inf]), tolerance)
+    for attempts in range(MOST_BACKUPS):
         values = values - _middles(groups, values)[0]
         backed_up, policy = bellman.greedy(values)
         gain, spread = _middles(groups, backed_up - values)
         rounding = ROUNDING * (size(values) + size(gain))
-        if not spread > max(tolerance / 2 - rounding, rounding):
-            break
+        given_up = not by_backups and attempts > 1 and spread > previous / 2
+        previous = spread
+        if given_up or not spread > max(tolerance / 2 - rounding, rounding):
+            return _Levelled(values, policy, gain, spread + rounding)
         if by_backups:
             values = (values + backed_up) / 2  # half steps, so that no cycle keeps them swinging
-        leak = min(leak, tolerance / 8 / max(size(values), tolerance))
-    else:
-        if by_backups:
-            raise out_of_backups()
-    return values, policy, gain, spread + rounding
+            continue
+        # Taking out what is known of the gains keeps the groups' discounted values together.
+        rewards = bellman.rewards - gain[:, None] if attempts and groups.any() else bellman.rewards
+        leak = max(min(leak, tolerance / 8 / max(size(values), tolerance)), _LEAST_LEAK)
+        nearly = Bellman(bellman.environment, rewards, 1 - leak)
+        values = settle(nearly, values, tolerance / 2, method).relative
+    raise out_of_backups()
 
 
 def _middles(groups: Positions, values: Array) -> tuple[Array, float]:

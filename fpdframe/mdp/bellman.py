@@ -60,6 +60,16 @@ def size(values: Array) -> float:
     return float(max(values.max(), -values.min()))
 
 
+def offset_of(values: Array) -> tuple[float, float]:
+    """The least shift that brings 0 within the range of some values, and their size after it.
+
+    Values that are already around 0 are left alone, so the tiny ones keep their digits.
+    """
+    low, high = float(values.min()), float(values.max())
+    offset = min(max(low, 0.0), high)
+    return offset, max(high - offset, offset - low)
+
+
 def check_reached(bound: float, tolerance: float) -> None:
     """Refuse an answer whose error may be past the tolerance."""
     if not np.isfinite(bound):

@@ -1,7 +1,7 @@
 """The Markov chain that a decision rule makes of an environment."""
 
 from functools import cached_property
-from typing import Any, NamedTuple, final
+from typing import Any, NamedTuple, cast, final
 
 import attrs
 import numpy as np
@@ -12,8 +12,9 @@ from fpdframe.core.arrays import Array, Mask, Matrix, as_finite, check_number, r
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.krylov import ImplicitDiscounting
-from fpdframe.mdp.linear import Absorption, Discounting, absorption_at
+from fpdframe.mdp.linear import SMALL, Absorption, Discounting, absorption_at
 from fpdframe.mdp.long_run import LongRun, closed_classes
+from fpdframe.mdp.mixing import Mixed, mix
 from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, is_implicit, mixed_rows
 
 
@@ -91,15 +92,23 @@ class Chain:
 
     def long_run(self, start: ArrayLike | None = None) -> Array:
         """The long-run share of time in each state."""
-        return self._long_run.distribution(as_start(self.environment, start))
+        shares = as_start(self.environment, start)
+        if self._mixing_steps is None:
+            return self._long_run.distribution(shares)
+        backward = self._square.T
+        for _ in range(self._mixing_steps):
+            shares = backward @ shares
+        return np.asarray(shares / shares.sum())
 
     def gain(self, rewards: ArrayLike) -> Array:
         """The long-run reward per step, from each state."""
-        return self._long_run.average(self.step_rewards(rewards))
+        paid = self.step_rewards(rewards)
+        return mixed.gain if (mixed := self._mix(paid)) else self._long_run.average(paid)
 
     def bias(self, rewards: ArrayLike) -> Array:
         """The expected total of the rewards less the gain, from each state."""
-        return self._long_run.bias(self.step_rewards(rewards))
+        paid = self.step_rewards(rewards)
+        return mixed.bias if (mixed := self._mix(paid)) else self._long_run.bias(paid)
 
     def visits(self, start: ArrayLike | None = None) -> Array:
         """The expected number of visits to each state; ``inf`` in a closed class it can enter."""
@@ -145,6 +154,23 @@ class Chain:
     @cached_property
     def _long_run(self) -> LongRun:
         return LongRun(self._square)
+
+    @cached_property
+    def _mixing_steps(self) -> int | None:
+        """The steps that even out a vector with no pattern, and so any start; if they are few."""
+        mixed = self._mix(np.sin(np.arange(len(self.rule), dtype=float) ** 2))
+        return mixed.steps if mixed else None
+
+    def _mix(self, values: Array) -> Mixed | None:
+        if len(values) <= SMALL or "_long_run" in vars(self):
+            return None
+        if not self._mixed or not np.array_equal(self._mixed[0], values):
+            self._mixed[:] = values, mix(self.expect, values)
+        return cast("Mixed | None", self._mixed[1])
+
+    @cached_property
+    def _mixed(self) -> list[Any]:
+        return []
 
     @cached_property
     def _latest(self) -> dict[float, Discounting]:

@@ -12,6 +12,7 @@ from fpdframe.core.arrays import Array, Mask
 Solver: TypeAlias = Callable[[Array, bool], Array]
 
 _DIAGONAL_PIVOTS = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
+_NARROW = 40
 _FILL_REDUCING = "MMD_AT_PLUS_A"
 
 
@@ -31,6 +32,10 @@ class Shape(NamedTuple):
         count = rates.shape[0]
         degrees = np.diff(rates.indptr) + np.bincount(rates.indices, minlength=count)
         hubs = degrees > 10 * degrees.mean() + 50
+        if np.diff(rates.indptr).max() <= 1:
+            return cls(hubs, 1)
+        if _fans_out(rates, hubs):
+            return cls(hubs, count)
         rest = rates[~hubs][:, ~hubs] if hubs.any() else rates
         place = np.arange(rest.shape[0], dtype=np.int32)
         if (width := _bandwidth(rest, place)) ** 2 > count:
@@ -41,7 +46,7 @@ class Shape(NamedTuple):
     @property
     def is_narrow(self) -> bool:
         """True for chains, grids and the like; false for random graphs."""
-        return self.width**2 <= 40 * len(self.hubs)
+        return self.width**2 <= _NARROW * len(self.hubs)
 
 
 def dense_solver(matrix: Array) -> Solver:
@@ -78,6 +83,20 @@ def sparse_solver(matrix: Any, hubs: Mask) -> Solver:
         return result
 
     return solve
+
+
+def _fans_out(rates: Any, hubs: Mask) -> bool:
+    """Whether a few steps from one state already lead to more states than a narrow cut has."""
+    if len(hubs) < 5_000:
+        return False
+    seen, front = hubs.copy(), np.array([len(hubs) // 2])
+    for _ in range(12):
+        seen[front] = True
+        front = np.unique(rates[front].indices)
+        front = front[~seen[front]]
+        if len(front) ** 2 > _NARROW * len(hubs):
+            return True
+    return False
 
 
 def _bandwidth(matrix: Any, place: Any) -> int:

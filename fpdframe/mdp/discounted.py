@@ -3,7 +3,7 @@
 For any ``h``, let ``Th − h`` lie between ``low`` and ``high``. Then the optimal values, and those
 of the policy that is greedy for ``h``, lie between ``Th + low·γ/(1−γ)`` and ``Th + high·γ/(1−γ)``.
 The answer is the middle of that range, so its bound holds however ``h`` was found. The range
-ignores a constant in ``h``, which is therefore kept centred, where it rounds least.
+ignores a constant in ``h``, which is therefore kept near 0, where it rounds least.
 
 Between backups ``h`` moves towards the values of the greedy policy: not at all (value
 iteration), all the way (policy iteration), or by sweeps until an exact step looks cheaper.
@@ -21,9 +21,11 @@ from fpdframe.mdp.bellman import (
     Bellman,
     Method,
     check_reached,
+    offset_of,
     out_of_backups,
 )
 from fpdframe.mdp.evaluator import Evaluator
+from fpdframe.mdp.screening import Screen
 from fpdframe.mdp.solution import Solution
 
 #: So many backups in a row that gain nothing, close to rounding error, end the search.
@@ -58,24 +60,28 @@ def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) 
     )
 
 
-def settle(bellman: Bellman, values: Array, goal: float, method: Method | None) -> Settled:
-    """Iterate until ``Th − h`` is constant to within ``goal``, or as nearly as rounding allows."""
-    evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
+def settle(
+    bellman: Bellman, values: Array, goal: float, method: Method | None, backups: int | None = None
+) -> Settled:
+    """Iterate until ``Th − h`` is constant to within ``goal``, or as nearly as rounding allows.
+
+    Given a number of ``backups``, it returns after so many, however far it has come.
+    """
+    screen = Screen(bellman)
+    evaluator = Evaluator(screen, goal, exact=method == "policy-iteration")
     least, stalls = math.inf, 0
-    for _ in range(MOST_BACKUPS):
-        top, bottom = values.max(), values.min()
-        values = values - (top + bottom) / 2
-        backed_up, policy = bellman.greedy(values)
+    for done in range(1, MOST_BACKUPS):
+        offset, extent = offset_of(values)
+        values = values - offset
+        backed_up, policy = screen.greedy(values)
         change = backed_up - values
         low, high = float(change.min()), float(change.max())
-        rounding = ROUNDING * float((top - bottom) / 2 + max(high, -low))
+        rounding = ROUNDING * (extent + max(high, -low))
         spread = high - low
         stalls = stalls + 1 if least <= spread < 1e3 * rounding else 0
         least = min(least, spread)
-        if (
-            not spread > max(goal - 2 * rounding, rounding / 2)
-            or stalls + evaluator.repeats > _STALLS
-        ):
+        given_up = done == backups or stalls + evaluator.repeats > _STALLS
+        if given_up or not spread > max(goal - 2 * rounding, rounding / 2):
             return Settled(values, backed_up, policy, low, high, rounding)
         if method == "value-iteration":
             values = backed_up

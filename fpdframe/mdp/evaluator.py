@@ -1,20 +1,23 @@
 """The evaluation step of modified policy iteration, which decides how far to go each time."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions
-from fpdframe.mdp.bellman import ROUNDING, Bellman, size
+from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.mdp.bellman import ROUNDING, offset_of, size
 from fpdframe.mdp.krylov import ImplicitDiscounting
 from fpdframe.mdp.linear import SMALL, Discounting
-from fpdframe.mdp.rules import chosen_rows, is_implicit
+from fpdframe.mdp.rules import chosen_rows, is_implicit, mixed_rows
+from fpdframe.mdp.screening import Screen
 
-#: A backup and a new chain cost about so many sweeps for each action.
-_SWEEPS_PER_ACTION = 4
+#: A backup and a change of policy cost about so many sweeps.
+_OVERHEAD = 14
+_MOST_SWEEPS = 40
 _FEWEST_BEFORE_EXACT = 150
 _MOST_REFINEMENTS = 6
+#: With so few entries, gathering a policy's rows costs more than several backups.
+_TINY = 6_000
 
 
 class Evaluator:
@@ -25,90 +28,102 @@ class Evaluator:
     until it has spent what a solution would cost, and solves if much more seems to lie ahead.
     """
 
-    def __init__(self, bellman: Bellman, goal: float, *, exact: bool) -> None:
-        self._bellman, self._goal = bellman, goal
-        self._implicit = is_implicit(bellman.environment)
-        count, actions = bellman.rewards.shape
-        self._always_exact = exact or count <= SMALL
-        self._overhead = _SWEEPS_PER_ACTION * (1 if self._implicit else actions)
+    def __init__(self, screen: Screen, goal: float, *, exact: bool) -> None:
+        self._bellman, self._product, self._goal = screen.bellman, screen.product, goal
+        environment = self._bellman.environment
+        self._implicit = is_implicit(environment)
+        self._always_exact = exact or environment.shape[0] <= SMALL
+        self._plain_backups = 30 if not self._implicit and environment.matrix.size < _TINY else 1
         self._cost: float = _FEWEST_BEFORE_EXACT
         self._spent, self._rate = 0, 0.0
-        self._policy = np.full(count, -1)
-        self._chain: Any = None
-        self._equations: Discounting | ImplicitDiscounting | None = None
+        self._policy = self._product.policy
         self._solved: set[int] = set()
+        self._tied = math.inf if not (exact or self._implicit) else 0
         #: How often a policy was solved for again, which only rounding can bring about.
         self.repeats = 0
 
     def advance(self, policy: Positions, backed_up: Array, change: Array, spread: float) -> Array:
         """Better values than ``Th``, given the policy that is greedy for ``h``, and ``Th − h``."""
-        changed = np.count_nonzero(policy != self._policy)
-        if changed:
-            self._policy, self._equations = policy, None
-            if not self._implicit:
-                self._chain = chosen_rows(self._bellman.environment, policy)
-        if self._always_exact or self._solving_pays(spread):
-            self._spent = 0
-            return self._solve()
-        centred = change - (change.max() - spread / 2)
-        return self._sweep(backed_up, centred, spread, changed / len(policy))
+        if self._always_exact:
+            return self._solve(policy, self._equations(policy))
+        if self._plain_backups:
+            self._plain_backups -= 1
+            return backed_up
+        if self._bellman.discount < 1 and self._solving_pays(spread):
+            equations = self._equations(policy)
+            self._cost = equations.cost
+            if self._solving_pays(spread):
+                self._spent = 0
+                explored = self._explore(backed_up - change)
+                return self._solve(policy, equations) if explored is None else explored
+        unsettled = np.count_nonzero(policy != self._policy) / len(policy)
+        self._policy = policy
+        self._product.follow(policy)
+        return self._sweep(backed_up, change, spread, unsettled)
 
     def _sweep(self, values: Array, change: Array, spread: float, unsettled: float) -> Array:
         """Add the next terms of ``Σ (γP)ᵗ change``, while they are large, up to a limit."""
         discount = self._bellman.discount
         enough = max(self._goal / 2, spread * min(0.1, unsettled))
-        left, sweeps = spread, 0
-        while left > enough and sweeps < 3 * self._overhead:
+        change, left, sweeps = change - offset_of(change)[0], spread, 0
+        while left > enough and sweeps < _MOST_SWEEPS:
             for _ in range(1 + sweeps // 4):
                 change = self._product(change)
                 change *= discount
                 values += change
                 sweeps += 1
             left = float(change.max() - change.min())
-        self._spent += sweeps + self._overhead
+        self._spent += sweeps + _OVERHEAD
         self._rate = math.log(spread / left) / sweeps if left > 0 and sweeps else math.inf
         return values
 
     def _solving_pays(self, spread: float) -> bool:
-        def pays() -> bool:
-            ahead = math.log(spread / self._goal) > 2 * self._cost * self._rate
-            return self._spent >= self._cost and (ahead or self._spent >= 4 * self._cost)
+        far_ahead = math.log(spread / self._goal) > 2 * self._cost * self._rate
+        return self._spent >= self._cost * (1 if far_ahead else 4)
 
-        if pays():
-            self._cost = self._factorised().cost
-        return pays()
+    def _explore(self, values: Array) -> Array | None:
+        """Where many states have yet to hear of any reward, the values of mixing tied actions.
 
-    def _solve(self) -> Array:
-        """The policy's values, centred, and refined until no error could decide a tie."""
-        equations, leak = self._factorised(), 1 - self._bellman.discount
-        fingerprint = hash(self._policy.tobytes())
+        Taking the first of the tied actions may lead away from a reward, and then news of it
+        travels a few states a step. A random walk carries it much further.
+        """
+        if not self._tied:
+            return None
+        bellman, q = self._bellman, self._bellman.q(values)
+        best = over_actions(np.maximum, q)[:, None]
+        ties = q >= best - ROUNDING * (np.abs(best) + np.abs(values)[:, None])
+        counts = ties.sum(axis=1, keepdims=True)
+        tied = np.count_nonzero(counts > 1)
+        self._tied = tied if len(values) / 10 < tied < 0.98 * self._tied else 0
+        if not self._tied:
+            return None
+        rule = ties / counts
+        equations = Discounting(mixed_rows(bellman.environment, rule), bellman.discount)
+        return self._refined(equations, (rule * np.where(ties, bellman.rewards, 0.0)).sum(axis=1))
+
+    def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
+        if self._implicit:
+            self._product.follow(policy)
+            return ImplicitDiscounting(self._product, self._bellman.discount)
+        return Discounting(chosen_rows(self._bellman.environment, policy), self._bellman.discount)
+
+    def _solve(self, policy: Positions, equations: Discounting | ImplicitDiscounting) -> Array:
+        fingerprint = hash(policy.tobytes())
         self.repeats += fingerprint in self._solved
         self._solved.add(fingerprint)
-        residual = rewards = self._bellman.chosen(self._bellman.rewards, self._policy)
-        values, level = np.zeros(len(rewards)), 0.0
+        return self._refined(equations, self._bellman.chosen(self._bellman.rewards, policy))
+
+    def _refined(self, equations: Discounting | ImplicitDiscounting, rewards: Array) -> Array:
+        """Values less a constant, refined until their error cannot decide between two actions."""
+        leak = 1 - self._bellman.discount
+        values, level, residual = np.zeros(len(rewards)), 0.0, rewards
         for _ in range(_MOST_REFINEMENTS):
             step = equations.solve(residual)
             values += step
-            middle = (values.max() + values.min()) / 2
-            values -= middle
-            level += leak * middle
-            doubt = ROUNDING * size(step) / leak
-            if doubt <= self._goal or doubt <= ROUNDING * size(values):
+            offset, extent = offset_of(values)
+            values -= offset
+            level += leak * offset
+            if ROUNDING * size(step) / leak <= max(self._goal, ROUNDING * extent):
                 break
             residual = rewards - level - equations.apply(values)
         return values
-
-    def _factorised(self) -> Discounting | ImplicitDiscounting:
-        if self._equations is None:
-            discount = self._bellman.discount
-            if self._implicit:
-                self._equations = ImplicitDiscounting(self._product, discount)
-            else:
-                self._equations = Discounting(self._chain, discount)
-        return self._equations
-
-    def _product(self, values: Array) -> Array:
-        if self._implicit:
-            return self._bellman.chosen(self._bellman.environment.expect(values), self._policy)
-        product: Array = self._chain @ values
-        return product

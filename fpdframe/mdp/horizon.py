@@ -11,20 +11,21 @@ import numpy as np
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.limits import MAX_DENSE_CELLS, check_size
-from fpdframe.mdp.bellman import ROUNDING, Bellman, check_reached
+from fpdframe.mdp.bellman import ROUNDING, Bellman, check_reached, offset_of
+from fpdframe.mdp.screening import Screen
 from fpdframe.mdp.solution import Schedule, Solution
 
 
 def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: float) -> Solution:
     """The optimal values of the first step, and the policy of every step."""
-    discount = bellman.discount
+    discount, screen = bellman.discount, Screen(bellman)
     compact = np.min_scalar_type(bellman.rewards.shape[1])
     schedule = Schedule(steps, [], [])
     values, offset, rounding = terminal, 0.0, 0.0
     for done in range(1, steps + 1):
-        top, bottom = float(values.max()), float(values.min())
-        previous, offset = values - (top + bottom) / 2, offset + (top + bottom) / 2
-        values, policy = bellman.greedy(previous)
+        shift, extent = offset_of(values)
+        previous, offset = values - shift, offset + shift
+        values, policy = screen.greedy(previous)
         drift, offset = (discount - 1) * offset, discount * offset
         if not schedule.policies or not np.array_equal(policy, schedule.policies[-1]):
             check_size(
@@ -37,7 +38,7 @@ def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: floa
             schedule.policies.append(policy.astype(compact))
         change = values - previous
         low, high = float(change.min()) + drift, float(change.max()) + drift
-        slip = ROUNDING * ((top - bottom) / 2 + max(high, -low) + abs(drift))
+        slip = ROUNDING * (extent + max(high, -low) + abs(drift))
         rounding = discount * rounding + slip + ROUNDING / 12 * abs(offset)
         ahead = _discounted_count(discount, steps - done)
         bound = rounding + ahead * ((high - low) / 2 + slip)

@@ -5,10 +5,14 @@ from numpy.typing import ArrayLike
 
 from fpdframe.core.arrays import Mask, over_actions
 from fpdframe.core.environment import Environment
+from fpdframe.mdp.bellman import check_reached
 from fpdframe.mdp.chain import Reach
 from fpdframe.mdp.rules import as_state_mask
 from fpdframe.mdp.stopping import Stopping
 from fpdframe.mdp.structure import Moves
+
+_TOLERANCE = 1e-8
+_WORST_ERROR = 1e-6
 
 
 def can_stay(environment: Environment, within: ArrayLike) -> Mask:
@@ -49,10 +53,12 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
         if (open_ended := ~certain & ~hopeless).any():
             rewards = np.where(usable & open_ended[:, None], 0.0, -np.inf)
             payoffs = np.where(open_ended, -np.inf, probability)
-            probability = Stopping(moves, rewards, payoffs, loops).solve().values.clip(0.0, 1.0)
+            best = Stopping(moves, rewards, payoffs, loops).solve(_TOLERANCE)
+            check_reached(best.error, _WORST_ERROR)
+            probability = best.values.clip(0.0, 1.0)
         usable &= certain[:, None] & ~moves.may_enter(~certain)
     else:
         usable = usable & certain[:, None]
     costs = np.where(usable, -1.0, -np.inf)
-    found = Stopping(moves, costs, np.where(certain & ~goal, -np.inf, 0.0)).solve()
+    found = Stopping(moves, costs, np.where(certain & ~goal, -np.inf, 0.0)).solve(_TOLERANCE)
     return Reach(probability, np.where(certain, np.abs(found.values), np.inf))

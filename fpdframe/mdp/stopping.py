@@ -4,8 +4,13 @@ A process collects rewards until it stops in a state that has a payoff. Within a
 of free actions it can go anywhere for nothing, so each such component counts as one state.
 Policy iteration starts from a policy that is sure to stop and switches only for a true gain.
 It can then lose that certainty only to a cycle that pays, which makes the total unbounded.
+
+Where waiting is free, the very best policy may wait for ages to gain next to nothing. A tiny toll
+on each step keeps the search to policies that can be evaluated, and is lowered until the answer
+is shown to be within the tolerance.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +19,6 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.errors import InputError
 from fpdframe.mdp.bellman import (
-    MOST_BACKUPS,
     ROUNDING,
     Bellman,
     Method,
@@ -27,6 +31,9 @@ from fpdframe.mdp.long_run import LongRun, closed_classes
 from fpdframe.mdp.structure import Components, Moves
 
 _STOP = -1
+#: Backups between two evaluations. They carry a gain further for much less.
+_LOOK_AHEAD = 100
+_BY_VALUE_ITERATION = 1_000
 
 
 class Stopped(NamedTuple):
@@ -56,62 +63,84 @@ class Stopping:
         self._bellman = Bellman(moves.environment, np.where(self._free.inner, -np.inf, rewards), 1)
         self._payoffs = group_peaks(self._groups, payoffs)
 
-    def solve(self, method: Method | None = None) -> Stopped:
-        """Run policy iteration. A plan holds a row ``s·A + a`` for each group, or a stop."""
+    def solve(self, tolerance: float, method: Method | None = None) -> Stopped:
+        """The best values; their error is within the tolerance unless rounding prevents it."""
         distance, towards = self._moves.approach(
             self._usable, self._payoffs[self._groups] > -np.inf
         )
-        plan = np.where(self._payoffs > -np.inf, _STOP, self._best_rows(-1.0 * distance, towards))
+        plan = np.where(self._payoffs > -np.inf, _STOP, self._best_rows(0.0 - distance, towards))
+        delay_is_dear = self._bellman.rewards.max() < -tolerance
+        for toll in (*(() if delay_is_dear else (1e-4 * tolerance, 1e-7 * tolerance)), 0.0):
+            plan, values, steps = self._iterate(plan, toll, method)
+            _, gap, residual = self._improve(plan, values, 0.0)
+            error = (residual + ROUNDING * size(values)) * steps
+            if toll and gap > 4 * ROUNDING * size(values):
+                error += self._shortfall(plan, values, tolerance)
+            else:
+                error += gap * steps
+            if error <= tolerance:
+                break
+        return Stopped(values[self._groups], self._policy(plan), error)
+
+    def _iterate(
+        self, plan: Positions, toll: float, method: Method | None
+    ) -> tuple[Positions, Array, float]:
+        """The best plan if each step costs a toll, its values without that, and its duration.
+
+        A plan holds, for each group, a row ``s·A + a`` or a stop.
+        """
         seen = set()
         while True:
             seen.add(hash(plan.tobytes()))
             equations = absorption_at(self._chain(plan), plan == _STOP)
             values = equations.outcomes(self._payoffs) + equations.totals(self._paid(plan))
-            better, gap, residual = self._improve(plan, values)
+            steps = equations.steps()
+            tolled = values - toll * steps if toll else values
+            better = self._improve(plan, tolled, toll)[0]
+            candidates = [better]
             if (better != plan).any() and method != "policy-iteration":
-                further = self._improve(better, self._look_ahead(values, method))[0]
-                further = self._sure_to_stop(further, plan)
-                if hash(further.tobytes()) not in seen:
-                    plan = further
-                    continue
-            better = self._sure_to_stop(better, plan)
-            if hash(better.tobytes()) in seen:
-                error = (gap + residual + ROUNDING * size(values)) * equations.steps().max()
-                return Stopped(values[self._groups], self._policy(plan), float(error))
-            plan = better
+                backups = _BY_VALUE_ITERATION if method else min(_LOOK_AHEAD, len(plan) // 8)
+                candidates.insert(
+                    0, self._improve(better, self._rise(tolled, toll, backups)[0], toll)[0]
+                )
+            for candidate in candidates:
+                if hash((following := self._sure_to_stop(candidate, plan)).tobytes()) not in seen:
+                    plan = following
+                    break
+            else:
+                return plan, values, float(steps.max())
 
-    def _improve(self, plan: Positions, values: Array) -> tuple[Positions, float, float]:
+    def _improve(
+        self, plan: Positions, values: Array, toll: float
+    ) -> tuple[Positions, float, float]:
         """A better plan, the most that any switch gains, and the residual of the values."""
-        q = self._bellman.q(values[self._groups])
+        q = self._bellman.q(values[self._groups]) - toll
         rows = self._best_rows(*best_of(q))
+        sizes = self._moves.environment.expect(np.abs(values)[self._groups]).take(rows)
         rows[self._payoffs >= q.take(rows)] = _STOP
         current, best = (np.where(x == _STOP, self._payoffs, q.take(x)) for x in (plan, rows))
-        noise = 2 * ROUNDING * group_peaks(self._groups, self._magnitudes(values, q))
-        switching = best > current + noise
+        switching = best > current + 2 * ROUNDING * (sizes + np.abs(values))
         return np.where(switching, rows, plan), size(best - current), size(current - values)
 
-    def _magnitudes(self, values: Array, q: Array) -> Array:
-        """For each state, the size of the terms that its best action's value was summed from."""
-        sizes = self._moves.environment.expect(np.abs(values)[self._groups])
-        return self._bellman.chosen(sizes, q.argmax(axis=1)) + np.abs(values)[self._groups]
+    def _rise(self, values: Array, toll: float, backups: int) -> tuple[Array, bool]:
+        """Raise values by backups, and say whether they have stopped rising."""
+        noise = 4 * ROUNDING * size(values)
+        for _ in range(backups):
+            best = over_actions(np.maximum, self._bellman.q(values[self._groups])) - toll
+            raised = np.maximum(group_peaks(self._groups, best), np.maximum(values, self._payoffs))
+            change, values = (raised - values).max(), raised
+            if change <= noise:
+                return values, True
+        return values, False
 
-    def _look_ahead(self, values: Array, method: Method | None) -> Array:
-        """Backups, which carry a gain further than one step for much less than an evaluation."""
-        most = MOST_BACKUPS if method else min(100, len(values) // 8)
-        first = None
-        for backups in range(1, most + 1):
-            q = self._bellman.q(values[self._groups])
-            raised = np.maximum(
-                group_peaks(self._groups, over_actions(np.maximum, q)), self._payoffs
-            )
-            change, values = size(raised - values), raised
-            first = first or change
-            # Values that still rise as fast after so long may do so for ever: look at the policy.
-            if change <= 8 * ROUNDING * size(values) or (
-                backups > len(values) and change > first / 2
-            ):
-                break
-        return values
+    def _shortfall(self, plan: Positions, values: Array, tolerance: float) -> float:
+        """How far a plan's values can be below the best: values that no backup raises are above."""
+        above = values + np.where(plan == _STOP, 0.0, tolerance / 2)
+        for _ in range(10 + math.isqrt(len(plan)) // 8):
+            above, settled = self._rise(above, 0.0, _LOOK_AHEAD)
+            if settled or size(above - values) > tolerance:
+                return size(above - values)
+        return math.inf
 
     def _sure_to_stop(self, plan: Positions, previous: Positions) -> Positions:
         """Undo the switches that close a cycle, unless the cycle pays."""

@@ -29,7 +29,9 @@ def solve_total(bellman: Bellman, tolerance: float, method: Method | None) -> So
             f"The total reward is unbounded or has no limit: from state {state!r} the rewards "
             f"never end, whatever is done. {_REMEDY}"
         )
-    found = Stopping(moves, rewards, np.where(rest.members, 0.0, -np.inf), rest).solve(method)
+    found = Stopping(moves, rewards, np.where(rest.members, 0.0, -np.inf), rest).solve(
+        tolerance, method
+    )
     check_reached(found.error, tolerance)
     return Solution(
         environment,

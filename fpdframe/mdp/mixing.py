@@ -1,0 +1,44 @@
+"""The long run of a chain that forgets its start quickly, from a few dozen products."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fpdframe.core.arrays import Array
+from fpdframe.mdp.krylov import Product
+
+_MOST_STEPS = 240
+_STRIDE = 8
+_FLAT = 4e-15
+
+
+class Mixed(NamedTuple):
+    """The gain and bias of some rewards, and the steps after which they had evened out."""
+
+    gain: Array
+    bias: Array
+    steps: int
+
+
+def mix(product: Product, rewards: Array) -> Mixed | None:
+    """Follow ``Pᵗ r`` until it is constant; ``None`` as soon as that looks too far off.
+
+    The constant is the gain, and the sum of the terms less the gain is the bias.
+    """
+    term, bias, gain = rewards.copy(), np.zeros(len(rewards)), 0.0
+    spread = float(np.ptp(rewards))
+    flat = _FLAT * spread
+    for steps in range(_STRIDE, _MOST_STEPS, _STRIDE):
+        for _ in range(_STRIDE):
+            bias += term
+            term = product(term)
+        middle = (term.max() + term.min()) / 2
+        term -= middle
+        bias -= steps * middle
+        gain += middle
+        previous, spread = spread, float(np.ptp(term))
+        if spread <= flat:
+            return Mixed(np.full(len(rewards), gain), bias, steps)
+        if spread * min(spread / previous, 1) ** ((_MOST_STEPS - steps) / _STRIDE) > flat:
+            break
+    return None

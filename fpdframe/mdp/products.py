@@ -1,0 +1,54 @@
+"""Products with the chain of a policy that changes a little at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.environment import Environment
+from fpdframe.mdp.rules import is_implicit
+
+#: The share of states whose rows may be held apart, before all rows are gathered afresh.
+_MOST_PATCHED = 0.08
+
+
+class PolicyProduct:
+    """``P x`` for the latest policy.
+
+    Gathering the rows of a policy costs several products. So the rows of an earlier policy are
+    kept, and the few that have changed since are multiplied apart.
+    """
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment, self._implicit = environment, is_implicit(environment)
+        count, actions = environment.shape
+        self._firsts = np.arange(0, count * actions, actions)
+        self.policy: Positions = np.full(count, -1)
+        self._gathered, self._patched = self.policy, self.policy[:0]
+        self._rows: Any = None
+        self._patch: Any = None
+
+    def follow(self, policy: Positions) -> int:
+        """Take up a policy, and return the number of states in which it is new."""
+        changed = int(np.count_nonzero(policy != self.policy))
+        self.policy = policy
+        if changed and not self._implicit:
+            matrix, self._patched = (
+                self._environment.matrix,
+                np.flatnonzero(policy != self._gathered),
+            )
+            # For a small sparse model, a second product costs more than gathering does.
+            if len(self._patched) > _MOST_PATCHED * len(policy) or matrix.size < 100_000:
+                self._gathered, self._patched = policy, self._patched[:0]
+                self._rows = matrix[self._firsts + policy]
+            else:
+                self._patch = matrix[self._firsts[self._patched] + policy[self._patched]]
+        return changed
+
+    def __call__(self, values: Array) -> Array:
+        if self._implicit:
+            return self._environment.expect(values).take(self._firsts + self.policy)
+        product: Array = self._rows @ values
+        if len(self._patched):
+            product[self._patched] = self._patch @ values
+        return product
