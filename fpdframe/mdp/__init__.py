@@ -1,5 +1,6 @@
 """Markov decision processes: criteria, solvers, and exact evaluation of a strategy."""
 
+from fpdframe.mdp.bellman import Method
 from fpdframe.mdp.chain import Chain, Reach
 from fpdframe.mdp.criteria import Average, Criterion, Discounted, FiniteHorizon, Total
 from fpdframe.mdp.process import MDP
@@ -14,6 +15,7 @@ __all__ = [
     "Discounted",
     "Evaluation",
     "FiniteHorizon",
+    "Method",
     "Reach",
     "Solution",
     "Total",

@@ -8,6 +8,7 @@ from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
 
+#: The methods that can be asked for by name.
 Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 
 #: What one backup may lose to rounding, relative to the size of its terms.

@@ -1,0 +1,102 @@
+"""``fpdframe mdp``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from fpdframe.cli.output import JsonFlag, note, print_json, print_table, to_json
+from fpdframe.core.errors import InputError, located
+
+if TYPE_CHECKING:
+    from fpdframe.mdp import Criterion, Method
+
+
+def mdp(
+    file: Annotated[
+        Path, typer.Argument(help="A table of state, action, next state, probability and reward.")
+    ],
+    discount: Annotated[
+        float | None, typer.Option(help="Maximise the reward, discounted by this factor a step.")
+    ] = None,
+    horizon: Annotated[
+        int | None, typer.Option(help="Maximise the reward of so many steps, and show the first.")
+    ] = None,
+    total: Annotated[bool, typer.Option("--total", help="Maximise the total reward.")] = False,
+    average: Annotated[
+        bool, typer.Option("--average", help="Maximise the reward per step.")
+    ] = False,
+    tolerance: Annotated[float, typer.Option(help="The largest error to accept.")] = 1e-6,
+    method: Annotated[
+        str | None, typer.Option(help="value-iteration or policy-iteration, for teaching.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Also write a .csv or .json file.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="The encoding of a text file.")] = "utf-8-sig",
+    decimal: Annotated[
+        str | None, typer.Option(help="The decimal mark, where the numbers do not show it.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Solve a Markov decision process, given as a table of transitions."""
+    from fpdframe.core.files import check_output, write_csv, write_text
+    from fpdframe.io.transition_table import read_mdp
+
+    criterion = _criterion(discount, horizon, total, average)
+    if output and check_output(output, [file]).suffix.lower() not in (".csv", ".json"):
+        raise InputError(f"{output}: the name must end in .csv or .json.")
+    process = read_mdp(file, encoding=encoding, decimal=decimal, sheet=sheet)
+    with located(file):
+        solution = process.solve(criterion, tolerance, cast("Method | None", method))
+
+    actions = list(process.environment.actions)
+    result = {
+        "states": list(process.environment.states),
+        "actions": actions,
+        "policy": [actions[position] for position in solution.policy.tolist()],
+        "values": solution.values,
+        **({} if solution.gain is None else {"gain": solution.gain}),
+        "error_bound": solution.error_bound,
+    }
+    if output and output.suffix.lower() == ".csv":
+        write_csv(output, solution.to_frame().reset_index())
+    elif output:
+        write_text(output, to_json(result) + "\n")
+    if as_json:
+        print_json(result)
+    else:
+        _show(result)
+
+
+def _criterion(
+    discount: float | None, horizon: int | None, total: bool, average: bool
+) -> "Criterion":
+    from fpdframe.mdp import Average, Discounted, FiniteHorizon, Total
+
+    if total + average + (discount is not None or horizon is not None) != 1:
+        raise InputError(
+            "Choose one criterion: --discount G, --horizon STEPS (with a discount or without), "
+            "--total or --average."
+        )
+    if horizon is not None:
+        with located("--horizon"):
+            return FiniteHorizon(horizon, discount=1.0 if discount is None else discount)
+    if discount is not None:
+        return Discounted(discount)
+    return Total() if total else Average()
+
+
+def _show(result: dict[str, Any]) -> None:
+    columns = {"value": result["values"]}
+    if "gain" in result:
+        columns = {"gain": result["gain"], "bias": result["values"]}
+    rows = (
+        (str(state), str(action), *(f"{number:z.6f}" for number in numbers))
+        for state, action, *numbers in zip(
+            result["states"], result["policy"], *columns.values(), strict=True
+        )
+    )
+    print_table(["state", "action", *columns], rows, total=len(result["states"]), left=2)
+    note(f"Each {next(iter(columns))} is within {result['error_bound']:.1e} of the optimum.")
