@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import final
 
 import attrs
-import numpy as np
 
-from fpdframe.core.arrays import Array, Mask, Positions, over_actions
+from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.ideal_solver import IdealSolver
 from fpdframe.design import propositions
+from fpdframe.design.backup import Backup
 from fpdframe.design.completion import Completion
 from fpdframe.design.ideal_rows import log_ideal_rows
 from fpdframe.design.result import Design
@@ -40,10 +40,11 @@ class QuantifiedDesign(Design):
         return propositions.best_ideal_rule(-self._completion.log_desirability, self._cost, self.nu)
 
     @cached_property
-    def _step_value(self) -> Array:
-        """``ln ρ − ln Σ_a rⁱ ρ``, which makes ``V`` the maximum of this plus ``E[V_next]``."""
+    def _step_back(self) -> Backup:
+        """``V = Φ − ln Σ_a rⁱ ρ``, whose second term is the same at every step."""
         logs = self._completion.log_desirability
-        return logs + propositions.least_divergence(self._ideal_logs, -logs)[:, None]
+        constant = propositions.least_divergence(self._ideal_logs, -logs)
+        return Backup(self.environment, logs + constant[:, None])
 
     def _log_ideal_rule(self, t: int) -> Array:
         return self._ideal_logs
@@ -52,9 +53,7 @@ class QuantifiedDesign(Design):
         return propositions.optimal_rule(self._ideal_logs, -self._completion.log_desirability)
 
     def _backup(self, t: int, next_value: Array) -> Array:
-        quality = self.environment.expect(next_value)
-        quality += self._step_value
-        return over_actions(np.maximum, quality)
+        return self._step_back(next_value)
 
     def _divergence(self, t: int, next_value: Array) -> Array:
         expected = self.environment.expect(next_value)
