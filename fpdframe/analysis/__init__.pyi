@@ -1,5 +1,5 @@
 from .assessment import Assessment as Assessment
-from .assessment import Figure as Figure
+from .assessment import Metric as Metric
 from .assessment import assess as assess
 from .front import Conflict as Conflict
 from .front import conflicts as conflicts

@@ -43,7 +43,7 @@ _BATCH_CELLS = 200_000
 
 @final
 @attrs.frozen
-class Figure:
+class Metric:
     """One quantity under the strategy, and under the alternatives."""
 
     #: What is measured, in words.
@@ -56,7 +56,7 @@ class Figure:
     strategy: float
     #: Choosing evenly among the model's actions; from a log, among those that were tried.
     random: float
-    #: The best that a strategy within the limits can do for this figure alone.
+    #: The best that a strategy within the limits can do for this metric alone.
     best: float | None
     #: Under the logged behaviour, for a model that was learnt.
     logged: float | None
@@ -64,7 +64,7 @@ class Figure:
     interval: tuple[float, float] | None
 
     def format(self, value: float | None) -> str:
-        """A value of this figure as people read it."""
+        """A value of this metric as people read it."""
         if value is None:
             return ""
         if math.isinf(value):
@@ -79,32 +79,32 @@ class Figure:
 @final
 @attrs.frozen(repr=False)
 class Assessment:
-    """The figures of a strategy. Index it by kind, or by kind and wish: ``assessment["time"]``."""
+    """The metrics of a strategy. Index it by kind, or by kind and wish: ``assessment["time"]``."""
 
-    #: The figures, wish by wish.
-    figures: tuple[Figure, ...]
+    #: The metrics, wish by wish.
+    metrics: tuple[Metric, ...]
     #: The probability that the intervals hold.
     level: float
 
-    def __getitem__(self, key: str | tuple[str, str]) -> Figure:
-        for figure in self.figures:
-            if key in (figure.kind, (figure.kind, figure.wish)):
-                return figure
-        raise unknown("figure", key, [(figure.kind, figure.wish) for figure in self.figures])
+    def __getitem__(self, key: str | tuple[str, str]) -> Metric:
+        for metric in self.metrics:
+            if key in (metric.kind, (metric.kind, metric.wish)):
+                return metric
+        raise unknown("metric", key, [(metric.kind, metric.wish) for metric in self.metrics])
 
-    def __iter__(self) -> Iterator[Figure]:
-        return iter(self.figures)
+    def __iter__(self) -> Iterator[Metric]:
+        return iter(self.metrics)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each figure; the columns that do not apply are left out."""
+        """A row for each metric; the columns that do not apply are left out."""
         import pandas as pd
 
         columns = ["strategy", "low", "high", "logged", "random", "best"]
         rows = [
             (each.strategy, *(each.interval or (None, None)), each.logged, each.random, each.best)
-            for each in self.figures
+            for each in self.metrics
         ]
-        frame = pd.DataFrame(rows, [each.title for each in self.figures], columns, dtype=float)
+        frame = pd.DataFrame(rows, [each.title for each in self.metrics], columns, dtype=float)
         return frame.dropna(axis="columns", how="all")
 
     def to_text(self) -> tuple[list[str], list[list[str]]]:
@@ -155,7 +155,7 @@ def assess(
 
     def under(rule: ArrayLike) -> dict[Key, float]:
         chain = Chain(model, rule)
-        found = {key: float(value[0]) for key, value in _figures(chain, wished, weights).items()}
+        found = {key: float(value[0]) for key, value in _metrics(chain, wished, weights).items()}
         entropy: dict[Key, float] = {("entropy", ""): found.pop(("entropy", ""))}
         return found | _risks(Chain(evidence(model), rule), wished, weights) | entropy
 
@@ -166,15 +166,15 @@ def assess(
         counts = np.where(counts.any(axis=1, keepdims=True), counts, choices)
         choices = (counts > 0).astype(np.float64)
         logged = under(counts / counts.sum(axis=1, keepdims=True))
-        drawn = _drawn_figures(model, rule, wished, weights, draws, generator(seed))
+        drawn = _drawn_metrics(model, rule, wished, weights, draws, generator(seed))
         tails = (1 - level) / 2, (1 + level) / 2
         for key, values in drawn.items():
             low, high = np.quantile(values, tails, method="closest_observation").tolist()
             intervals[key] = low, high
     random = under(choices / choices.sum(axis=1, keepdims=True))
     best = _best(design, wished, weights)
-    figures = (
-        Figure(
+    metrics = (
+        Metric(
             _TITLES[key[0]].format(key[1]),
             *key,
             strategy=value,
@@ -185,7 +185,7 @@ def assess(
         )
         for key, value in under(rule).items()
     )
-    return Assessment(tuple(figures), level)
+    return Assessment(tuple(metrics), level)
 
 
 def _mean(values: Array, start: Array) -> Array:
@@ -193,8 +193,8 @@ def _mean(values: Array, start: Array) -> Array:
     return np.asarray(values.reshape(-1, len(start))[:, start > 0] @ start[start > 0])
 
 
-def _figures(chain: Chain, wished: Sequence[Measure], start: Array) -> dict[Key, Array]:
-    """The figures of a chain that is made of one or more unconnected copies of the model."""
+def _metrics(chain: Chain, wished: Sequence[Measure], start: Array) -> dict[Key, Array]:
+    """The metrics of a chain that is made of one or more unconnected copies of the model."""
     copies = len(chain.rule) // len(start)
     found: dict[Key, Array] = {}
     for each in wished:
@@ -228,7 +228,7 @@ def _best(design: Design, wished: Sequence[Measure], start: Array) -> dict[Key, 
     return best
 
 
-def _drawn_figures(
+def _drawn_metrics(
     model: Estimate,
     rule: Array,
     wished: Sequence[Measure],
@@ -236,7 +236,7 @@ def _drawn_figures(
     draws: int | None,
     random: np.random.Generator,
 ) -> dict[Key, Array]:
-    """The figures on models from the posterior, many of which are solved as one chain."""
+    """The metrics on models from the posterior, many of which are solved as one chain."""
     cells = model.matrix.size
     if draws is None:
         draws = min(_MOST_DRAWS, _DRAWN_CELLS // cells)
@@ -246,7 +246,7 @@ def _drawn_figures(
     for first in range(0, draws, size):
         copies = min(size, draws - first)
         joined = _side_by_side(model.draw(random, copies), model.allowed, copies)
-        batches.append(_figures(Chain(joined, np.tile(rule, (copies, 1))), wished, start))
+        batches.append(_metrics(Chain(joined, np.tile(rule, (copies, 1))), wished, start))
     keys = batches[0] if batches else ()
     return {key: np.concatenate([batch[key] for batch in batches]) for key in keys}
 

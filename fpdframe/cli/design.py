@@ -52,28 +52,28 @@ def design(
     stated = read_problem(problem)
     check_outputs(outputs, stated.inputs)
     result = stated.design
-    figures = assessment.assess(result, start=stated.start) if assess or report else None
+    metrics = assessment.assess(result, start=stated.start) if assess or report else None
 
     if output is not None and output.suffix.lower() == ".csv":
         write_csv(output, strategy_table(result))
     elif output is not None:
-        write_text(output, to_json(_as_data(stated, figures)) + "\n")
+        write_text(output, to_json(_as_data(stated, metrics)) + "\n")
     if report is not None:
         from fpdframe.report.page import write_report
 
         log = stated.source if isinstance(stated.source, Log) else None
         write_report(
-            result, report, title=problem.stem, log=log, start=stated.start, assessment=figures
+            result, report, title=problem.stem, log=log, start=stated.start, assessment=metrics
         )
     if as_json:
-        print_json(_as_data(stated, figures))
+        print_json(_as_data(stated, metrics))
     else:
-        _print(stated, figures)
+        _print(stated, metrics)
     for written in filter(None, (output, report)):
         note(f"Wrote {written}")
 
 
-def _as_data(problem: "Problem", figures: "Assessment | None") -> dict[str, Any]:
+def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]:
     import attrs
 
     from fpdframe.core.log import Log
@@ -99,12 +99,12 @@ def _as_data(problem: "Problem", figures: "Assessment | None") -> dict[str, Any]
         }
     if problem.weighting is not None:
         data["weight"] = problem.weighting.weight
-    if figures is not None:
-        data["assessment"] = [attrs.asdict(figure) for figure in figures]
+    if metrics is not None:
+        data["assessment"] = [attrs.asdict(metric) for metric in metrics]
     return data
 
 
-def _print(problem: "Problem", figures: "Assessment | None") -> None:
+def _print(problem: "Problem", metrics: "Assessment | None") -> None:
     from fpdframe.core.log import Log
     from fpdframe.report.strategy import log_summary
 
@@ -115,9 +115,9 @@ def _print(problem: "Problem", figures: "Assessment | None") -> None:
     if (found := problem.weighting) is not None:
         say(f"The target is met at weight {found.weight:.4g} and nu {result.nu:g}.")
     print_rule(result)
-    if figures is not None:
+    if metrics is not None:
         print("\nWhat it achieves; times and means are over the long run\n")
-        print_table(*figures.to_text())
+        print_table(*metrics.to_text())
 
 
 def print_rule(result: "Design") -> None:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fpdframe.cli import demo, design, network, plugins, simulate, sweep, tune
+from fpdframe.cli import demo, design, mdp, network, plugins, simulate, sweep, tune
 from fpdframe.cli.output import note
 from fpdframe.core.errors import ConvergenceError, FpdError
 
@@ -21,6 +21,7 @@ for command in (
     simulate.simulate,
     sweep.sweep,
     tune.tune,
+    mdp.mdp,
     network.network,
     plugins.plugins,
 ):

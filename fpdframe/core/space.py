@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Array, Mask, Positions, check_count
 from fpdframe.core.attributes import (
@@ -163,7 +164,7 @@ class Space(Sequence[Any]):
                 return part
         raise unknown(f"{self.kind} attribute", name, [part.name for part in self.attributes])
 
-    def spread(self, name: str, values: Array | Mask) -> Any:
+    def spread(self, name: str, values: NDArray[Any]) -> Any:
         """Turn one entry per value of an attribute into one entry per member."""
         named = self.attribute(name)
         axes = [-1 if part is named else 1 for part in self.attributes]

@@ -100,15 +100,15 @@ def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
 
 def _findings(design: Design, assessment: Assessment, start: Label | None) -> Iterator[str]:
     """The wishes that are out of reach or in conflict, and the limits that may not hold."""
-    for figure in assessment:
-        best = figure.format(figure.best)
-        if figure.best is None:
+    for metric in assessment:
+        best = metric.format(metric.best)
+        if metric.best is None:
             continue
-        if figure.kind == "chance" and figure.best < 1 - 1e-9:
-            yield f"Out of reach: no strategy reaches “{figure.wish}” with a chance above {best}."
-        elif figure.kind == "time" and figure.best < _SELDOM:
-            yield f"Out of reach: no strategy has “{figure.wish}” more than {best} of the time."
-        elif figure.kind == "risk" and figure.best > 0:
+        if metric.kind == "chance" and metric.best < 1 - 1e-9:
+            yield f"Out of reach: no strategy reaches “{metric.wish}” with a chance above {best}."
+        elif metric.kind == "time" and metric.best < _SELDOM:
+            yield f"Out of reach: no strategy has “{metric.wish}” more than {best} of the time."
+        elif metric.kind == "risk" and metric.best > 0:
             yield f"Not avoidable: the least chance of ever entering a forbidden state is {best}."
     for measure in measures(design):
         if measure.kind == "time" and measure.states is not None:
@@ -118,13 +118,12 @@ def _findings(design: Design, assessment: Assessment, start: Label | None) -> It
                 yield f"Out of reach: nothing leads to these wished states: {names}."
     for conflict in conflicts(design, start):
         first, second = conflict.measures
-        ends = conflict.first_favoured, conflict.second_favoured
+        (most, low), (least, high) = conflict.first_favoured, conflict.second_favoured
         yield (
-            f"In conflict: “{first.name}” and “{second.name}”. "
-            + " ".join(
-                f"Putting the {which} first gives {_amount(first, a)} and {_amount(second, b)}."
-                for which, (a, b) in zip(("former", "latter"), ends, strict=True)
-            )
+            f"In conflict: “{first.name}” and “{second.name}”. At its best, the first is "
+            f"{_amount(first, most)}, and leaves the second at {_amount(second, low)}. At its "
+            f"best, the second is {_amount(second, high)}, and leaves the first at "
+            f"{_amount(first, least)}."
         )
 
 

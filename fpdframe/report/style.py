@@ -62,7 +62,7 @@ def legend(ax: "Axes", handles: Mapping[Any, Label], title: str | None = None) -
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=max(
-            1, min(len(handles), int(11 * ax.bbox.width / ax.figure.dpi) // _widest(handles))
+            1, min(len(handles), int(15 * ax.bbox.width / ax.figure.dpi) // _widest(handles))
         ),
         frameon=False,
         fontsize="small",

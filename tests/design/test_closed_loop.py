@@ -48,6 +48,16 @@ def test_the_medians_of_the_toy_experiments(model, weight, median):
     assert abs(np.median(counts) - median) <= 1 + 3 * standard_error
 
 
+@pytest.mark.parametrize(("states", "median"), [([6], 78), ([5, 6, 7], 227)])
+def test_the_medians_of_case_4(states, median):
+    wishes, counts = IdealStates(states) + IdealActions([3], weight=0.3), []
+    for seed in range(120):
+        world = LinearGaussian.paper(1000 + seed)
+        run = Designer(learner(world, prior=1), wishes).run(world, 500, start=1, seed=seed)
+        counts.append(run.state_counts[world.states.mask(states)].sum())
+    assert abs(np.median(counts) - median) <= 3 * 1.25 * np.std(counts) / np.sqrt(len(counts))
+
+
 def test_the_findings_of_the_11_by_5_experiments():
     def actions(wishes):
         worlds = map(LinearGaussian.paper, range(30))

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from fpdframe import Agent
 
 
+def _copied(options: dict[str, Any]) -> dict[str, Any]:
+    return dict(options)
+
+
 class _Table(NamedTuple):
     states: list[Label]
     actions: range
@@ -47,7 +51,7 @@ class GymnasiumModel(Environment):
     """
 
     id: str
-    options: dict[str, Any] = attrs.field(factory=dict, converter=dict)
+    options: dict[str, Any] = attrs.field(factory=dict, converter=_copied)
     restart: bool = False
 
     def spaces(self) -> tuple[list[Label], range]:
