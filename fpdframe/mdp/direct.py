@@ -49,6 +49,15 @@ class Shape(NamedTuple):
         return self.width**2 <= _NARROW * len(self.hubs)
 
 
+def subtracted(diagonal: Array, rates: Any) -> Any:
+    """``diag(diagonal) − rates``, for rates with an empty diagonal."""
+    if sparse.issparse(rates):
+        return sparse.diags_array(diagonal, format="csr") - rates
+    matrix = np.negative(rates, order="C")
+    np.fill_diagonal(matrix, diagonal)
+    return matrix
+
+
 def dense_solver(matrix: Array) -> Solver:
     """Factorise an array in place. A singular one gives solutions that are not finite."""
     from scipy.linalg.lapack import dgetrf, dgetrs

@@ -1,7 +1,7 @@
 """Solving a linear system from products alone, where a factorisation would fill in."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,23 +12,24 @@ Product: TypeAlias = Callable[[Array], Array]
 
 _BACKWARD_ERROR = 2e-15
 _GOOD_ENOUGH = 1e-13
+_PATIENCE = 1_000
 
 
-def iterate(product: Product, right: Array, patience: int) -> Array:
+def iterate(product: Product, right: Array, patience: int = _PATIENCE) -> Array:
     """Solve ``product(x) = right`` to rounding error, for a matrix whose norm is about 1.
 
-    BiCGSTAB is quick but can break down, so GCROT takes over when it stops gaining. Each run
+    BiCGSTAB is quick but can break down, so LGMRES takes over when it stops gaining. Each run
     of either makes about ``patience`` products.
     """
-    from scipy.sparse.linalg import LinearOperator, bicgstab, gcrotmk
+    from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres
 
     operator = LinearOperator((len(right),) * 2, matvec=product, dtype=np.float64)
     result, residual = np.zeros(len(right)), right
     size = error = np.abs(right).max()
-    for method, rounds in ((bicgstab, patience // 2), (gcrotmk, patience // 20)):
+    for method, rounds, aim in ((bicgstab, patience // 2, 1e-9), (lgmres, patience // 30, 1e-4)):
         while error > (goal := _BACKWARD_ERROR * (size + np.abs(result).max())):
             with np.errstate(all="ignore"):
-                shrink = max(goal / error / 4, 1e-9)
+                shrink = max(goal / error / 4, aim)
                 step = method(operator, residual / error, rtol=shrink, maxiter=rounds)[0]
                 trial = result + error * step
                 left = right - product(trial)
@@ -37,14 +38,32 @@ def iterate(product: Product, right: Array, patience: int) -> Array:
             result, residual, error = trial, left, np.abs(left).max()
         if error <= _GOOD_ENOUGH * (size + np.abs(result).max()):
             return result
-    raise ConvergenceError(
-        f"The equations of a chain of {len(right):,} states did not converge, as it mixes too "
-        "slowly. Use a discount further from 1."
+    raise too_slow(len(right))
+
+
+def sum_series(moves: Any, right: Array, transposed: bool) -> Array:
+    """``Σ Pᵗ b``, until every entry has settled, however small it is."""
+    matrix, term = moves.T if transposed else moves, right
+    total, magnitude = right.copy(), np.abs(right)
+    for _ in range(2 * _PATIENCE):
+        term = matrix @ term
+        total += term
+        magnitude += np.abs(term)
+        if (np.abs(term) <= 1e-16 * magnitude + 1e-320).all():
+            return total
+    raise too_slow(len(right))
+
+
+def too_slow(count: int) -> ConvergenceError:
+    """The error for equations that no method here can solve."""
+    return ConvergenceError(
+        f"This chain of {count:,} states mixes too slowly for iteration, and is too interwoven "
+        "for elimination. Use a discount further from 1, or fewer states."
     )
 
 
 def iterate_discounted(
-    product: Product, right: Array, leak: float, transposed: bool, patience: int
+    product: Product, right: Array, leak: float, transposed: bool, patience: int = _PATIENCE
 ) -> Array:
     """As :func:`iterate`, where every row of the matrix sums to a small ``leak``.
 

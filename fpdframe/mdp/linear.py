@@ -13,8 +13,9 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.direct import Shape, Solver, dense_solver, sparse_solver
-from fpdframe.mdp.krylov import iterate, iterate_discounted
+from fpdframe.mdp.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
+from fpdframe.mdp.jumps import NEVER, Jumps
+from fpdframe.mdp.krylov import iterate_discounted
 from fpdframe.mdp.reduction import Reduction, without_diagonal
 
 #: Up to so many states, the square matrix of a chain is quickest as an array.
@@ -22,7 +23,6 @@ SMALL = 160
 
 #: A chain that moves so often before it ends costs plain elimination half of its digits.
 _MOST_MOVES = 1e8
-_PATIENCE = 1_000
 #: Keeps counts of visits from overflowing on their way to a result.
 _SHRINK = 2.0**-70
 
@@ -70,13 +70,13 @@ class Discounting:
     @cached_property
     def _solver(self) -> Solver:
         leak = self._leak
-        matrix = _subtracted(_outflow(self._rates) + leak, self._rates)
+        matrix = subtracted(_outflow(self._rates) + leak, self._rates)
         if self._shape is None:
             return dense_solver(matrix)
         if self._shape.is_narrow:
             return sparse_solver(matrix, self._shape.hubs)
         return lambda right, flip: iterate_discounted(
-            (matrix.T if flip else matrix).dot, right, leak, flip, _PATIENCE
+            (matrix.T if flip else matrix).dot, right, leak, flip
         )
 
 
@@ -141,35 +141,16 @@ class Absorption:
         return result
 
     def _factorise(self) -> bool:
-        """Set up the quick method, on the chain without its pauses. False if it is unsafe."""
+        """Set up the quick method. False if it would lose too many digits."""
         outflow = _outflow(self._rates)[self._inner]
-        if outflow.min() < 1e-305:
+        if outflow.min() < NEVER:
             return False
-        moves = self._rates[self._inner][:, self._inner]
-        is_sparse = sparse.issparse(moves)
-        if is_sparse:
-            moves.data /= np.repeat(outflow, np.diff(moves.indptr))
-        else:
-            moves /= outflow[:, None]
-        ones = np.ones(len(outflow))
-        matrix = _subtracted(ones, moves)
-        if not is_sparse:
-            solver = dense_solver(matrix)
-        elif (shape := Shape.of(moves)).is_narrow:
-            solver = sparse_solver(matrix, shape.hubs)
-        else:
-
-            def solver(right: Array, transposed: bool) -> Array:
-                return iterate((matrix.T if transposed else matrix).dot, right, _PATIENCE)
-
-        self._solver = lambda right, transposed: (
-            solver(right, True) / outflow if transposed else solver(right / outflow, False)
-        )
+        self._solver = Jumps(self._rates[self._inner][:, self._inner], outflow).solver()
         try:
-            counts = solver(ones, False)
+            moves = self._solver(outflow, False)
         except ConvergenceError:
             return False
-        return bool(counts.min() > 0.5 and counts.max() < _MOST_MOVES)
+        return bool(moves.min() > 0.5 and moves.max() < _MOST_MOVES)
 
     def _reduce(self) -> None:
         exact = Reduction(self._rates, self._fixed)
@@ -189,11 +170,3 @@ def absorption_at(chain: Any, ends: Mask) -> Absorption:
 
 def _outflow(rates: Any) -> Array:
     return np.asarray(rates @ np.ones(rates.shape[1]))
-
-
-def _subtracted(diagonal: Array, rates: Any) -> Any:
-    if sparse.issparse(rates):
-        return sparse.diags_array(diagonal, format="csr") - rates
-    matrix = np.negative(rates, order="C")
-    np.fill_diagonal(matrix, diagonal)
-    return matrix

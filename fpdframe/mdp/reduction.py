@@ -11,24 +11,25 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
-from fpdframe.core.errors import ConvergenceError
+from fpdframe.mdp.direct import Solver
+from fpdframe.mdp.jumps import NEVER, Jumps
+from fpdframe.mdp.krylov import too_slow
 
-#: A state that is left more rarely than this is never left.
-_NEVER = 1e-305
 #: A state waits while it is entered so much faster than it is left. Traps thus go last, and no
 #: ratio between two states overflows.
 _TRAP = 1e3
 _BLOCK = 48
+_MOST_WITHOUT_ANCHORS = 1_000
 _MOST_DENSE = 6_000
 _MOST_ENTRIES = 40_000_000
 
 
 class _Round(NamedTuple):
-    """States with no move between them, which were removed together."""
+    """States that were removed together, their own equations, and their moves out and in."""
 
     gone: Positions
     kept: Positions
-    pivots: Array
+    solve: Solver
     onward: Any
     inward: Any
 
@@ -44,20 +45,18 @@ class Reduction:
     def __init__(self, rates: Any, ends: Mask) -> None:
         self._rounds: list[_Round] = []
         # The given ends act as one last state, so that their number costs nothing.
-        self._inner = np.flatnonzero(~ends)
-        rows = sparse.csr_array(rates)[self._inner]
+        inner = np.flatnonzero(~ends)
+        rows = sparse.csr_array(rates)[inner]
         leaving = sparse.csr_array((rows @ ends.astype(float))[:, None])
-        rest = sparse.hstack([rows[:, self._inner], leaving], format="csr")
+        rest = sparse.hstack([rows[:, inner], leaving], format="csr")
         rest.resize(rest.shape[1], rest.shape[1])
-        self._inner = np.append(self._inner, len(ends))
+        core = np.append(inner, len(ends))
 
-        core = self._inner
+        if len(core) > _MOST_WITHOUT_ANCHORS and rest.nnz > 2 * len(core):
+            rest, core = self._remove_all_but_anchors(rest, core)
         while len(core) > 200 and (rest.nnz < len(core) ** 2 / 16 or len(core) > _MOST_DENSE):
             if rest.nnz > min(_MOST_ENTRIES, 8 * rows.nnz + _MOST_ENTRIES // 10):
-                raise ConvergenceError(
-                    f"This chain of {len(ends):,} states mixes too slowly for iteration and is too "
-                    "interwoven for elimination. Use a discount further from 1, or fewer states."
-                )
+                raise too_slow(len(ends))
             rest, core = self._remove_round(rest, core)
         order, self._factors = _factorise(rest.toarray())
         self._core = core[order]
@@ -71,29 +70,55 @@ class Reduction:
         from scipy.linalg.lapack import dgetrs
 
         load = np.append(right, 0.0)
-        for gone, kept, pivots, onward, inward in self._rounds:
-            load[kept] += (onward.T if transposed else inward) @ (load[gone] / pivots)
+        for gone, kept, solve, onward, inward in self._rounds:
+            load[kept] += (onward.T if transposed else inward) @ solve(load[gone], transposed)
         result = np.zeros(len(load))
         if len(self._core):
             in_order = np.arange(len(self._core), dtype=np.int32)
             result[self._core] = dgetrs(self._factors, in_order, load[self._core], transposed)[0]
-        for gone, kept, pivots, onward, inward in reversed(self._rounds):
+        for gone, kept, solve, onward, inward in reversed(self._rounds):
             passed = (inward.T if transposed else onward) @ result[kept]
-            result[gone] = (load[gone] + passed) / pivots
+            result[gone] = solve(load[gone] + passed, transposed)
         return result[:-1]
 
-    def _remove_round(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
+    def _remove_all_but_anchors(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
+        """Keep one state of each trap. The others are soon left, so a plain solver is safe."""
         outflow = rates.sum(axis=1)
-        stuck = outflow < _NEVER
-        chosen = _independent(rates, ~stuck & (rates.sum(axis=0) <= _TRAP * outflow))
-        gone, kept = np.flatnonzero(chosen), np.flatnonzero(~chosen)
-        if not len(gone):
-            return sparse.csr_array((0, 0)), gone
-        onward, staying = rates[gone][:, kept], rates[kept]
-        inward = staying[:, gone]
-        self._rounds.append(_Round(names[gone], names[kept], outflow[gone], onward, inward))
-        rest = staying[:, kept] + inward @ (sparse.diags_array(1 / outflow[gone]) @ onward)
-        return without_diagonal(rest), names[kept]
+        chosen = outflow >= NEVER
+        anchors = Jumps(rates[chosen][:, chosen], outflow[chosen]).anchors()
+        if anchors is None:
+            return rates, names
+        chosen[np.flatnonzero(chosen)[anchors]] = False
+        if not chosen.any() or (~chosen).sum() > _MOST_WITHOUT_ANCHORS:
+            return rates, names
+        solve = Jumps(rates[chosen][:, chosen], outflow[chosen]).solver(each_digit=True)
+        step, staying = self._remove(rates, names, chosen, solve)
+        exits = step.onward.tocsc()
+        passed = [
+            step.inward @ solve(exits[:, [anchor]].toarray()[:, 0], False)
+            for anchor in range(len(step.kept))
+        ]
+        return without_diagonal(staying + sparse.csr_array(np.column_stack(passed))), step.kept
+
+    def _remove_round(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
+        """Remove states with no move between them."""
+        outflow = rates.sum(axis=1)
+        chosen = _independent(rates, (outflow >= NEVER) & (rates.sum(axis=0) <= _TRAP * outflow))
+        if not chosen.any():
+            return sparse.csr_array((0, 0)), names[:0]
+        pivots = outflow[chosen]
+        step, staying = self._remove(rates, names, chosen, lambda right, _: right / pivots)
+        passed = step.inward @ (sparse.diags_array(1 / pivots) @ step.onward)
+        return without_diagonal(staying + passed), step.kept
+
+    def _remove(
+        self, rates: Any, names: Positions, gone: Mask, solve: Solver
+    ) -> tuple[_Round, Any]:
+        """Record a round, and return it with the moves among the states that it keeps."""
+        staying = rates[~gone]
+        step = _Round(names[gone], names[~gone], solve, rates[gone][:, ~gone], staying[:, gone])
+        self._rounds.append(step)
+        return step, staying[:, ~gone]
 
 
 def without_diagonal(matrix: Any) -> Any:
@@ -146,7 +171,7 @@ def _factorise(rates: Array) -> tuple[Positions, Array]:
             row = (rates[state] + inward[pending, state] @ onward[pending]) * present
             column = (rates[:, state] + onward[pending, state] @ inward[pending]) * present
             pivot = row.sum()
-            if pivot < _NEVER or column.sum() > _TRAP * pivot:
+            if pivot < NEVER or column.sum() > _TRAP * pivot:
                 present[state] = 1.0
                 continue
             onward[len(order)], inward[len(order)] = row, column / pivot

@@ -1,5 +1,6 @@
 """What a process can and cannot be made to do, which depends only on which moves are possible."""
 
+import itertools
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from scipy import sparse
 from fpdframe.core.arrays import Mask, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
+
+_POCKET = 32
 
 
 class Components(NamedTuple):
@@ -34,11 +37,12 @@ class Moves:
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
         self._count, self._actions = environment.shape
-        self._matrix = sparse.csr_array(environment.matrix)
 
     def may_enter(self, states: Mask) -> Mask:
         """The ``(S, A)`` actions that can lead into a set of states."""
-        return np.asarray(self._matrix @ states.astype(float) > 0).reshape(self._count, -1)
+        return np.asarray(self.environment.matrix @ states.astype(float) > 0).reshape(
+            self._count, -1
+        )
 
     def approach(self, usable: Mask, targets: Mask) -> tuple[Positions, Positions]:
         """The fewest steps to a target (−1 if none), and an action that can take the first."""
@@ -55,14 +59,14 @@ class Moves:
         """
         groups = np.arange(self._count) if groups is None else groups
         usable, dead = usable.copy(), np.zeros(self._count, dtype=bool)
-        while True:
+        for waves in itertools.count():
             options = np.bincount(groups, usable.sum(axis=1) + safe).astype(np.intp)
             newly = np.flatnonzero((options[groups] == 0) & ~dead)
             dead[newly] = True
-            if len(newly) * 100 < self._count:
+            if not len(newly) or (waves > 2 and len(newly) * 100 < self._count):
                 break
             usable &= ~self.may_enter(dead)
-        if len(newly):
+        if len(newly) and usable.any():
             self._spread(usable, options, groups, newly.tolist())
         return usable
 
@@ -73,12 +77,19 @@ class Moves:
         # Staying put joins nothing to anything. Without it a long chain unravels in one pass.
         pauses = usable & ~self._leaving(np.arange(self._count))
         inner, nowhere = usable & ~pauses, np.zeros(self._count, dtype=bool)
-        while True:
+        for rounds in itertools.count():
             inner = self.lasting(inner, nowhere)
             labels = connected_components(self._graph(inner), connection="strong")[1][: self._count]
             if labels.min() == labels.max() or not (leaving := inner & self._leaving(labels)).any():
-                return Components(np.unique(labels, return_inverse=True)[1], inner | pauses)
+                break
             inner &= ~leaving
+            if rounds > 2:
+                self._peel(inner, np.flatnonzero(leaving.any(axis=1)).tolist())
+        return Components(np.unique(labels, return_inverse=True)[1], inner | pauses)
+
+    @cached_property
+    def _matrix(self) -> Any:
+        return sparse.csr_array(self.environment.matrix)
 
     @cached_property
     def _entering(self) -> Any:
@@ -99,6 +110,34 @@ class Moves:
                     left[group] -= 1
                     if not left[group]:
                         dead.extend(members[firsts[group] : firsts[group + 1]])
+
+    def _peel(self, usable: Mask, weakened: list[int]) -> None:
+        """Drop the actions that enter a small closed set, from which there is no way back.
+
+        A row of small loops comes apart one loop at a time, which would take a pass for each.
+        """
+        is_usable, actions = usable.reshape(-1).data, self._actions
+        starts, pairs = self._entering.indptr.data, self._entering.indices.data
+        for origin in weakened:
+            pocket = self._pocket(is_usable, origin)
+            for state in pocket:
+                for pair in pairs[starts[state] : starts[state + 1]]:
+                    if is_usable[pair] and pair // actions not in pocket:
+                        is_usable[pair] = False
+                        weakened.append(pair // actions)
+
+    def _pocket(self, is_usable: memoryview, origin: int) -> set[int]:
+        """The states that can be reached from one, if they are few; otherwise none."""
+        starts, targets = self._matrix.indptr.data, self._matrix.indices.data
+        found, waiting = {origin}, [origin]
+        for state in waiting:
+            for pair in range(state * self._actions, (state + 1) * self._actions):
+                if is_usable[pair]:
+                    waiting.extend(set(targets[starts[pair] : starts[pair + 1]]) - found)
+                    found.update(waiting)
+            if len(found) > _POCKET:
+                return set()
+        return found
 
     def _leaving(self, labels: Positions) -> Mask:
         """The actions that can lead to a state with another label."""

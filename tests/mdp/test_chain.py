@@ -95,6 +95,25 @@ def test_a_large_random_chain_meets_its_equations(successors, sharpness):
     assert 1 + chain.expect(steps)[goal] == pytest.approx(1 / shares.max(), rel=1e-6)
 
 
+def test_two_traps_in_a_large_random_chain():
+    targets = np.random.default_rng(0).integers(4, 20_000, size=(20_000, 6))
+    targets[:, :2], chances = (0, 2), np.tile([0.1, 0.1, 0.2, 0.2, 0.2, 0.2], (20_000, 1))
+    targets[:4, 0], chances[:4] = (1, 0, 3, 2), np.eye(6)[0]
+    chances[:4, 5] = 1e-200, 0, 3e-200, 0
+    shares = chain_of(models.from_outcomes(targets, chances, 20_000)).long_run()
+    assert_allclose(shares[:4], [0.375, 0.375, 0.125, 0.125], rtol=1e-9)
+
+
+def test_a_long_row_of_loops():
+    count = 20_000
+    line = np.arange(count)
+    targets = np.stack([line ^ 1, line ^ 1, line - 2, line + 2], axis=1).reshape(count, 2, 2)
+    targets[:2], targets[-2:] = 0, count - 1
+    world = TabularEnvironment(models.from_outcomes(targets, 0.5, count))
+    probability = best_reach(world, line == count - 1).probability
+    assert_allclose(probability, line // 2 / (count // 2 - 1), atol=1e-7)
+
+
 def test_visits_until_the_end():
     mdp = models.from_moves(
         {(0, 0): (1, {0: 0.75, 1: 0.25}), (1, 0): (0, {1: 1}), (2, 0): (0, {2: 1})}
