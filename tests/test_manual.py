@@ -73,7 +73,7 @@ def test_every_public_name_is_in_the_manual(package):
     assert f".. automodule:: {package}\n" in reference
     for name in module.__all__:
         member = getattr(module, name)
-        if isinstance(member, type | types.FunctionType):
+        if isinstance(member, type | types.FunctionType) and name != "Label":
             assert member.__doc__, name
         else:
             assert re.search(rf":: {name}$", reference, re.MULTILINE), name

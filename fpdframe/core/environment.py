@@ -31,7 +31,7 @@ class Environment(ABC):
 
     @abstractmethod
     def spaces(self) -> tuple[int | Iterable[Label], int | Iterable[Label]]:
-        """The states and the actions, each as labels, a :class:`Space` or a count."""
+        """The states and the actions, each as labels, a :class:`~fpdframe.Space` or a count."""
 
     @abstractmethod
     def tabulate(self) -> Any:

@@ -21,6 +21,7 @@ def plot_rule(design: Design, t: int = 0, ax: "Axes | None" = None) -> "Axes":
     """Draw the rule at step ``t`` as a heat map; on a grid world, as arrows.
 
     A grid world has two attributes, across and down, and the actions up, down, left and right.
+    An arrow is the mean of the commanded moves, so it is short where the rule is undecided.
     """
     ax, rule = style.axes(ax), design.rule(t)
     if len(design.states.attributes) == 2 and set(design.actions) == set(_MOVES):
@@ -60,12 +61,12 @@ def plot_transitions(
     name = "next state" if len(shown) == len(model) else f"next state (the {len(shown)} likeliest)"
     style.label_axis(ax, "x", [design.states[each] for each in shown], name)
     ax.set_ylabel("probability")
-    style.legend(ax, bars, f"after {style.short(action)} in {style.short(state)}")
+    style.legend(ax, bars, f"state {style.short(state)}, action {style.short(action)}")
     return ax
 
 
 def _arrows(ax: "Axes", design: Design, rule: Any) -> None:
-    """An arrow for each action, as long as its probability; large grids are averaged in blocks."""
+    """In each cell, the mean of the commanded moves; large grids are averaged in blocks."""
     from matplotlib.colors import ListedColormap
     from matplotlib.patches import Patch
 
@@ -84,11 +85,9 @@ def _arrows(ax: "Axes", design: Design, rule: Any) -> None:
     fills = ["#f4f4f4", style.SKY, style.ORANGE]
     edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
     ax.pcolormesh(*edges, blocks, cmap=ListedColormap(fills), vmin=0, vmax=2, edgecolors="white")
-    for position, action in enumerate(design.actions):
-        y, x = np.nonzero(means[..., position] > 0.05)
-        dx, dy = (0.5 * means[y, x, position] * step for step in _MOVES[action])
-        size: Any = {"units": "xy", "width": 0.05, "scale": 1, "scale_units": "xy"}
-        ax.quiver(x, y, dx, dy, angles="xy", **size)
+    dx, dy = np.moveaxis(0.85 * means @ [_MOVES[action] for action in design.actions], 2, 0)
+    size: Any = {"units": "xy", "width": 0.07, "scale": 1, "scale_units": "xy", "pivot": "middle"}
+    ax.quiver(dx, dy, angles="xy", **size)
     ax.set(aspect="equal", ylim=(len(rows) - 0.5, -0.5))
     for side, part, starts in (("x", across, columns), ("y", down, rows)):
         labels = [part.labels[start] for start in starts]

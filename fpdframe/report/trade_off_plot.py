@@ -1,6 +1,6 @@
 """A trade-off curve beside the best that can be had."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -44,14 +44,10 @@ def plot_trade_off(
     key[ax.plot(across, up, "o-", color=style.BLUE, markersize=4, linewidth=1)[0]] = "designs"
     for shown in {int(np.abs(curve.positions - place).argmin()) for place in np.linspace(0, 1, 5)}:
         text = f"{'ν' if varies_nu else 'w'} = {candidates[shown].value:.3g}"
-        ax.annotate(
-            text,
-            (across[shown], up[shown]),
-            (-6, -12),
-            textcoords="offset points",
-            ha="right",
-            size="small",
-        )
+        at_left = across[shown] - min(across) < 0.15 * (max(across) - min(across))
+        look: Any = {"textcoords": "offset points", "ha": "center" if at_left else "right"}
+        offset = (0, -14) if at_left else (-6, -10)
+        ax.annotate(text, (across[shown], up[shown]), offset, size="small", **look)
     ax.margins(x=0.16, y=0.1)
     ax.set_xlabel(style.short(name, 60), **style.PLAIN)
     ax.set_ylabel(style.short(upward.name, 60), **style.PLAIN)
