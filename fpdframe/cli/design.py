@@ -63,7 +63,7 @@ def design(
 
         log = stated.source if isinstance(stated.source, Log) else None
         write_report(
-            result, report, title=problem.stem, log=log, start=stated.start, assessment=metrics
+            result, report, title=stated.title, log=log, start=stated.start, assessment=metrics
         )
     if as_json:
         print_json(_as_data(stated, metrics))

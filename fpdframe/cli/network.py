@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fpdframe.cli.output import SHOWN_ROWS, JsonFlag, print_json, printable
+from fpdframe.cli.output import JsonFlag, check_outputs, print_json, print_table, say
 from fpdframe.core.errors import InputError, listing, located
 from fpdframe.core.files import atomic_write, check_output
 
@@ -52,10 +52,9 @@ def network(
         raise InputError("--at needs --information or --rank.")
     if (observing or blind) and (control is None or (observing and blind)):
         raise InputError("Give either --observing or --blind, and only with --control.")
-    if plot is not None and plot.suffix.lower() not in _PICTURES:
-        raise InputError(f"{plot}: the name of a picture must end in {' or '.join(_PICTURES)}.")
-    for output in filter(None, (plot, xmlbif)):
-        check_output(output, [file])
+    check_outputs([(plot, _PICTURES)], [file])
+    if xmlbif is not None:
+        check_output(xmlbif, [file])
 
     model = read_network(file)
     values: dict[str, dict[str, Any]] = {}
@@ -146,7 +145,7 @@ def _print_text(solution: "Solution", values: dict[str, Any], ranking: "Ranking 
     if asked := values.get("control"):
         subject = f"{asked['variable']}, observing {', '.join(asked['observing']) or 'nothing'}"
         lines.append(f"Value of control of {subject}: {cell_text(asked['value'])}")
-    print("\n".join(map(printable, lines)))
+    say("\n".join(lines))
     for function in list(solution.policy.values())[:SHOWN]:
         _print_table(function)
     if (more := len(solution.policy) - SHOWN) > 0:
@@ -155,10 +154,12 @@ def _print_text(solution: "Solution", values: dict[str, Any], ranking: "Ranking 
         _print_table(ranking)
         for entry in ranking.entries:
             for remark in entry.remarks:
-                print(printable(remark))
+                say(remark)
 
 
 def _print_table(table: "Table") -> None:
-    print("", *map(printable, table.lines(SHOWN_ROWS)), sep="\n")
-    if (more := len(table) - SHOWN_ROWS) > 0:
-        print(f"… and {more:,} more rows; --json gives them all.")
+    from fpdframe.networks.display import cell_text
+
+    say(f"\n{table.caption}")
+    rows = (list(map(cell_text, row)) for row in table.rows())
+    print_table(table.header, rows, total=len(table), left=0)

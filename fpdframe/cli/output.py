@@ -1,5 +1,6 @@
 """What commands print: tables and JSON on standard output, progress on standard error."""
 
+import itertools
 import json
 import math
 import sys
@@ -11,7 +12,7 @@ import typer
 
 from fpdframe.core.errors import InputError
 from fpdframe.core.files import check_output
-from fpdframe.core.text import printable as printable
+from fpdframe.core.text import aligned, printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ProblemArgument = Annotated[Path, typer.Argument(help="A problem file, in TOML.")]
@@ -41,17 +42,7 @@ def print_table(
         total: How many rows there are in all, to say how many are not shown.
         left: How many leading columns are aligned left; the others are aligned right.
     """
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for position, name in enumerate(header):
-        table.add_column(Text(printable(name)), justify="left" if position < left else "right")
-    for _, row in zip(range(SHOWN_ROWS), rows, strict=False):
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=1_000_000).print(table)
+    print(*aligned([header, *itertools.islice(rows, SHOWN_ROWS)], left), sep="\n")
     if total is not None and total > SHOWN_ROWS:
         print(f"… and {total - SHOWN_ROWS:,} more rows; --json gives them all.")
 

@@ -62,6 +62,11 @@ class Problem:
         self._designer(self._document["wishes"])  # every mistake is found now, and placed
 
     @property
+    def title(self) -> str:
+        """The file's ``title``, or else its name."""
+        return str(self._document.get("title", self.path.stem))
+
+    @property
     def inputs(self) -> list[Path]:
         """The files that were read."""
         section = self._document.get("log") or self._document["environment"]
@@ -228,13 +233,7 @@ def _read_source(path: Path, document: Document) -> Log | Environment:
     from fpdframe.io.logs import read_log
 
     columns = {"states": document["states"], "actions": document["actions"]}
-    log = call_with(read_log, table, source=file, **columns)
-    if not len(log):
-        reasons = "; ".join(f"{reason}: {count}" for reason, count in log.left_out.items())
-        raise InputError(
-            f"{file} holds no transition to learn from. Rows left out: {reasons or 0}."
-        )
-    return log
+    return call_with(read_log, table, source=file, **columns)
 
 
 def _beside(problem: Path, name: str) -> Path:

@@ -12,7 +12,7 @@ from fpdframe.core.limits import check_size
 Document: TypeAlias = Mapping[str, Any]
 
 SOURCE_SECTIONS = ("log", "environment", "states", "actions")
-_SECTIONS = (*SOURCE_SECTIONS, "wishes", "design", "learner")
+_SECTIONS = (*SOURCE_SECTIONS, "wishes", "design", "learner", "title")
 MAX_BYTES = 20_000_000
 
 
@@ -39,7 +39,7 @@ def check_sections(document: Document) -> None:
     for name, section in document.items():
         if name not in _SECTIONS:
             raise unknown("section", name, _SECTIONS)
-        if name != "wishes" and not isinstance(section, dict):
+        if name not in ("wishes", "title") and not isinstance(section, dict):
             raise InputError(f"{name} must be a table. Begin it with the line [{name}].")
     wishes = document.get("wishes")
     if not (wishes and isinstance(wishes, list) and all(isinstance(each, dict) for each in wishes)):

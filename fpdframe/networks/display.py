@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from fpdframe.core.attributes import label_text
+from fpdframe.core.text import aligned
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,25 +49,19 @@ class Table(ABC):
 
         return pd.DataFrame(self.rows(), columns=self.header)
 
-    def lines(self, most: int) -> list[str]:
-        """The caption, the header and at most so many rows, as aligned text."""
-        cells = [self.header, *self._shown(most)]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return [self.caption, *("  ".join(map(str.rjust, row, widths)) for row in cells)]
-
     def __repr__(self) -> str:
-        return "\n".join([*self.lines(SHOWN), *self._rest()])
+        return "\n".join([self.caption, *aligned([self.header, *self._shown()]), *self._rest()])
 
     def _repr_html_(self) -> str:
         def line(tag: str, cells: list[str]) -> str:
             return "<tr>" + "".join(f"<{tag}>{html.escape(c)}</{tag}>" for c in cells) + "</tr>"
 
-        body = "".join(line("td", row) for row in self._shown(SHOWN))
+        body = "".join(line("td", row) for row in self._shown())
         table = f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
         return paragraphs([self.caption]) + table + paragraphs(self._rest())
 
-    def _shown(self, most: int) -> list[list[str]]:
-        return [list(map(cell_text, row)) for row in itertools.islice(self.rows(), most)]
+    def _shown(self) -> list[list[str]]:
+        return [list(map(cell_text, row)) for row in itertools.islice(self.rows(), SHOWN)]
 
     def _rest(self) -> list[str]:
         more = len(self) - SHOWN
