@@ -11,7 +11,7 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Mask, Matrix, as_finite, check_number, read_only
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
-from fpdframe.mdp.krylov import ImplicitDiscounting
+from fpdframe.mdp.krylov import ImplicitDiscounting, patternless
 from fpdframe.mdp.linear import SMALL, Absorption, Discounting, absorption_at
 from fpdframe.mdp.long_run import LongRun, closed_classes
 from fpdframe.mdp.mixing import Mixed, mix
@@ -158,7 +158,7 @@ class Chain:
     @cached_property
     def _mixing_steps(self) -> int | None:
         """The steps that even out a vector with no pattern, and so any start; if they are few."""
-        mixed = self._mix(np.sin(np.arange(len(self.rule), dtype=float) ** 2))
+        mixed = self._mix(patternless(len(self.rule)))
         return mixed.steps if mixed else None
 
     def _mix(self, values: Array) -> Mixed | None:

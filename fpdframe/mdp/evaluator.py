@@ -93,7 +93,7 @@ class Evaluator:
         best = over_actions(np.maximum, q)[:, None]
         ties = q >= best - ROUNDING * (np.abs(best) + np.abs(values)[:, None])
         counts = ties.sum(axis=1, keepdims=True)
-        tied = np.count_nonzero(counts > 1)
+        tied = int(np.count_nonzero(counts > 1))
         self._tied = tied if len(values) / 10 < tied < 0.98 * self._tied else 0
         if not self._tied:
             return None

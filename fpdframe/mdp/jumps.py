@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.mdp.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
-from fpdframe.mdp.krylov import iterate, sum_series
+from fpdframe.mdp.krylov import iterative_solver, sum_series
 
 #: A state that is left more rarely than this is never left.
 NEVER = 1e-305
@@ -68,4 +68,4 @@ class Jumps:
             return dense_solver(matrix)
         if self._shape.is_narrow:
             return sparse_solver(matrix, self._shape.hubs)
-        return lambda right, transposed: iterate((matrix.T if transposed else matrix).dot, right)
+        return iterative_solver(matrix)

@@ -7,31 +7,43 @@ import numpy as np
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.errors import ConvergenceError
+from fpdframe.mdp.direct import Shape, Solver, sparse_solver, subtracted
 
 Product: TypeAlias = Callable[[Array], Array]
 
 _BACKWARD_ERROR = 2e-15
 _GOOD_ENOUGH = 1e-13
 _PATIENCE = 1_000
+_NEARLY_ALL = 0.9
 
 
-def iterate(product: Product, right: Array, patience: int = _PATIENCE) -> Array:
+def patternless(count: int) -> Array:
+    """Fixed numbers between −1 and 1 that no model's structure will match."""
+    return np.sin(np.arange(1.0, count + 1) ** 2)
+
+
+def iterate(
+    product: Product, right: Array, patience: int = _PATIENCE, rough: Product | None = None
+) -> Array:
     """Solve ``product(x) = right`` to rounding error, for a matrix whose norm is about 1.
 
     BiCGSTAB is quick but can break down, so LGMRES takes over when it stops gaining. Each run
-    of either makes about ``patience`` products.
+    of either makes about ``patience`` products. A ``rough`` solution, if given, guides both.
     """
     from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres
 
-    operator = LinearOperator((len(right),) * 2, matvec=product, dtype=np.float64)
+    operator, guide = (
+        each and LinearOperator((len(right),) * 2, each, dtype=float) for each in (product, rough)
+    )
+    # From 0, BiCGSTAB breaks down at once on a sparse or a constant right-hand side.
+    guess = patternless(len(right)) / len(right) ** 0.5
     result, residual = np.zeros(len(right)), right
     size = error = np.abs(right).max()
     for method, rounds, aim in ((bicgstab, patience // 2, 1e-9), (lgmres, patience // 30, 1e-4)):
         while error > (goal := _BACKWARD_ERROR * (size + np.abs(result).max())):
             with np.errstate(all="ignore"):
-                shrink = max(goal / error / 4, aim)
-                step = method(operator, residual / error, rtol=shrink, maxiter=rounds)[0]
-                trial = result + error * step
+                options = {"rtol": max(goal / error / 4, aim), "maxiter": rounds, "M": guide}
+                trial = result + error * method(operator, residual / error, guess, **options)[0]
                 left = right - product(trial)
             if not np.abs(left).max() < error / 2:
                 break
@@ -39,6 +51,30 @@ def iterate(product: Product, right: Array, patience: int = _PATIENCE) -> Array:
         if error <= _GOOD_ENOUGH * (size + np.abs(result).max()):
             return result
     raise too_slow(len(right))
+
+
+def iterative_solver(matrix: Any, leak: float | None = None) -> Solver:
+    """A solver for the sparse equations of a chain, all of whose rows may sum to a ``leak``.
+
+    A chain that is nearly deterministic mixes slowly. Its likeliest moves alone make a matrix
+    that factorises without fill, and guides the iteration.
+    """
+    diagonal, likely = matrix.diagonal(), matrix.copy()
+    likely.data[likely.data >= -np.repeat(diagonal, np.diff(likely.indptr)) / 2] = 0.0
+    likely.eliminate_zeros()
+    rough = None
+    if -likely.sum() > _NEARLY_ALL * diagonal.sum():
+        rough = sparse_solver(subtracted(diagonal * (1 + 1e-9), -likely), Shape.of(likely).hubs)
+
+    def solve(right: Array, transposed: bool) -> Array:
+        product = (matrix.T if transposed else matrix).dot
+        if rough is not None:
+            return iterate(product, right, rough=lambda load: rough(load, transposed))
+        if leak is not None:
+            return iterate_discounted(product, right, leak, transposed)
+        return iterate(product, right)
+
+    return solve
 
 
 def sum_series(moves: Any, right: Array, transposed: bool) -> Array:

@@ -15,7 +15,7 @@ from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.mdp.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
 from fpdframe.mdp.jumps import NEVER, Jumps
-from fpdframe.mdp.krylov import iterate_discounted
+from fpdframe.mdp.krylov import iterative_solver
 from fpdframe.mdp.reduction import Reduction, without_diagonal
 
 #: Up to so many states, the square matrix of a chain is quickest as an array.
@@ -75,9 +75,7 @@ class Discounting:
             return dense_solver(matrix)
         if self._shape.is_narrow:
             return sparse_solver(matrix, self._shape.hubs)
-        return lambda right, flip: iterate_discounted(
-            (matrix.T if flip else matrix).dot, right, leak, flip
-        )
+        return iterative_solver(matrix, leak)
 
 
 class Absorption:

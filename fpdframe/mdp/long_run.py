@@ -24,7 +24,7 @@ def closed_classes(chain: Any) -> Positions:
     if count > 1:
         sources = np.repeat(labels, np.diff(graph.indptr))
         closed[sources[sources != labels[graph.indices]]] = False
-    return np.where(closed, np.cumsum(closed) - 1, -1)[labels]
+    return np.asarray(np.where(closed, np.cumsum(closed) - 1, -1)[labels])
 
 
 class LongRun:
@@ -44,7 +44,9 @@ class LongRun:
             self._classes = np.argsort(classes[self._ends])[classes]
             visits[classes < 0] = 0.0
         else:
-            self._classes = np.rint(self._cut.outcomes(np.cumsum(self._cut.ends) - 1.0)).astype(int)
+            self._classes = np.rint(
+                self._cut.outcomes(np.cumsum(self._cut.ends, dtype=float) - 1)
+            ).astype(int)
         self._shares = visits / np.bincount(self._classes, visits)[self._classes]
 
     def distribution(self, start: Array) -> Array:
@@ -56,7 +58,7 @@ class LongRun:
 
     def average(self, rewards: Array) -> Array:
         """``P* r``: the long-run reward per step, from each state."""
-        gains = np.bincount(self._classes, self._shares * rewards)
+        gains = np.bincount(self._classes, self._shares * rewards).astype(float)
         if gains.min() == gains.max():
             return np.full(len(rewards), gains[0])
         return self._cut.outcomes(gains[self._classes])

@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, final
+from typing import TYPE_CHECKING, Any, NamedTuple, final
 
 import attrs
 import numpy as np
@@ -24,7 +24,7 @@ class Schedule(NamedTuple):
     policies: list[Positions]
 
 
-def _locked(array: Array | None) -> Array | None:
+def _locked(array: Any) -> Any:
     return None if array is None else read_only(array)
 
 

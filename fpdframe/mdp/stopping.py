@@ -68,7 +68,9 @@ class Stopping:
         distance, towards = self._moves.approach(
             self._usable, self._payoffs[self._groups] > -np.inf
         )
-        plan = np.where(self._payoffs > -np.inf, _STOP, self._best_rows(0.0 - distance, towards))
+        plan = np.where(
+            self._payoffs > -np.inf, _STOP, self._best_rows(-distance.astype(float), towards)
+        )
         delay_is_dear = self._bellman.rewards.max() < -tolerance
         for toll in (*(() if delay_is_dear else (1e-4 * tolerance, 1e-7 * tolerance)), 0.0):
             plan, values, steps = self._iterate(plan, toll, method)
@@ -175,7 +177,7 @@ class Stopping:
         """In a component, head for the state where the plan leaves it, or else stay."""
         inner = self._free.inner
         states, actions = np.divmod(plan[plan != _STOP], inner.shape[1])
-        policy = inner.argmax(axis=1)
+        policy: Positions = inner.argmax(axis=1)
         exits = np.zeros(len(policy), dtype=bool)
         exits[states] = True
         if (exits & self._free.members).any():

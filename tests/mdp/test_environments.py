@@ -4,8 +4,7 @@ from numpy.testing import assert_allclose
 
 from fpdframe import Designer, InputError
 from fpdframe.mdp import MDP, Average, Discounted, Total
-from fpdframe_plugins import Dirichlet, GridWorld, GymnasiumModel, IdealStates
-from fpdframe_plugins.environments.gymnasium import run_in_gymnasium
+from fpdframe_plugins import Dirichlet, GridWorld, GymnasiumModel, IdealStates, run_in_gymnasium
 
 
 def solve(world, criterion):
