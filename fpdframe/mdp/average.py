@@ -57,8 +57,9 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
     if method is None and len(paid) > SMALL:
         # A model that mixes quickly is solved before its components could be found.
         trial = settle(bellman, start, tolerance / 2, None, _TRIAL_BACKUPS)
+        start = trial.relative
         if trial.high - trial.low <= tolerance / 2:
-            found = level(bellman, trial.relative)
+            found = level(bellman, start)
     if found is None:
         moves = Moves(environment)
         components = moves.components(environment.allowed)
@@ -68,7 +69,7 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
             gain, error = _gains(bellman, moves, components, tolerance / 8, method)
             bellman = _keeping_gain(bellman, gain)
             # Step 3 only picks the policy. Its range cannot close if the bias is astronomical.
-            found = level(bellman, start)._replace(gain=gain, error=error)
+            found = level(bellman, np.zeros(len(paid)))._replace(gain=gain, error=error)
     chain = Chain(environment, found.policy)
     error = max(found.error, size(chain.gain(paid) - found.gain) + ROUNDING * size(paid))
     check_reached(error, tolerance)

@@ -10,10 +10,8 @@ from fpdframe.mdp.krylov import ImplicitDiscounting
 from fpdframe.mdp.linear import SMALL, Discounting
 from fpdframe.mdp.rules import chosen_rows, is_implicit, mixed_rows
 from fpdframe.mdp.screening import Screen
+from fpdframe.mdp.sweeps import Sweeper
 
-#: A backup and a change of policy cost about so many sweeps.
-_OVERHEAD = 14
-_MOST_SWEEPS = 40
 _FEWEST_BEFORE_EXACT = 150
 _MOST_REFINEMENTS = 6
 #: With so few entries, gathering a policy's rows costs more than several backups.
@@ -29,14 +27,14 @@ class Evaluator:
     """
 
     def __init__(self, screen: Screen, goal: float, *, exact: bool) -> None:
-        self._bellman, self._product, self._goal = screen.bellman, screen.product, goal
+        self._screen, self._bellman, self._goal = screen, screen.bellman, goal
         environment = self._bellman.environment
         self._implicit = is_implicit(environment)
         self._always_exact = exact or environment.shape[0] <= SMALL
         self._plain_backups = 30 if not self._implicit and environment.matrix.size < _TINY else 1
         self._cost: float = _FEWEST_BEFORE_EXACT
-        self._spent, self._rate = 0, 0.0
-        self._policy = self._product.policy
+        self._sweeper: Sweeper | None = None
+        self._rough = True
         self._solved: set[int] = set()
         self._tied = math.inf if not (exact or self._implicit) else 0
         #: How often a policy was solved for again, which only rounding can bring about.
@@ -49,37 +47,22 @@ class Evaluator:
         if self._plain_backups:
             self._plain_backups -= 1
             return backed_up
-        if self._bellman.discount < 1 and self._solving_pays(spread):
+        # Rough sweeps get a limited try. After it, nothing may undo what an exact step gained.
+        sweeper = self._sweeper = self._sweeper or Sweeper(self._screen, rough=self._rough)
+        if self._bellman.discount < 1 and self._solving_pays(sweeper, spread):
             equations = self._equations(policy)
             self._cost = equations.cost
-            if self._solving_pays(spread):
-                self._spent = 0
+            if self._solving_pays(sweeper, spread):
+                sweeper.work = 0.0
+                if self._rough:
+                    self._sweeper, self._rough = None, False
                 explored = self._explore(backed_up - change)
                 return self._solve(policy, equations) if explored is None else explored
-        unsettled = np.count_nonzero(policy != self._policy) / len(policy)
-        self._policy = policy
-        self._product.follow(policy)
-        return self._sweep(backed_up, change, spread, unsettled)
+        return backed_up + sweeper.correction(policy, change, spread, self._goal / 2)
 
-    def _sweep(self, values: Array, change: Array, spread: float, unsettled: float) -> Array:
-        """Add the next terms of ``Σ (γP)ᵗ change``, while they are large, up to a limit."""
-        discount = self._bellman.discount
-        enough = max(self._goal / 2, spread * min(0.1, unsettled))
-        change, left, sweeps = change - offset_of(change)[0], spread, 0
-        while left > enough and sweeps < _MOST_SWEEPS:
-            for _ in range(1 + sweeps // 4):
-                change = self._product(change)
-                change *= discount
-                values += change
-                sweeps += 1
-            left = float(change.max() - change.min())
-        self._spent += sweeps + _OVERHEAD
-        self._rate = math.log(spread / left) / sweeps if left > 0 and sweeps else math.inf
-        return values
-
-    def _solving_pays(self, spread: float) -> bool:
-        far_ahead = math.log(spread / self._goal) > 2 * self._cost * self._rate
-        return self._spent >= self._cost * (1 if far_ahead else 4)
+    def _solving_pays(self, sweeper: Sweeper, spread: float) -> bool:
+        far_ahead = math.log(spread / self._goal) > 2 * self._cost * sweeper.rate
+        return sweeper.work >= self._cost * (1 if far_ahead else 4)
 
     def _explore(self, values: Array) -> Array | None:
         """Where many states have yet to hear of any reward, the values of mixing tied actions.
@@ -103,8 +86,8 @@ class Evaluator:
 
     def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
         if self._implicit:
-            self._product.follow(policy)
-            return ImplicitDiscounting(self._product, self._bellman.discount)
+            self._screen.product.follow(policy)
+            return ImplicitDiscounting(self._screen.product, self._bellman.discount)
         return Discounting(chosen_rows(self._bellman.environment, policy), self._bellman.discount)
 
     def _solve(self, policy: Positions, equations: Discounting | ImplicitDiscounting) -> Array:

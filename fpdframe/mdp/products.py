@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.environment import Environment
@@ -27,10 +28,11 @@ class PolicyProduct:
         self._gathered, self._patched = self.policy, self.policy[:0]
         self._rows: Any = None
         self._patch: Any = None
+        self._single: Any = None
 
-    def follow(self, policy: Positions) -> int:
-        """Take up a policy, and return the number of states in which it is new."""
-        changed = int(np.count_nonzero(policy != self.policy))
+    def follow(self, policy: Positions) -> None:
+        """Take up a policy."""
+        changed = not np.array_equal(policy, self.policy)
         self.policy = policy
         if changed and not self._implicit:
             matrix, self._patched = (
@@ -40,15 +42,20 @@ class PolicyProduct:
             # For a small sparse model, a second product costs more than gathering does.
             if len(self._patched) > _MOST_PATCHED * len(policy) or matrix.size < 100_000:
                 self._gathered, self._patched = policy, self._patched[:0]
-                self._rows = matrix[self._firsts + policy]
+                self._rows, self._single = matrix[self._firsts + policy], None
             else:
                 self._patch = matrix[self._firsts[self._patched] + policy[self._patched]]
-        return changed
 
     def __call__(self, values: Array) -> Array:
         if self._implicit:
             return self._environment.expect(values).take(self._firsts + self.policy)
-        product: Array = self._rows @ values
+        rows = self._rows
+        if values.dtype == np.float32:
+            if self._single is None:
+                parts = rows.data.astype(np.float32), rows.indices, rows.indptr
+                self._single = sparse.csr_array(parts, shape=rows.shape)
+            rows = self._single
+        product: Array = rows @ values
         if len(self._patched):
             product[self._patched] = self._patch @ values
         return product

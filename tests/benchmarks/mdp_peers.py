@@ -30,8 +30,8 @@ def quantecon(criterion, method="mpi", k=20):
         return Contender(
             "quantecon", build, lambda model: backward_induction(model, criterion.steps)[0][0]
         )
-    # Its values are within half of epsilon.
-    options = {"epsilon": 2e-6, "max_iter": 10**6, "k": k}
+    # Its values are within half of epsilon. Its policy iteration can cycle among tied actions.
+    options = {"epsilon": 2e-6, "max_iter": 250 if method == "pi" else 10**6, "k": k}
     name = f"quantecon mpi, k={k}" if method == "mpi" else f"quantecon {method}"
     return Contender(name, build, lambda model: model.solve(method, **options).v)
 
