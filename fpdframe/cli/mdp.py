@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from fpdframe.cli.output import JsonFlag, note, print_json, print_table, to_json
+from fpdframe.cli.output import JsonFlag, check_outputs, note, print_json, print_table, to_json
 from fpdframe.core.errors import InputError, located
 
 if TYPE_CHECKING:
@@ -41,12 +41,11 @@ def mdp(
     as_json: JsonFlag = False,
 ) -> None:
     """Solve a Markov decision process, given as a table of transitions."""
-    from fpdframe.core.files import check_output, write_csv, write_text
+    from fpdframe.core.files import write_csv, write_text
     from fpdframe.io.transition_table import read_mdp
 
     criterion = _criterion(discount, horizon, total, average)
-    if output and check_output(output, [file]).suffix.lower() not in (".csv", ".json"):
-        raise InputError(f"{output}: the name must end in .csv or .json.")
+    check_outputs([(output, (".csv", ".json"))], [file])
     process = read_mdp(file, encoding=encoding, decimal=decimal, sheet=sheet)
     with located(file):
         solution = process.solve(criterion, tolerance, cast("Method | None", method))

@@ -2,6 +2,7 @@
 
 from fpdframe.mdp.bellman import Method
 from fpdframe.mdp.chain import Chain, Reach
+from fpdframe.mdp.components import EndComponents, end_components
 from fpdframe.mdp.criteria import Average, Criterion, Discounted, FiniteHorizon, Total
 from fpdframe.mdp.process import MDP
 from fpdframe.mdp.reach import best_reach, can_stay
@@ -13,6 +14,7 @@ __all__ = [
     "Chain",
     "Criterion",
     "Discounted",
+    "EndComponents",
     "Evaluation",
     "FiniteHorizon",
     "Method",
@@ -21,4 +23,5 @@ __all__ = [
     "Total",
     "best_reach",
     "can_stay",
+    "end_components",
 ]

@@ -35,6 +35,7 @@ class Evaluator:
         self._cost: float = _FEWEST_BEFORE_EXACT
         self._sweeper: Sweeper | None = None
         self._rough = True
+        self._latest: Positions | None = None
         self._solved: set[int] = set()
         self._tied = math.inf if not (exact or self._implicit) else 0
         #: How often a policy was solved for again, which only rounding can bring about.
@@ -43,6 +44,7 @@ class Evaluator:
     def advance(self, policy: Positions, backed_up: Array, change: Array, spread: float) -> Array:
         """Better values than ``Th``, given the policy that is greedy for ``h``, and ``Th − h``."""
         if self._always_exact:
+            policy = self._steadied(policy, backed_up, change)
             return self._solve(policy, self._equations(policy))
         if self._plain_backups:
             self._plain_backups -= 1
@@ -50,6 +52,7 @@ class Evaluator:
         # Rough sweeps get a limited try. After it, nothing may undo what an exact step gained.
         sweeper = self._sweeper = self._sweeper or Sweeper(self._screen, rough=self._rough)
         if self._bellman.discount < 1 and self._solving_pays(sweeper, spread):
+            policy = self._steadied(policy, backed_up, change)
             equations = self._equations(policy)
             self._cost = equations.cost
             if self._solving_pays(sweeper, spread):
@@ -63,6 +66,21 @@ class Evaluator:
     def _solving_pays(self, sweeper: Sweeper, spread: float) -> bool:
         far_ahead = math.log(spread / self._goal) > 2 * self._cost * sweeper.rate
         return sweeper.work >= self._cost * (1 if far_ahead else 4)
+
+    def _steadied(self, policy: Positions, backed_up: Array, change: Array) -> Positions:
+        """Keep the action last solved for, where the greedy one leads by rounding alone.
+
+        With a discount near 1, such a lead can hide a large loss, and the two would take turns.
+        """
+        bellman = self._bellman
+        harmless = ROUNDING * size(backed_up) <= self._goal * (1 - bellman.discount)
+        if self._latest is None or harmless:
+            return policy
+        values = backed_up - change
+        lead = backed_up - bellman.chosen(bellman.q(values), self._latest)
+        return np.where(
+            lead > ROUNDING * (np.abs(values) + np.abs(backed_up)), policy, self._latest
+        )
 
     def _explore(self, values: Array) -> Array | None:
         """Where many states have yet to hear of any reward, the values of mixing tied actions.
@@ -94,6 +112,7 @@ class Evaluator:
         fingerprint = hash(policy.tobytes())
         self.repeats += fingerprint in self._solved
         self._solved.add(fingerprint)
+        self._latest = policy
         return self._refined(equations, self._bellman.chosen(self._bellman.rewards, policy))
 
     def _refined(self, equations: Discounting | ImplicitDiscounting, rewards: Array) -> Array:

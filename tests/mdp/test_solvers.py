@@ -110,6 +110,14 @@ class TestLargerModels:
         assert shares @ paid == pytest.approx(solution.gain.mean(), abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_gains_of_many_classes_are_those_of_a_long_horizon(seed):
+    mdp, steps = models.tangle(seed, 200 if seed % 8 == 7 else 40, 3), 2_000
+    earlier = oracle.backward_induction(mdp, steps, np.zeros(len(mdp.rewards)))
+    growth = (oracle.backward_induction(mdp, 120, earlier) - earlier) / 120
+    assert_allclose(mdp.solve(Average()).gain, growth, atol=0.02)
+
+
 def test_a_long_chain_converges_at_a_high_discount():
     count = 10_000
     targets = (np.arange(count)[:, None, None] + np.array([[-1], [1]])).clip(0, count - 1)

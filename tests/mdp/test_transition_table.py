@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from fpdframe.io.transition_table import read_environment, read_mdp
+from fpdframe.io import read_environment, read_mdp
 from fpdframe.mdp import Discounted
 
 TABLE = """\
@@ -88,7 +88,7 @@ def test_each_criterion(cli, write, options, key, first):
 
 def test_the_table_and_the_files_agree(cli, write, tmp_path):
     shown = cli("mdp", write(), "--total", "--output", tmp_path / "out.csv")
-    assert shown.out.splitlines()[2].split() == ["007", "gó", "8.000000"]
+    assert ["007", "gó", "8.000000"] in map(str.split, shown.out.splitlines())
     assert (tmp_path / "out.csv").read_text("utf-8").startswith("state,action,value\n007,gó,8.0\n")
     printed = cli("mdp", write(), "--total", "--json", "--output", tmp_path / "out.json").json
     assert json.loads((tmp_path / "out.json").read_text()) == printed
