@@ -5,7 +5,7 @@ They use no test framework, so they can be called from any, or from a script.
 """
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,10 +16,17 @@ from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import FpdError, InputError
 from fpdframe.core.ideal_solver import IdealSolver
-from fpdframe.core.learner import Learner
+from fpdframe.core.learner import Learner, snapshot_of
 from fpdframe.core.log import Log
 from fpdframe.core.tabular import TabularEnvironment
-from fpdframe.core.wishes import ScoredWish, WishSet, cost_of, log_desirability_of
+from fpdframe.core.wishes import (
+    ScoredWish,
+    StatedIdeal,
+    WishSet,
+    cost_of,
+    log_desirability_of,
+    terms,
+)
 from fpdframe.design.designer import Designer
 from fpdframe.design.result import Design
 
@@ -46,7 +53,8 @@ def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
     with _checking(wish, WishSet, hint if environment is None else ""):
         states = _some_states(given)
         before = given.rows(states).copy()
-        designer = Designer(given, wish, horizon=getattr(wish, "steps", None) or 3)
+        steps = [each.steps for each in terms(wish) if isinstance(each, StatedIdeal)]
+        designer = Designer(given, wish, horizon=max(filter(None, steps), default=3))
         design, again = designer.design(), designer.design()
         _same(given.rows(states), before, "it changed the model. Work on a copy.")
         unsteady = "two designs differ. Keep no state between calls, and seed any randomness."
@@ -221,14 +229,7 @@ def _check_proposition_1(design: Design, states: Positions) -> None:
 
 
 def _check_snapshot(learnt: Learner, blank: Learner, steps: Any, states: Positions) -> None:
-    snapshot = learnt.snapshot()
-    _require(
-        isinstance(snapshot, Mapping)
-        and all(
-            isinstance(each, np.ndarray) and not each.dtype.hasobject for each in snapshot.values()
-        ),
-        "snapshot must return a dict of NumPy arrays that hold no objects.",
-    )
+    snapshot = snapshot_of(learnt)
     kept = copy.deepcopy(snapshot)
     blank.restore(copy.deepcopy(snapshot))
     for step in steps[:5].tolist():

@@ -1,7 +1,7 @@
 """What a strategy achieves, computed exactly and set beside the alternatives."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias, final
 
 import attrs
@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fpdframe.analysis.measures import Measure, entropies, measures, start_distribution
+from fpdframe.analysis.episodes import from_start, mean_per_step
+from fpdframe.analysis.measures import Measure, ending, entropies, measures, start_distribution
 from fpdframe.core.arrays import Array, Mask, Seed, check_count, check_number, generator
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment, Estimate
@@ -70,7 +71,7 @@ class Metric:
         if math.isinf(value):
             return "may never"
         if self.kind not in ("time", "danger", "chance", "risk"):
-            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+            return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
         if 1e-12 < value < 5e-4:
             return "<0.1%"
         return ">99.9%" if 1e-9 < 1 - value < 5e-4 else f"{value:.1%}"
@@ -151,11 +152,13 @@ def assess(
     """
     check_number("level", level, above=0, below=1)
     model, wished = design.model, measures(design)
-    weights = start_distribution(model, start)
+    weights, final = start_distribution(model, start), ending(design)
 
     def under(rule: ArrayLike) -> dict[Key, float]:
         chain = Chain(model, rule)
-        found = {key: float(value[0]) for key, value in _metrics(chain, wished, weights).items()}
+        found = {
+            key: float(value[0]) for key, value in _metrics(chain, wished, weights, final).items()
+        }
         entropy: dict[Key, float] = {("entropy", ""): found.pop(("entropy", ""))}
         return found | _risks(Chain(evidence(model), rule), wished, weights) | entropy
 
@@ -164,9 +167,15 @@ def assess(
     if isinstance(model, Estimate):
         counts = model.counts * model.allowed
         counts = np.where(counts.any(axis=1, keepdims=True), counts, choices)
-        choices = (counts > 0).astype(np.float64)
+        choices *= (counts > 0) | (model.strength > 0)
         logged = under(counts / counts.sum(axis=1, keepdims=True))
-        drawn = _drawn_metrics(model, rule, wished, weights, draws, generator(seed))
+        drawn = _drawn_metrics(
+            model,
+            rule,
+            lambda chain: _metrics(chain, wished, weights, final),
+            draws,
+            generator(seed),
+        )
         tails = (1 - level) / 2, (1 + level) / 2
         for key, values in drawn.items():
             low, high = np.quantile(values, tails, method="closest_observation").tolist()
@@ -188,22 +197,21 @@ def assess(
     return Assessment(tuple(metrics), level)
 
 
-def _mean(values: Array, start: Array) -> Array:
-    """The mean from the start in each copy of the model; an unweighted ``∞`` does not count."""
-    return np.asarray(values.reshape(-1, len(start))[:, start > 0] @ start[start > 0])
-
-
-def _metrics(chain: Chain, wished: Sequence[Measure], start: Array) -> dict[Key, Array]:
+def _metrics(
+    chain: Chain, wished: Sequence[Measure], start: Array, final: Mask | None
+) -> dict[Key, Array]:
     """The metrics of a chain that is made of one or more unconnected copies of the model."""
     copies = len(chain.rule) // len(start)
     found: dict[Key, Array] = {}
     for each in wished:
-        found[each.kind, each.name] = chain.gain(np.tile(each.table, (copies, 1)))
+        table = np.tile(each.table, (copies, 1))
+        found[each.kind, each.name] = mean_per_step(chain, table, start, each.final)
         if each.states is not None and each.kind != "danger":
-            reach = chain.reach(np.tile(each.states, copies))
-            found["chance", each.name], found["steps", each.name] = reach
-    found["entropy", ""] = chain.gain(entropies(chain.rule))
-    return {key: _mean(values, start) for key, values in found.items()}
+            chance, steps = chain.reach(np.tile(each.states, copies))
+            found["chance", each.name] = from_start(chance, start)
+            found["steps", each.name] = from_start(steps, start)
+    found["entropy", ""] = mean_per_step(chain, entropies(chain.rule), start, final)
+    return found
 
 
 def _risks(chain: Chain, wished: Sequence[Measure], start: Array) -> dict[Key, float]:
@@ -215,8 +223,8 @@ def _risks(chain: Chain, wished: Sequence[Measure], start: Array) -> dict[Key, f
     }
 
 
-def _best(design: Design, wished: Sequence[Measure], start: Array) -> dict[Key, float]:
-    best: dict[Key, float] = {}
+def _best(design: Design, wished: Sequence[Measure], start: Array) -> dict[Key, float | None]:
+    best: dict[Key, float | None] = {}
     for each in wished:
         best[each.kind, each.name] = each.best(design.environment, start)
         if each.kind == "danger":
@@ -224,15 +232,14 @@ def _best(design: Design, wished: Sequence[Measure], start: Array) -> dict[Key, 
         elif each.states is not None:
             chance, steps = best_reach(design.environment, each.states)
             best["chance", each.name] = float(start @ chance)
-            best["steps", each.name] = float(_mean(steps, start)[0])
+            best["steps", each.name] = float(from_start(steps, start)[0])
     return best
 
 
 def _drawn_metrics(
     model: Estimate,
     rule: Array,
-    wished: Sequence[Measure],
-    start: Array,
+    metrics_of: Callable[[Chain], dict[Key, Array]],
     draws: int | None,
     random: np.random.Generator,
 ) -> dict[Key, Array]:
@@ -246,7 +253,7 @@ def _drawn_metrics(
     for first in range(0, draws, size):
         copies = min(size, draws - first)
         joined = _side_by_side(model.draw(random, copies), model.allowed, copies)
-        batches.append(_metrics(Chain(joined, np.tile(rule, (copies, 1))), wished, start))
+        batches.append(metrics_of(Chain(joined, np.tile(rule, (copies, 1)))))
     keys = batches[0] if batches else ()
     return {key: np.concatenate([batch[key] for batch in batches]) for key in keys}
 

@@ -2,6 +2,7 @@
 
 import signal
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -32,7 +33,9 @@ def run(
     portable = loky.wrap_non_picklable_objects(call)
     if executor is not None:
         yield from _spread(portable, waiting, lambda: executor, width=256)
-        return
+        if not waiting:
+            return
+        warnings.warn("The executor broke, so local processes finish the sweep.", stacklevel=3)
     count = workers or loky.cpu_count()
 
     def pool() -> Any:  # the same pool every time, or a new one if a worker has died
@@ -60,7 +63,7 @@ def _spread(
     """Keep ``width`` batches under way.
 
     If a batch is lost, as when its worker dies, its tasks are tried again at the end, each alone,
-    so that only the one to blame fails.
+    so that only the one to blame fails. If the executor breaks for good, they go back to waiting.
     """
     running: dict[Future[Any], list[Task]] = {}
     suspects: list[Task] = []
@@ -70,7 +73,10 @@ def _spread(
             while waiting and len(running) < width:
                 count = max(1, min(size, len(waiting) // width))
                 tasks = [waiting.popleft() for _ in range(count)]
-                running[_submit(executor(), call, tasks)] = tasks
+                try:
+                    running[executor().submit(_run_batch, call, tasks)] = tasks
+                except BrokenExecutor:
+                    suspects += tasks
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 tasks = running.pop(future)
                 if future.cancelled() or future.exception() is not None:
@@ -84,19 +90,12 @@ def _spread(
             future.cancel()
     for task in suspects:
         try:
-            batch = _submit(executor(), call, [task]).result()[0]
-        except Exception as error:
-            batch = [(task[0], _failure(error))]
-        yield batch
-
-
-def _submit(executor: Executor, call: Call, tasks: list[Task]) -> Future[Any]:
-    try:
-        return executor.submit(_run_batch, call, tasks)
-    except BrokenExecutor as error:
-        failed: Future[Any] = Future()
-        failed.set_exception(error)
-        return failed
+            future = executor().submit(_run_batch, call, [task])
+        except BrokenExecutor:
+            waiting.append(task)
+            continue
+        error = future.exception()
+        yield future.result()[0] if error is None else [(task[0], _failure(error))]
 
 
 def _run_batch(call: Call, tasks: Sequence[Task]) -> tuple[Batch, float]:
@@ -109,7 +108,7 @@ def _run_batch(call: Call, tasks: Sequence[Task]) -> tuple[Batch, float]:
     return batch, time.monotonic() - began
 
 
-def _failure(error: Exception) -> dict[str, Any]:
+def _failure(error: BaseException) -> dict[str, Any]:
     return {"error": f"{type(error).__name__}: {error}"}
 
 

@@ -57,6 +57,12 @@ def pareto_front(
             f"A front needs two of the design's {len(wished)} measures, numbered from 0, "
             f"but got {first} and {second}."
         )
+    for each in (wished[first], wished[second]):
+        if each.final is not None:
+            raise InputError(
+                f"This model's episodes end, so {each.name!r} has no long-run front. "
+                "Let its final states lead back to the start."
+            )
     corner = _Corners(
         design.environment, (wished[first], wished[second]), start_distribution(design.model, start)
     )
@@ -75,7 +81,11 @@ def pareto_front(
 def conflicts(design: Design, start: Label | None = None) -> list[Conflict]:
     """The pairs of a design's wishes that pull against each other."""
     weights, found = start_distribution(design.model, start), []
-    wished = [measure for measure in measures(design) if measure.kind != "danger"]
+    wished = [
+        measure
+        for measure in measures(design)
+        if measure.kind != "danger" and measure.final is None
+    ]
     for pair in itertools.combinations(wished, 2):
         corner = _Corners(design.environment, pair, weights)
         ends = corner((1, _FLAT)), corner((_FLAT, 1))

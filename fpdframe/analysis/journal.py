@@ -67,6 +67,7 @@ class Journal:
             raise InputError(f"{path} has version {version}. Upgrade fpdframe to resume it.")
         if header != self._header:
             raise InputError(
-                f"{self._output} holds a sweep of another job or other parameters. {afresh}"
+                f"{self._output} holds a sweep of another job, or of other inputs or parameters "
+                f"(identity {header.get('identity')!r}). {afresh}"
             )
         return text

@@ -1,5 +1,6 @@
 """What each wish asks for, as a quantity whose long-run mean can be computed."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, final
@@ -7,6 +8,7 @@ from typing import Literal, final
 import attrs
 import numpy as np
 
+from fpdframe.analysis.episodes import final_states, mean_per_step
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment, Estimate
@@ -31,6 +33,8 @@ class Measure:
     states: Mask | None = attrs.field(default=None, repr=False)
     #: The wish's position among those that the user stated; ``None`` for forbidden states.
     wish: int | None = None
+    #: For a measure on actions in a model whose episodes end: the states that are not counted.
+    final: Mask | None = attrs.field(default=None, repr=False)
 
     @property
     def sign(self) -> int:
@@ -39,10 +43,12 @@ class Measure:
 
     def mean(self, chain: Chain, start: Array) -> float:
         """The long-run mean in a closed loop."""
-        return float(start @ chain.gain(self.table))
+        return float(mean_per_step(chain, self.table, start, self.final)[0])
 
-    def best(self, environment: Environment, start: Array) -> float:
-        """The best long-run mean that any strategy has, heeding no other wish."""
+    def best(self, environment: Environment, start: Array) -> float | None:
+        """The best long-run mean of any strategy, heeding no other wish; ``None`` if episodic."""
+        if self.final is not None:
+            return None
         return self.mean(best_chain(environment, self.sign * self.table), start)
 
 
@@ -55,10 +61,13 @@ def best_chain(environment: Environment, rewards: Array) -> Chain:
 def measures(design: Design) -> list[Measure]:
     """The measures of a design's wishes, in the order in which they were stated."""
     model = design.environment
+    final = ending(design)
     found = [
-        attrs.evolve(measure, wish=position)
+        attrs.evolve(
+            measure, wish=position, final=final if np.ptp(measure.table, 1).any() else None
+        )
         for position, wish in enumerate(design.wishes.stated())
-        for measure in _of_wish(wish, model)
+        for measure in _of_wish(_unweighted(wish), model)
     ]
     if (forbidden := design.wishes.forbidden_states(model)) is not None:
         found.append(Measure("forbidden states", "danger", _by_state(forbidden, model), forbidden))
@@ -70,12 +79,22 @@ def measures(design: Design) -> list[Measure]:
     return found
 
 
+def ending(design: Design) -> Mask | None:
+    """The final states of a design's model, if it has any."""
+    final = final_states(design.model)
+    return final if final.any() else None
+
+
 def start_distribution(model: Environment, start: Label | None) -> Array:
-    """One state; or by default where the data was, or else every state alike."""
+    """One state; by default where the data was or its episodes began, or else any state."""
     if start is not None:
         weights = model.states.mask([start]).astype(np.float64)
     elif isinstance(model, Estimate) and model.counts.any():
         weights = model.counts.sum(axis=1)
+        if final_states(model).any():  # episodes began where more steps leave than arrive
+            arrivals = model.counts.reshape(-1) @ model.observed.matrix
+            begun = np.maximum(weights - arrivals, 0.0).round(6)
+            weights = begun if begun.any() else weights
     else:
         weights = np.ones(model.shape[0])
     return np.asarray(weights / weights.sum())
@@ -84,6 +103,14 @@ def start_distribution(model: Environment, start: Label | None) -> Array:
 def entropies(rule: Array) -> Array:
     """The entropy of each state's rule, in bits."""
     return np.asarray(-(rule * np.log2(np.where(rule > 0, rule, 1.0))).sum(axis=1) + 0.0)
+
+
+def _unweighted(wish: WishSet) -> WishSet:
+    """The wish at a weight of 1, so that what is measured does not move with the weight."""
+    if getattr(wish, "weight", 1) != 1:
+        wish = copy.copy(wish)
+        object.__setattr__(wish, "weight", 1.0)
+    return wish
 
 
 def _of_wish(wish: WishSet, model: Environment) -> Iterator[Measure]:

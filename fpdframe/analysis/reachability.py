@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.analysis import graph_files
-from fpdframe.analysis.measures import Measure, start_distribution
+from fpdframe.analysis.measures import best_chain, start_distribution
 from fpdframe.core.arrays import Array, Mask, Positions, read_only
 from fpdframe.core.attributes import Label, Where
 from fpdframe.core.environment import Environment
@@ -54,6 +54,11 @@ class Reachability:
         ideal: Iterable[Label] | None = None,
         where: Where | None = None,
     ) -> None:
+        if not isinstance(source, Environment | Design):
+            raise InputError(
+                f"source must be an Environment or a Design, but is a {type(source).__name__}. "
+                "For a log or a learner, pass its design, or that design's environment."
+            )
         model = source.environment if isinstance(source, Design) else source
         rule = source.rule() if isinstance(source, Design) else None
         mask = np.zeros(len(model.states), dtype=bool)
@@ -123,19 +128,18 @@ class Reachability:
     def practically_out_of_reach(
         self, start: Label | None = None, share: float = 0.05
     ) -> list[Any]:
-        """The ideal states that can be reached, but not held for this share of the time.
+        """The ideal states that can be reached, but that no strategy holds for this share of time.
 
-        This is the paper's Case 3. For a model it takes one solve for each ideal state.
+        This is the paper's Case 3. It takes one solve for each ideal state. For a design, the
+        strategies are those that keep to its actions.
         """
-        weights = start_distribution(self.environment, start)
-        candidates = self.ideal & self.reachable(start)
-        if self.rule is not None:
-            return self.states.labels(candidates & (self._chain.long_run(weights) < share))
-        for state in np.flatnonzero(candidates):
-            table = np.zeros(self.environment.shape)
+        model = self.environment
+        weights, rare = start_distribution(model, start), self.ideal & self.reachable(start)
+        for state in np.flatnonzero(rare):
+            table = np.zeros(model.shape)
             table[state] = 1.0
-            candidates[state] = Measure("", "time", table).best(self.environment, weights) < share
-        return self.states.labels(candidates)
+            rare[state] = weights @ best_chain(model, table).gain(table) < share
+        return self.states.labels(rare)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each state, with the attributes of its node in :attr:`graph`."""
@@ -199,12 +203,7 @@ class Reachability:
         return successor_graph(self.environment)
 
     @cached_property
-    def _chain(self) -> Chain:
-        assert self.rule is not None
-        return Chain(self.environment, self.rule)
-
-    @cached_property
     def _reach(self) -> Reach:
         if self.rule is None:
             return best_reach(self.environment, self.ideal)
-        return self._chain.reach(self.ideal)
+        return Chain(self.environment, self.rule).reach(self.ideal)

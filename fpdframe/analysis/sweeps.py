@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fpdframe.analysis import executors
+from fpdframe.analysis.fingerprint import fingerprint
 from fpdframe.analysis.journal import Journal
 from fpdframe.core.arrays import check_count
 from fpdframe.core.attributes import label_text
@@ -54,8 +55,8 @@ def sweep(
         workers: The number of local processes to use instead; 1 stays in this process.
         output: A CSV file for the table. Finished runs are also kept in ``<output>.journal``, so
             a repeated call does only the missing and the failed. Delete the CSV to start afresh.
-        identity: Text that stands for the job, so that an output is never resumed by another;
-            the job's name by default. Change it when you change what the job computes.
+        identity: Text that stands for the job, so that an output is never resumed by another.
+            By default it is a digest of the job's code and of the variables that it uses.
         progress: Whether to show a bar on standard error; by default, if that is a terminal.
     """
     import pandas as pd
@@ -64,12 +65,15 @@ def sweep(
         check_count("workers", workers)
         if executor is not None:
             raise InputError("Give an executor or a number of workers, not both.")
-    axes = {name: _axis(name, values, output is not None) for name, values in parameters.items()}
+    axes = {name: _axis(name, values) for name, values in parameters.items()}
     total = math.prod(map(len, axes.values()))
     check_size("The number of runs", total, MAX_RUNS, "Sweep fewer values or seeds at a time.")
     combinations = list(itertools.product(*axes.values()))
-    shown = [dict(zip(axes, (name for name, _ in each), strict=True)) for each in combinations]
-    keys = [json.dumps(each, sort_keys=True) for each in shown]
+    shown = [dict(zip(axes, (each.shown for each in row), strict=True)) for row in combinations]
+    keys = [
+        json.dumps(dict(zip(axes, (each.key for each in row), strict=True)), sort_keys=True)
+        for row in combinations
+    ]
     results: dict[str, dict[str, Any]] = {}
 
     def table() -> "pd.DataFrame":
@@ -82,15 +86,14 @@ def sweep(
     with ExitStack() as stack:
         journal = None
         if output is not None:
-            name = getattr(job, "__qualname__", type(job).__qualname__)
-            journal = stack.enter_context(Journal(output, identity or name, list(axes)))
+            journal = stack.enter_context(Journal(output, identity or fingerprint(job), list(axes)))
             results |= journal.finished
             if not journal.finished:
                 write_csv(output, table())
             stack.callback(lambda: write_csv(output, table()))
         tasks = [
-            (position, dict(zip(axes, (value for _, value in each), strict=True)))
-            for position, each in enumerate(combinations)
+            (position, dict(zip(axes, (each.value for each in row), strict=True)))
+            for position, row in enumerate(combinations)
             if keys[position] not in results
         ]
         advance = stack.enter_context(_bar(total, total - len(tasks), progress))
@@ -101,32 +104,38 @@ def sweep(
             if journal is not None:
                 journal.add({key: each for key, each in finished.items() if "error" not in each})
             advance(len(batch))
-    if failed := [key for key in keys if "error" in results[key]]:
-        message = (
-            f"{len(failed)} of {total} runs failed. {failed[0]}: {results[failed[0]]['error']}"
-        )
+    if failed := [
+        (each, results[key]["error"])
+        for key, each in zip(keys, shown, strict=True)
+        if "error" in results[key]
+    ]:
+        message = f"{len(failed)} of {total} runs failed. With {failed[0][0]}: {failed[0][1]}"
         warnings.warn(message, stacklevel=2)
     return table()
 
 
-def _axis(name: str, values: Iterable[Any], stored: bool) -> list[tuple[Any, Any]]:
-    """Each value of a parameter, after what the table shows for it."""
+class _Value(NamedTuple):
+    value: Any
+    #: What the table shows, and what the journal knows it by.
+    shown: Any
+    key: Any
+
+
+def _axis(name: str, values: Iterable[Any]) -> list[_Value]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         values = [values]
-    listed = list(itertools.islice(values, MAX_RUNS + 1))
-    axis = [
-        (_shown(each), values[each] if isinstance(values, Mapping) else each) for each in listed
-    ]
-    if not axis or len({json.dumps(text) for text, _ in axis}) < len(axis):
-        raise InputError(f"The parameter {name!r} needs one or more values, none repeated.")
-    for each, (text, value) in zip(listed, axis, strict=True):
+    axis = []
+    for each in itertools.islice(values, MAX_RUNS + 1):
+        value, shown = values[each] if isinstance(values, Mapping) else each, _shown(each)
         if isinstance(value, np.random.Generator):
             raise InputError(f"{name!r} holds a Generator, which runs would share. Use integers.")
-        if stored and not isinstance(each, str) and (" at 0x" in str(text) or "..." in str(text)):
-            raise InputError(
-                f"The values of {name!r} cannot be told apart when the sweep is resumed. "
-                "Name them, by giving a mapping from names to values."
-            )
+        is_plain = value is each and isinstance(value, (*_PLAIN, np.generic))
+        axis.append(_Value(value, shown, shown if is_plain else [shown, fingerprint(value)]))
+    if not axis or len({json.dumps(each.shown) for each in axis}) < len(axis):
+        raise InputError(
+            f"The parameter {name!r} needs one or more values, none repeated. If they only look "
+            "alike, name them by giving a mapping from names to values."
+        )
     return axis
 
 

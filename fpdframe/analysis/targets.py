@@ -4,9 +4,10 @@ import math
 from typing import final
 
 import attrs
+import numpy as np
 
-from fpdframe.analysis.measures import Measure, measures, start_distribution
-from fpdframe.analysis.trade_offs import Candidate, Family
+from fpdframe.analysis.measures import Measure, measures
+from fpdframe.analysis.trade_offs import Family, Scale
 from fpdframe.core.arrays import check_number
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, TargetError
@@ -16,7 +17,9 @@ from fpdframe.design.result import Design
 _LIGHTEST, _HEAVIEST = 1e-9, 1e6
 #: The search ends once the target is exceeded by less than this share of the measure's range.
 _CLOSE = 1e-3
-_SHARPENINGS = (1, 2, 4, 16, 256)
+_SHARPENINGS = (1, 2, 6, 40)
+#: The share of what the other wishes could get that may be spent on exploring.
+_SPARED = 0.02
 
 
 @final
@@ -28,7 +31,7 @@ class Weighting:
     weight: float
     #: What the strategy achieves for the wish that has the target.
     achieved: float
-    #: The Designer at that weight. Its ``ν`` is raised if no weight alone was enough.
+    #: The Designer at that weight. Its ``ν`` is raised where exploring would cost too much.
     designer: Designer = attrs.field(repr=False)
     #: Its design.
     design: Design = attrs.field(repr=False)
@@ -42,45 +45,62 @@ def find_weight(
     Args:
         family: Makes the Designer for a weight, such as ``lambda w: Designer(room, wishes(w))``.
         target: The least share of the time, or mean score; for a cost, the largest mean.
-        wish: The position of the wish among those that were added up; the last by default.
+        wish: The position of the wish in the sum, from 0; the last by default.
         start: The first state, as in :func:`assess`.
 
     Raises:
         TargetError: The target cannot be met. Its ``best`` is the best that can be had.
     """
     check_number("target", target)
-    design = Candidate.of(1.0, family(1.0), start).design
-    measure = _measure_of(design, wish)
-    close = _CLOSE * float(measure.table.max() - measure.table.min())
-    best = measure.best(design.environment, start_distribution(design.model, start))
-
-    def attempt(weight: float, sharpening: float) -> Weighting:
-        designer = family(weight)
-        designer = attrs.evolve(designer, nu=(designer.nu + 1) * sharpening - 1)
-        found = Candidate.of(weight, designer, start)
-        return Weighting(weight, found.outcomes[measure.name], designer, found.design)
+    scale = Scale(family(1.0), start)
+    measure = _measure_of(scale.design, wish)
+    close = _CLOSE * float(np.ptp(measure.table))
 
     def surplus(achieved: float) -> float:
         return measure.sign * (achieved - target) + 1e-6 * close
 
-    if surplus(best) < 0:
+    def attempt(weight: float, sharpening: float) -> tuple[Weighting, float]:
+        """The design, and what it leaves to the other wishes."""
+        designer = family(weight)
+        designer = attrs.evolve(designer, nu=(designer.nu + 1) * sharpening - 1)
+        found = scale.candidate(weight, designer)
+        others = sum(
+            each.sign * weights[each.wish] * found.outcomes[each.name]
+            for each in scale.measures
+            if each.wish not in (None, measure.wish)
+        )
+        return Weighting(weight, found.outcomes[measure.name], designer, found.design), others
+
+    def lightest(sharpening: float) -> tuple[Weighting, float]:
+        low, enough = _LIGHTEST, attempt(_HEAVIEST, sharpening)
+        if surplus(enough[0].achieved) < 0:
+            return enough
+        if surplus((free := attempt(0.0, sharpening))[0].achieved) >= 0:
+            return free
+        while (high := enough[0].weight) > low * (1 + 1e-12) and (
+            surplus(enough[0].achieved) > close or high > 2 * low
+        ):
+            middle = attempt(math.sqrt(low * high), sharpening)
+            met = surplus(middle[0].achieved) >= 0
+            low, enough = (low, middle) if met else (middle[0].weight, enough)
+        return enough
+
+    weights: dict[int | None, float] = {
+        position: getattr(each, "weight", 1.0)
+        for position, each in enumerate(scale.design.wishes.stated())
+    }
+    best = measure.best(scale.design.environment, scale.start)
+    if best is not None and surplus(best) < 0:
         raise _impossible(measure, target, best, "any strategy")
-    # However heavy its weight, a wish is held back by exploration; a larger ν explores less.
-    for sharpening in _SHARPENINGS:
-        enough = attempt(_HEAVIEST, sharpening)
-        if surplus(enough.achieved) >= 0:
-            break
-    if surplus(enough.achieved) < -close:
-        raise _impossible(measure, target, enough.achieved, "any weight")
-    if surplus((free := attempt(0.0, sharpening)).achieved) >= 0:
-        return free
-    low = _LIGHTEST
-    while enough.weight > low * (1 + 1e-9) and (
-        surplus(enough.achieved) > close or enough.weight > 2 * low
-    ):
-        middle = attempt(math.sqrt(low * enough.weight), sharpening)
-        low, enough = (low, middle) if surplus(middle.achieved) >= 0 else (middle.weight, enough)
-    return enough
+    # Exploration holds every wish back, however heavy its weight, and a larger ν explores less.
+    tried = [lightest(sharpening) for sharpening in _SHARPENINGS]
+    if not (met := [each for each in tried if surplus(each[0].achieved) >= 0]):
+        nearest = max((found for found, _ in tried), key=lambda found: surplus(found.achieved))
+        if surplus(nearest.achieved) < -close:
+            raise _impossible(measure, target, nearest.achieved, "any weight")
+        return nearest
+    most = max(others for _, others in met)
+    return next(found for found, others in met if others >= most - _SPARED * abs(most))
 
 
 def _measure_of(design: Design, wish: int) -> Measure:

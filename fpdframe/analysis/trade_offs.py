@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeAlias, final
 import attrs
 import numpy as np
 
-from fpdframe.analysis.measures import Measure, entropies, measures, start_distribution
+from fpdframe.analysis.episodes import mean_per_step
+from fpdframe.analysis.measures import Measure, ending, entropies, measures, start_distribution
 from fpdframe.core.arrays import Array, check_count
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
@@ -38,16 +39,24 @@ class Candidate:
     #: The long-run entropy of the rule, in bits.
     entropy: float
 
-    @classmethod
-    def of(cls, value: float, designer: Designer, start: Label | None = None) -> "Candidate":
-        """Design and assess."""
+
+class Scale:
+    """Assesses a family's members by the measures of one of them, so that they can be compared."""
+
+    def __init__(self, designer: Designer, start: Label | None) -> None:
         if not isinstance(designer, Designer):
             raise InputError(f"The family must return a Designer, but returned {designer!r}.")
+        self.design = designer.design()
+        self.measures, self._final = measures(self.design), ending(self.design)
+        self.start = start_distribution(self.design.model, start)
+
+    def candidate(self, value: float, designer: Designer) -> Candidate:
+        """Design and assess."""
         design = designer.design()
         chain = Chain(design.model, design.rule())
-        weights = start_distribution(design.model, start)
-        outcomes = {each.name: each.mean(chain, weights) for each in measures(design)}
-        return cls(value, design, outcomes, float(weights @ chain.gain(entropies(chain.rule))))
+        outcomes = {each.name: each.mean(chain, self.start) for each in self.measures}
+        entropy = mean_per_step(chain, entropies(chain.rule), self.start, self._final)
+        return Candidate(value, design, outcomes, float(entropy[0]))
 
 
 @final
@@ -59,11 +68,13 @@ class TradeOff:
     candidates: tuple[Candidate, ...]
     #: The first state, if one was given.
     start: Label | None
+    #: The design at the value nearest to 1, whose wishes say what the outcomes measure.
+    reference: Design
 
     @property
     def measures(self) -> list[Measure]:
         """What the outcomes measure."""
-        return measures(self.candidates[-1].design)
+        return measures(self.reference)
 
     @property
     def positions(self) -> Array:
@@ -113,14 +124,15 @@ def trade_off(
     chosen = sorted(_FIRST_VALUES if values is None else values)
     if not chosen:
         raise InputError("values is empty. Give at least one.")
-    found = [Candidate.of(value, family(value), start) for value in chosen]
+    scale = Scale(family(min(chosen, key=lambda value: abs(value - 1))), start)
+    found = [scale.candidate(value, family(value)) for value in chosen]
     while values is None and len(found) < points:
         # An interval of nearly equal values that is still long is a jump, and has no inside.
         wide = np.diff(np.log([each.value for each in found])) > 1e-7
-        gaps = np.diff(TradeOff(tuple(found), start).positions) * wide
+        gaps = np.diff(TradeOff(tuple(found), start, scale.design).positions) * wide
         if not gaps.any():
             break
         after = int(gaps.argmax())
         value = math.sqrt(found[after].value * found[after + 1].value)
-        found.insert(after + 1, Candidate.of(value, family(value), start))
-    return TradeOff(tuple(found), start)
+        found.insert(after + 1, scale.candidate(value, family(value)))
+    return TradeOff(tuple(found), start, scale.design)

@@ -113,7 +113,7 @@ def _print(problem: "Problem", metrics: "Assessment | None") -> None:
         say(f"Log: {log_summary(problem.source)}")
     say(f"Wishes: {result.wishes.describe()}")
     if (found := problem.weighting) is not None:
-        say(f"The target is met at weight {found.weight:.4g} and nu {result.nu:g}.")
+        say(f"The target is met at weight = {found.weight!r} and nu = {result.nu:g}.")
     print_rule(result)
     if metrics is not None:
         print("\nWhat it achieves; times and means are over the long run\n")

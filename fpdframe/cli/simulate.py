@@ -41,9 +41,9 @@ def simulate(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the closed loop once, in the given model or the one learnt from the log."""
+    from fpdframe.cli.scenario import Scenario
     from fpdframe.core.attributes import label_text
     from fpdframe.io.problem import read_problem
-    from fpdframe.io.scenario import Scenario
 
     stated = read_problem(problem)
     check_outputs([(output, (".csv",))], stated.inputs)

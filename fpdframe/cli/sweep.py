@@ -62,8 +62,8 @@ def sweep(
 ) -> None:
     """Simulate many settings and seeds. Exits with 1 if a run fails."""
     from fpdframe.analysis import sweeps
+    from fpdframe.cli.scenario import Scenario, run_scenario
     from fpdframe.io.problem import read_problem
-    from fpdframe.io.scenario import Scenario, run_scenario
 
     axes = _axes(vary or [])
     count = math.prod(map(len, axes.values()))

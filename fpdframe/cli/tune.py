@@ -55,7 +55,7 @@ def tune(
             {"wish": wish, "weight": choice.value, "outcomes": choice.outcomes, "marks": given}
         )
         return
-    say(f"\nAfter {len(tuning.marks)} marks: put weight = {choice.value:.6g} in wish {wish}.")
+    say(f"\nAfter {len(tuning.marks)} marks: put weight = {choice.value!r} in wish {wish}.")
     say(_outcomes(curve, choice))
     print_rule(choice.design)
 
@@ -71,7 +71,7 @@ def _outcomes(curve: "TradeOff", candidate: "Candidate") -> str:
 
 
 def _ask(curve: "TradeOff", candidate: "Candidate") -> int | None:
-    note(f"\nAt weight {candidate.value:.3g}, in the long run:\n{_outcomes(curve, candidate)}")
+    note(f"\nOne strategy, in the long run:\n{_outcomes(curve, candidate)}")
     while True:
         print("Your mark, 1 to 5: ", end="", file=sys.stderr, flush=True)
         line = sys.stdin.readline()

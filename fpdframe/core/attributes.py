@@ -104,6 +104,8 @@ class Attribute:
             chosen = np.zeros(len(self.labels), dtype=bool)
             chosen[[self.index(label) for label in as_labels(condition)]] = True
             return chosen
+        if not condition:
+            raise InputError(f"The condition on {self.name} is empty. Give min, max or labels.")
         for key, bound in condition.items():
             if key not in ("min", "max"):
                 raise unknown(f"bound on {self.name}", key, ["min", "max"])

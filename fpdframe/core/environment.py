@@ -103,6 +103,8 @@ class Environment(ABC):
 
     def sample(self, state: int, action: int, random: np.random.Generator) -> int:
         """Draw the next state. States and the action are positions."""
+        if self.implicit:
+            return _draw(self.rows(np.array([state]))[0, action], random)
         matrix: Any = self.matrix
         row = state * self.shape[1] + action
         if isinstance(matrix, np.ndarray):
@@ -142,7 +144,8 @@ class Environment(ABC):
             f"The dense transitions of {states:,} states, in cells,",
             states * self.shape[1] * self.shape[0],
             MAX_DENSE_CELLS,
-            "Ask for a few states at a time, with states=[...].",
+            "Use a sparse model or the learner's default prior; for ideal transitions, ask for a "
+            "few states at a time with states=[...].",
         )
 
     def _check_shape(self, given: tuple[int, ...], wanted: tuple[int, ...], form: str) -> None:

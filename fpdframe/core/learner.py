@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Array
@@ -89,3 +90,16 @@ class Learner(ABC):
             f"{type(self).__name__} cannot be saved or resumed: "
             "give it the methods snapshot and restore."
         )
+
+
+def snapshot_of(learner: Learner) -> dict[str, NDArray[Any]]:
+    """A learner's snapshot, checked."""
+    snapshot = learner.snapshot()
+    if not isinstance(snapshot, Mapping) or not all(
+        isinstance(each, np.ndarray) and not each.dtype.hasobject for each in snapshot.values()
+    ):
+        raise PluginError(
+            f"{type(learner).__name__}.snapshot must return a dict of NumPy arrays that hold no "
+            'objects, such as {"counts": self.counts.copy()}.'
+        )
+    return snapshot

@@ -12,7 +12,7 @@ from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike
-from fpdframe.core.learner import Learner
+from fpdframe.core.learner import Learner, snapshot_of
 from fpdframe.core.limits import MAX_STEPS, check_size
 from fpdframe.design import agent_file, planners
 from fpdframe.design.run import Run
@@ -77,13 +77,14 @@ class Agent:
             states[step + 1] = next_state = world.sample(state, action, self._random)
             self._observe(state, action, next_state)
             state = next_state
-        return Run(read_only(states), read_only(actions), world.states, world.actions, self.learner)
+        learner = copy.deepcopy(self.learner)
+        return Run(read_only(states), read_only(actions), world.states, world.actions, learner)
 
     def save(self, path: PathLike) -> None:
         """Write what was learnt and the generator's state to one file, atomically."""
         learner = self.learner
         parts = {
-            "learner": {} if learner is None else learner.snapshot(),
+            "learner": {} if learner is None else snapshot_of(learner),
             "planner": self._planner.snapshot(),
             "world": {} if self._allowed is None else {"allowed": self._allowed},
         }

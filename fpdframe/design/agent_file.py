@@ -34,9 +34,6 @@ class Saved(NamedTuple):
 
 def write(path: PathLike, identity: Mapping[str, Any], saved: Saved) -> None:
     """Write a state. ``identity`` says what agent it belongs to."""
-    for name, array in saved.arrays.items():
-        if np.asarray(array).dtype.hasobject:
-            raise InputError(f"The snapshot's {name!r} holds objects. Only numbers are saved.")
     state = {"steps": saved.steps, "generator": saved.random.bit_generator.state}
     header = _json({"format": FORMAT, "version": VERSION, **identity, **state})
     with atomic_write(path) as stream:

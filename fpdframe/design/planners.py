@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.environment import Environment, Estimate
-from fpdframe.core.learner import Learner
+from fpdframe.core.learner import Learner, snapshot_of
+from fpdframe.core.probability import log_normalise
 from fpdframe.core.wishes import ScoredWish, cost_of, desirability_of, terms
+from fpdframe.design.result import Design
 from fpdframe.design.safety import evidence, permitted_actions
 
 if TYPE_CHECKING:
@@ -198,16 +200,24 @@ class WhenWorthIt(Planner):
             self._before[pair] += times
         if isinstance(model, Estimate):
             self._before = model.strength.astype(np.float64)
-        allowed = design.environment.allowed
-        rule: Array = design.rule() + allowed / (allowed.shape[1] * (1 + self._before))
+        rule: Array = design.rule() + _curiosity(design) / (1 + self._before)
         if self._designer.wishes.forbidden_states(model) is not None:
             self._possible = evidence(model).matrix
         if type(self._learner).snapshot is not Learner.snapshot:
-            self._planned_on = self._learner.snapshot()
+            self._planned_on = snapshot_of(self._learner)
         self._since.clear()
         self._wait = math.ceil(min(_PATIENCE * self._before.sum(), self._before.size))
         self._rule, self._doubled = rule, False
         return rule
+
+
+def _curiosity(design: Design) -> Array:
+    """The extra weight of an untried action. A known cost and a large ``ν`` both lessen it."""
+    model, power = design.environment, design.nu + 1
+    cost = np.where(model.allowed, 0.0, np.inf)
+    for part in (cost_of(wish, model) for wish in design.wishes.stated()):
+        cost += 0.0 if part is None else part
+    return np.exp(log_normalise(-power * cost)) / max(design.nu, 1.0)
 
 
 def section(arrays: Arrays, name: str) -> Arrays:

@@ -27,7 +27,7 @@ class Run:
     state_space: Space
     #: The labels of the actions.
     action_space: Space
-    #: The agent's learner, if it had one.
+    #: A copy of the agent's learner at the end, if it had one.
     learner: Learner | None
 
     @property

@@ -84,7 +84,7 @@ class Problem:
         start, states = self._settings.start, self.source.states
         if start is None:
             return None
-        with located("[design] start"):
+        with located("start"):
             label = states.parse(start) if isinstance(start, str) else as_label(start)
             return as_label(states[states.index(label)])
 
@@ -95,7 +95,7 @@ class Problem:
 
         for position, table in enumerate(self._document["wishes"]):
             if "target" in table:
-                with located(self.path), located(f"wish {position + 1}"):
+                with located(self.path):
                     family, target = self.family(position), table["target"]
                     return find_weight(family, target, wish=position, start=self.start)
         return None
@@ -119,7 +119,7 @@ class Problem:
 
         def designer(weight: float) -> Designer:
             tables = list(self._document["wishes"])
-            tables[wish] = tables[wish] | {"weight": weight}
+            tables[wish] = _without_target(tables[wish]) | {"weight": weight}
             return self._designer(tables)
 
         return designer
@@ -178,7 +178,9 @@ def _wish(number: int, table: dict[str, Any], model: Environment) -> WishSet:
     with located(f"wish {number}"):
         if "target" in table:
             check_number("target", table["target"])
-        wish: WishSet = _plugin("wishes", {key: table[key] for key in table if key != "target"})
+            if "weight" in table:
+                raise InputError("A target sets the weight, so give only one of the two.")
+        wish: WishSet = _plugin("wishes", _without_target(table))
         # Asking now makes an unknown label an error of this wish, not of their sum.
         for ask in (type(wish).target, type(wish).forbidden_states, type(wish).forbidden_actions):
             ask(wish, model)
@@ -186,6 +188,10 @@ def _wish(number: int, table: dict[str, Any], model: Environment) -> WishSet:
             desirability_of(wish, model)
         cost_of(wish, model)
         return wish
+
+
+def _without_target(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key != "target"}
 
 
 def _planned(wishes: WishSet, settings: _Settings) -> WishSet:

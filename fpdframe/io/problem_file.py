@@ -59,9 +59,13 @@ def with_changes(document: Document, changes: Mapping[str, Any]) -> Document:
     A key of ``[design]``, such as ``nu``, needs no section, and ``w`` is the last wish's weight.
     """
     changed = copy.deepcopy(dict(document))
+    paths = set()
     for path, value in changes.items():
-        path = f"wishes.{len(changed['wishes'])}.weight" if path == "w" else path
+        path = f"wishes.{len(changed['wishes'])}.weight" if path in ("w", "weight") else path
         *parents, key = path.split(".") if "." in path else ("design", path)
+        if (*parents, key) in paths:
+            raise InputError(f"{path} is given twice. Remove one.")
+        paths.add((*parents, key))
         table: Any = changed
         for name in parents:
             if isinstance(table, list):

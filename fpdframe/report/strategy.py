@@ -4,10 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fpdframe.analysis.episodes import final_states
+from fpdframe.core.arrays import Mask
 from fpdframe.core.attributes import label_text
+from fpdframe.core.environment import Environment
+from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.log import Log
 from fpdframe.core.space import Space
 from fpdframe.design.result import Design
+from fpdframe.design.safety import evidence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,16 +42,28 @@ def notes(design: Design) -> list[str]:
         for state in np.flatnonzero(mask).tolist():
             found.setdefault(state, []).append(text.format(risk=design.risk[state]))
 
+    final, empty = final_states(design.model), states.mask(design.states_without_data)
+    hopeless = states.mask(design.hopeless_states) | _stranded(design, design.model)
+    add(final, "ends the episode")
+    add(empty & ~final, "no data")
+    add(hopeless & ~final & ~empty, "cannot reach the wish")
     if counts is not None:
-        empty = states.mask(design.states_without_data)
-        add(empty, "no data")
-        add(
-            ~empty & (counts[np.arange(len(states)), design.rule().argmax(axis=1)] < FEW),
-            "little data",
-        )
-    add(states.mask(design.hopeless_states), "cannot reach the wish")
+        first_choices = counts[np.arange(len(states)), design.rule().argmax(axis=1)]
+        add(~empty & (first_choices < FEW), "little data")
+        unproven = _stranded(design, evidence(design.model)) & ~hopeless
+        add(unproven & ~empty, "no way to the wish was seen")
     add(design.risk > 0, "risk of a forbidden state: {risk:.3g}")
     return ["; ".join(found.get(state, ())) for state in range(len(states))]
+
+
+def _stranded(design: Design, model: Environment) -> Mask:
+    """The states from which the design's actions lead to no wished state in a model."""
+    targets = [wish.target(model) for wish in design.wishes.stated()]
+    wished = [target for target in targets if target is not None]
+    if not wished or model.implicit:
+        return np.zeros(model.shape[0], dtype=bool)
+    graph = successor_graph(model.restricted(design.environment.allowed))
+    return fewest_steps(graph, np.logical_or.reduce(wished)) < 0
 
 
 def strategy_table(design: Design) -> "pd.DataFrame":

@@ -28,19 +28,22 @@ def plot_trade_off(
         ax: Where to draw.
     """
     ax, candidates, wished = style.axes(ax), curve.candidates, curve.measures
-    design, upward = candidates[-1].design, wished[first]
-    varies_nu = design.nu != candidates[0].design.nu
+    design, upward = curve.reference, wished[first]
+    varies_nu = candidates[-1].design.nu != candidates[0].design.nu
     up = [each.outcomes[upward.name] for each in candidates]
+    key: dict[Any, str] = {}
     if second is None and (varies_nu or len(wished) == 1):
         across, name = [each.entropy for each in candidates], "entropy of the rule, in bits"
         best = upward.best(design.environment, start_distribution(design.model, curve.start))
-        key = {ax.axhline(best, color=style.GREY, linestyle="--"): "best possible"}
+        if best is not None:
+            key[ax.axhline(best, color=style.GREY, linestyle="--")] = "best possible"
     else:
         second = (first + 1) % len(wished) if second is None else second
         name = wished[second].name
         across = [each.outcomes[name] for each in candidates]
-        front = pareto_front(design, second, first, curve.start)
-        key = {ax.plot(*front.T, color=style.GREY, linestyle="--")[0]: "Pareto front"}
+        if upward.final is None and wished[second].final is None:
+            front = pareto_front(design, second, first, curve.start)
+            key[ax.plot(*front.T, color=style.GREY, linestyle="--")[0]] = "Pareto front"
     key[ax.plot(across, up, "o-", color=style.BLUE, markersize=4, linewidth=1)[0]] = "designs"
     for shown in {int(np.abs(curve.positions - place).argmin()) for place in np.linspace(0, 1, 5)}:
         text = f"{'ν' if varies_nu else 'w'} = {candidates[shown].value:.3g}"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import reference
-from fpdframe import Designer, TabularEnvironment
+from fpdframe import Designer, Log, TabularEnvironment
 from fpdframe.analysis import assess
 from fpdframe_plugins import (
     ActionCost,
@@ -80,3 +80,14 @@ def test_the_logged_behaviour_is_that_of_the_log():
     assert found["time"].logged == pytest.approx(np.mean(log.state == 1), abs=0.005)
     assert found["time", "action off"].logged == pytest.approx(np.mean(log.action == 0), abs=0.005)
     assert list(found.to_frame()) == ["strategy", "low", "high", "logged", "random", "best"]
+
+
+def test_in_a_log_of_episodes_actions_count_until_the_end():
+    # Each episode calls twice and then mails; 3 in 4 end in state 3, and the others in state 4.
+    steps = [step for end in (3, 3, 3, 4) * 9 for step in [(0, 0, 1), (1, 0, 2), (2, 1, end)]]
+    log = Log(5, ["call", "mail"], *np.transpose(steps))
+    found = assess(Designer(log, LookAhead(IdealStates([3]) + IdealActions("mail"))).design())
+    assert found["time", "state 3"].logged == pytest.approx(0.75)
+    assert found["time", "action mail"].strategy == pytest.approx(1 / 3)
+    assert found["time", "action mail"].interval == pytest.approx((1 / 3, 1 / 3))
+    assert found["entropy"].strategy == 0

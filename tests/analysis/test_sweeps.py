@@ -1,13 +1,15 @@
+import multiprocessing
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fpdframe import Designer, InputError
+from fpdframe import Designer, InputError, TabularEnvironment
 from fpdframe.analysis import executors, sweep
 from fpdframe_plugins import Dirichlet, IdealActions, IdealStates, ToyModel
 
@@ -103,11 +105,11 @@ def test_an_interrupted_sweep_resumes(tmp_path):
         return {"third": n / 3, "text": "=1+1", "nothing": np.nan}
 
     with pytest.raises(KeyboardInterrupt):
-        sweep(job, {"n": range(6)}, output=output)
+        sweep(job, {"n": range(6)}, output=output, identity="thirds")
     assert len(pd.read_csv(output)) == 3
     with (tmp_path / "runs.csv.journal").open("a") as journal:
         journal.write('{"parameters": {"n": 3}, "res')  # as a kill would leave it
-    resumed = sweep(job, {"n": range(6)}, output=output)
+    resumed = sweep(job, {"n": range(6)}, output=output, identity="thirds")
     assert calls == [0, 1, 2, 3, 3, 4, 5]
     pd.testing.assert_frame_equal(resumed, sweep(job, {"n": range(6)}), check_exact=True)
     assert pd.read_csv(output).text[0] == "'=1+1"
@@ -134,10 +136,34 @@ def test_a_journal_of_version_1_opens(tmp_path):
         ({"n": []}, "one or more"),
         ({"n": [1, 1]}, "none repeated"),
         ({"n": [np.random.default_rng(0)]}, "Generator"),
-        ({"n": [object()]}, "Name them"),
         ({"n": range(10**4), "m": range(10**4)}, "limit"),
     ],
 )
 def test_bad_parameters_are_refused(parameters, message, tmp_path):
     with pytest.raises(InputError, match=message):
         sweep(print, parameters, output=tmp_path / "a.csv")
+
+
+def test_a_changed_job_or_value_is_never_resumed(tmp_path):
+    def scaled(factor, n):
+        return factor * n
+
+    sweep(partial(scaled, 1), {"n": [1]}, output=tmp_path / "a.csv")
+    assert sweep(partial(scaled, 1), {"n": [1, 2]}, output=tmp_path / "a.csv").result[1] == 2
+    with pytest.raises(InputError, match="another job"):
+        sweep(partial(scaled, 100), {"n": [1]}, output=tmp_path / "a.csv")
+
+    def first_cell(model):
+        return model.transitions[0, 0, 0]
+
+    for success in (0.9, 0.5):
+        model = TabularEnvironment(ToyModel(success=success).transitions)
+        table = sweep(first_cell, {"model": [model]}, output=tmp_path / "b.csv")
+        assert table.result.tolist() == [success]
+
+
+def test_a_sweep_outlives_a_broken_executor():
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(2, context) as pool, pytest.warns(UserWarning, match="broke|failed"):
+        table = sweep(lambda n: os._exit(1) if n == 3 else n, {"n": range(10)}, executor=pool)
+    assert table.n[table.error.notna()].tolist() == [3]

@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import linprog
 
 import reference
-from fpdframe import Designer, InputError, TabularEnvironment, TargetError
-from fpdframe.analysis import conflicts, find_weight, pareto_front, trade_off, tune
+from fpdframe import Designer, InputError, TabularEnvironment, TargetError, WishSet
+from fpdframe.analysis import assess, conflicts, find_weight, pareto_front, trade_off, tune
 from fpdframe_plugins import (
     ActionCost,
     GridWorld,
@@ -81,15 +81,31 @@ def test_a_feasible_target_is_met(seed):
     achieved = occupancy @ found.design.rule()[:, 1]
     assert achieved >= target - 1e-6
     assert achieved <= target + 0.01 or found.weight == 0
-    assert occupancy[0] > most_time(model, 0, 1, target) - 0.05
+    assert occupancy[0] > 0.96 * most_time(model, 0, 1, target)
 
 
 def test_a_target_on_a_cost_is_a_ceiling():
     def costly(weight):
-        return Designer(room(), LookAhead(IdealStates("warm", weight) + ActionCost([0, 1])))
+        return Designer(room(), LookAhead(IdealStates("warm") + ActionCost([0, 10], weight)))
 
-    found = find_weight(costly, 0.5, wish=0)
-    assert found.achieved == pytest.approx(0.5, abs=0.01)
+    design = find_weight(costly, 2.0).design
+    heating = reference.long_run(dense(room()), design.rule()) @ design.rule()[:, 1]
+    assert 0.198 < heating <= 0.2 + 1e-6
+
+
+def test_a_users_weight_does_not_scale_what_is_measured():
+    class Warmth(WishSet):
+        def __init__(self, weight):
+            self.weight = weight
+
+        def desirability(self, environment):
+            return self.weight * environment.expect([0, 1, 0])
+
+    found = find_weight(lambda w: Designer(room(), LookAhead(IdealActions("off") + Warmth(w))), 0.4)
+    assert reference.long_run(dense(room()), found.design.rule())[1] == pytest.approx(
+        0.4, abs=0.002
+    )
+    assert assess(found.design)["score"].strategy == pytest.approx(found.achieved)
 
 
 def test_an_impossible_target_gives_the_best_that_can_be_had():

@@ -121,6 +121,7 @@ def test_a_problem_file_saved_on_windows(cli, room):
         ("[log]", "[design]\nnu = 0\n[log]", "[design]: nu must be"),
         ("[log]", '[design]\nstart = "hot"\n[log]', "start: Unknown state 'hot'"),
         ("[log]", "[learner]\nforgetting = 2\n[log]", "[learner]: forgetting must be"),
+        ("weight = 0.3", "weight = 1\ntarget = 0.5", "only one of the two"),
         ("weight = 0.3", "target = 1.5", "cannot be met"),
     ],
 )

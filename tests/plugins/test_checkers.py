@@ -62,7 +62,7 @@ BUILT_IN = [
     UniformRows(),
     DeterministicRows(),
     Dirichlet(4, 3),
-    Dirichlet(5000, 2, prior=1, forgetting=0.999),
+    Dirichlet(1500, 2, prior=1, forgetting=0.999),
     Dirichlet(room().states, room().actions, prior=room(), allowed=[[1, 0], [1, 1], [1, 1]]),
     ToyModel(),
     DiscretisedNormal(),

@@ -64,12 +64,18 @@ def test_a_design_from_a_log_never_rests_on_the_prior_alone():
     assert Designer(log, IdealStates([2])).agent().rule(0)[2] > 0.5
 
 
-def test_a_state_that_was_never_left_is_final_only_if_often_entered():
+def test_a_state_that_was_never_left_is_final_only_in_a_log_of_episodes():
     learner = Dirichlet(4, 2)
-    learner.observe_log(log_of([(0, 0, 1), (1, 0, 2)] + [(1, 1, 3)] * 3))
-    rows = dense(learner.offline_model())
-    assert rows[2, 0].tolist() == [0, 1, 0, 0]
-    assert rows[3, 0].tolist() == [0, 0, 0, 1]
+    learner.observe_log(log_of([(0, 0, 1), (1, 0, 2)]))
+    assert dense(learner.offline_model())[2, 0].tolist() == [0, 1, 0, 0]
+    learner.observe_log(log_of([(1, 1, 3)] * 3))
+    assert dense(learner.offline_model())[2:, 0].tolist() == [[0, 0, 1, 0], [0, 0, 0, 1]]
+
+
+def test_a_prior_that_is_knowledge_keeps_untried_actions():
+    learner = Dirichlet(4, 2, prior=TabularEnvironment(TABLE), weight=1000)
+    learner.observe(0, 0, 0)
+    assert Designer(learner, IdealStates([0])).design().environment.allowed.all()
 
 
 def test_draws_have_the_moments_of_the_posterior():

@@ -112,6 +112,49 @@ def test_a_users_wish_with_rare_rewards_gets_the_same_strategy():
     np.testing.assert_allclose(rare.rule(), common.rule(), atol=1e-4)
 
 
+def chain_with_a_temptation(length, advance, reset, prize):
+    """Action 0 goes back to the start, which pays a little; action 1 makes for the end."""
+    table, here = np.zeros((length, 2, length)), np.arange(length)
+    table[:, 0, 0], table[:, 1, 0] = 1, reset
+    table[here, 1, np.minimum(here + 1, length - 1)] += advance
+    table[here, 1, here] += 1 - advance - reset
+    rewards = np.zeros((length, 2))
+    rewards[0, 0], rewards[-1, 1] = prize, 1
+    return table, rewards
+
+
+def with_a_trap(seed):
+    table = dense(random_sparse(12, 3, 2, seed)).copy()
+    table[1] = np.eye(12)[1]
+    return table, table[:, :, 0]
+
+
+@pytest.mark.parametrize(
+    ("table", "rewards"),
+    [
+        chain_with_a_temptation(100, 0.01, 0, 0.3),
+        chain_with_a_temptation(600, 1, 0, 0.6),
+        chain_with_a_temptation(40, 0.6, 0.4, 0),
+        *map(with_a_trap, range(25)),
+    ],
+)
+def test_slow_ways_rare_rewards_and_traps_from_every_start(table, rewards):
+    model = TabularEnvironment(table)
+    process, rule = MDP(model, rewards), Designer(model, LookAhead(Reward(rewards))).design().rule()
+    policy = process.solve(Average()).policy if len(table) == 12 else np.ones(len(table), int)
+    best = process.evaluate(policy, Average()).gain
+    ours, random = (process.evaluate(each, Average()).gain for each in (rule, uniform(model)))
+    assert (best - ours <= 0.11 * (best - random) + 1e-3 * best).all()
+
+
+def test_one_very_dear_action_does_not_drown_the_goal():
+    grid = GridWorld(5, "plain")
+    wishes = LookAhead(IdealStates([(5, 5)]) + ActionCost({"up": 100}))
+    assert Chain(grid, Designer(grid, wishes).design().rule()).long_run()[-1] > 0.65
+    run = Designer(Dirichlet(grid.states, grid.actions), wishes).run(grid, 500, seed=0)
+    assert run.action_counts[0] == 0
+
+
 def test_when_nothing_is_at_stake_the_rule_is_even():
     for wish in (IdealActions(["off", "on"]), IdealStates(["cold", "warm", "hot"])):
         np.testing.assert_allclose(Designer(room(), LookAhead(wish)).design().rule(), 0.5)

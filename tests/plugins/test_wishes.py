@@ -43,8 +43,12 @@ def test_forbidden_finds_out_whether_where_names_states_or_actions():
     assert on_states.forbidden_states(HOUSE).tolist() == [False, True] * 3
     assert on_actions.forbidden_actions(HOUSE).tolist() == [[False, True]] * 6
     assert on_states.forbidden_actions(HOUSE) is on_actions.forbidden_states(HOUSE) is None
-    with pytest.raises(InputError, match="one Forbidden wish for each"):
-        Forbidden(where={"air": "stale", "fan": "on"}).forbidden_states(HOUSE)
+    for wish in (
+        Forbidden(where={"air": "stale", "fan": "on"}),
+        Forbidden(actions="on", where={"air": "stale"}),
+    ):
+        assert wish.forbidden_actions(HOUSE).tolist() == [[False, False], [False, True]] * 3
+        assert wish.forbidden_states(HOUSE) is None
 
 
 def test_a_condition_that_nothing_meets_is_an_error():

@@ -72,12 +72,13 @@ class Posterior(Estimate):
 
     @cached_property
     def observed(self) -> Environment:
-        """The frequencies seen. Smoothing is ignored, and an untried action stays put."""
+        """The frequencies seen. An untried action follows a pooled prior, and else stays put."""
         if self._informed:
             return self
-        untried = np.flatnonzero(self._seen.sum(axis=1) == 0)
-        stays = np.ones(len(untried)), (untried, untried // self.shape[1])
-        table = shares(self._seen) + sparse.csr_array(stays, shape=self._seen.shape)
+        states, actions = self.shape
+        staying = sparse.eye_array(states, format="csr")[np.repeat(np.arange(states), actions)]
+        untried = sparse.diags_array((self._seen.sum(axis=1) == 0).astype(float))
+        table = shares(self._seen) + untried @ (staying if self.implicit else self._prior.matrix)
         return TabularEnvironment(table, self.states, self.actions, self._prior.allowed)
 
     def draw(self, random: np.random.Generator, count: int) -> Any:

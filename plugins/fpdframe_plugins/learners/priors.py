@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fpdframe import Array, Environment, Mask, Positions, Space, TabularEnvironment
 
-#: A state that was entered so often, and never left, is taken to end an episode.
+#: A state that was entered so often, and never left, must end an episode.
 _FINAL_AFTER = 3
 
 
@@ -44,14 +44,17 @@ def pooled(counts: Any, states: Space, actions: Space, allowed: Mask) -> Environ
     """Each state's observed transitions, pooled over its actions.
 
     An even prior would make a rarely tried action look like a shortcut to everywhere; this one
-    makes it look like the other actions. A state that was never left has nothing to pool. If it
-    was entered once or twice, it is taken to lead back where it was entered from, so that the
-    last row of a log is neither a trap nor a haven. Otherwise it stays where it is.
+    makes it look like the other actions.
+
+    A state that was never left has nothing to pool. It ends an episode, and stays, if it was
+    entered often, or if most of the log's endings are of that kind. Otherwise it is taken to lead
+    back where it was entered from, so that the last row of a log is neither a trap nor a haven.
     """
     count, cells = len(states), counts.tocoo()
     moves = sparse.csr_array((cells.data, (cells.row // len(actions), cells.col)), (count, count))
     never_left, entered = moves.sum(axis=1) == 0, moves.sum(axis=0)
     passing = never_left & (entered > 0) & (entered < _FINAL_AFTER)
+    passing &= 2 * entered[passing].sum() >= entered[never_left].sum()
     back = sparse.diags_array(passing.astype(float)) @ moves.T
     moves = moves + back + sparse.diags_array((never_left & ~passing).astype(float))
     rows = shares(moves)[np.repeat(np.arange(count), len(actions))]

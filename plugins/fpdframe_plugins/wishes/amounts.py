@@ -6,18 +6,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fpdframe import Array, Environment, InputError, Space, as_finite, check_number
+from fpdframe import Array, Environment, InputError, Space, as_finite
 
 Amounts: TypeAlias = Array | Mapping[Any, float]
 
 
 def as_amounts(name: str, values: ArrayLike | Mapping[Any, float]) -> Amounts:
     """A checked copy."""
-    if not isinstance(values, Mapping):
-        return as_finite(name, values, minimum=0)
-    for label, value in values.items():
-        check_number(f"{name}[{label!r}]", value, at_least=0)
-    return dict(values)
+    numbers = as_finite(name, list(values.values()) if isinstance(values, Mapping) else values)
+    if (lowest := numbers.min(initial=0)) < 0:
+        raise InputError(
+            f"{name} must be at least 0, but include {lowest:g}. Add {-lowest:g} to every one."
+        )
+    return (
+        dict(zip(values, numbers.tolist(), strict=True)) if isinstance(values, Mapping) else numbers
+    )
 
 
 def per_member(name: str, values: Amounts, space: Space) -> Array:

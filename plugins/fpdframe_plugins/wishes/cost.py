@@ -6,7 +6,7 @@ from typing import Any, final
 import attrs
 from numpy.typing import ArrayLike
 
-from fpdframe import Array, Environment, ScoredWish
+from fpdframe import Array, Environment, ScoredWish, check_number
 from fpdframe_plugins.wishes.amounts import Amounts, as_amounts, per_pair
 
 
@@ -25,15 +25,20 @@ class ActionCost(ScoredWish):
     Args:
         costs: Non-negative; one per action, one per state and action, or a mapping from action
             labels, in which the others cost nothing.
+        weight: The factor that turns these costs into ``g``.
     """
 
     costs: Amounts = attrs.field(converter=_costs)
+    weight: float = 1.0
+
+    def __attrs_post_init__(self) -> None:
+        check_number("weight", self.weight, at_least=0)
 
     def scores(self, environment: Environment) -> None:
         return None
 
     def cost(self, environment: Environment) -> Array:
-        return per_pair("costs", self.costs, environment)
+        return self.weight * per_pair("costs", self.costs, environment)
 
     def describe(self) -> str:
         return "cost"

@@ -3,7 +3,6 @@
 from typing import final
 
 import attrs
-import numpy as np
 
 from fpdframe import Environment, InputError, Label, Mask, ScoredWish, Where
 from fpdframe_plugins.wishes import selection
@@ -21,8 +20,8 @@ class Forbidden(ScoredWish):
     Args:
         states: Labels of states.
         actions: Labels of actions.
-        where: Conditions on named attributes. Those on states together pick forbidden states,
-            and those on actions pick forbidden actions. One wish takes one of the two kinds.
+        where: Conditions on named attributes, of states or of actions. If the wish names actions,
+            here or in ``actions``, conditions on states say where those actions are forbidden.
     """
 
     states: tuple[Label, ...] | None = attrs.field(
@@ -41,29 +40,32 @@ class Forbidden(ScoredWish):
         return None
 
     def forbidden_states(self, environment: Environment) -> Mask | None:
-        where = None if self._where_is_on_actions(environment) else self.where
+        on_states, on_actions = self._conditions(environment)
+        where = {} if self.actions or on_actions else on_states
         if not self.states and not where:
             return None
         return selection.select(environment.states, self.states or None, where)
 
     def forbidden_actions(self, environment: Environment) -> Mask | None:
-        where = self.where if self._where_is_on_actions(environment) else None
-        if not self.actions and not where:
+        on_states, on_actions = self._conditions(environment)
+        if not self.actions and not on_actions:
             return None
-        chosen = selection.select(environment.actions, self.actions or None, where)
-        return np.broadcast_to(chosen, environment.shape)
+        if self.states and on_states:
+            raise InputError(
+                "With both states and actions, it is not clear which of them where narrows. "
+                "Write one Forbidden wish for each."
+            )
+        chosen = selection.select(environment.actions, self.actions or None, on_actions)
+        return selection.select(environment.states, None, on_states)[:, None] & chosen
 
     def describe(self) -> str:
         named = (*(self.states or ()), *(self.actions or ()))
         return "never " + selection.phrase(named or None, self.where)
 
-    def _where_is_on_actions(self, environment: Environment) -> bool:
-        named = set(self.where or ())
-        on_states = named & {part.name for part in environment.states.attributes}
-        on_actions = named & {part.name for part in environment.actions.attributes}
-        if on_states and on_actions:
-            raise InputError(
-                f"Forbidden's where names both states ({', '.join(sorted(on_states))}) and actions "
-                f"({', '.join(sorted(on_actions))}). Write one Forbidden wish for each."
-            )
-        return bool(on_actions)
+    def _conditions(self, environment: Environment) -> tuple[Where, Where]:
+        """Those on states, and those on actions. A name that both have is the state's."""
+        where = self.where or {}
+        names = {part.name for part in environment.actions.attributes}
+        names -= {part.name for part in environment.states.attributes}
+        on_actions = {name: where[name] for name in where if name in names}
+        return {name: where[name] for name in where if name not in names}, on_actions

@@ -11,7 +11,6 @@ from typing import Any, final
 
 import attrs
 import numpy as np
-from scipy import sparse
 
 from fpdframe import (
     Array,
@@ -23,14 +22,14 @@ from fpdframe import (
     check_number,
     cost_of,
     desirability_of,
-    fewest_steps,
     log_normalise,
-    successor_graph,
 )
-from fpdframe.mdp import MDP, Chain, Criterion, Discounted, Solution
+from fpdframe.mdp import MDP, Chain, Criterion, Discounted
+from fpdframe_plugins.wishes.planning import Plan, plan_for
 from fpdframe_plugins.wishes.sharpness import find_sharpness
 
-_SHORTEST_VIEW, _LONGEST_VIEW = 1e3, 1e6
+#: A start whose gap is below this share of its value is held to that share instead.
+_IMMATERIAL = 0.01
 #: Advantages below this share of the largest value are rounding, and count as ties.
 _NOISE = 1e-13
 
@@ -43,10 +42,10 @@ class LookAhead(WishSet):
     Args:
         wishes: Any wishes that have a ``ρ`` or a cost. What they forbid stays forbidden.
         attain: The share of the gap between a random strategy and the best one to close at
-            ``ν = 1``, above 0 and below 1. The gap is averaged over the starting states.
-        criterion: How rewards add up. By default they are discounted, with a view that is ten
-            times the model's longest way to a reward plus its longest wait, and at least 1,000
-            steps.
+            ``ν = 1``, above 0 and below 1. That holds on average over the starting states, and no
+            start is left with more than twice as much open.
+        criterion: How rewards add up. By default they are discounted over a view of 1,000 to
+            1,000,000 steps, which is chosen from the model.
     """
 
     wishes: WishSet
@@ -72,23 +71,21 @@ class LookAhead(WishSet):
         return np.exp(self.log_desirability(environment))
 
     def log_desirability(self, environment: Environment) -> Array:
-        rewards = self._rewards(environment)
-        if not rewards.any():
-            return rewards
-        process = MDP(environment, rewards)
-        criterion = self.criterion or Discounted(1 - 1 / _view(environment, rewards))
-        solution = process.solve(criterion, tolerance=_tolerance(criterion))
-        noise = _NOISE * np.abs(solution.values).max()
-        advantage = np.where(solution.advantage < -noise, solution.advantage, 0.0)
-
-        shortfall = _shortfall(process, criterion, solution, advantage)
-        gap = shortfall(environment.allowed / environment.allowed.sum(axis=1, keepdims=True))
-        sharpness = find_sharpness(
-            lambda sharpness: shortfall(np.exp(log_normalise(sharpness * advantage))) / gap,
-            advantage if gap > noise else np.zeros(1),
-            1 - self.attain,
+        desirability, cost = (
+            desirability_of(self.wishes, environment),
+            cost_of(self.wishes, environment),
         )
-        return sharpness / 2 * advantage
+        rewards = np.zeros(environment.shape) + (0.0 if desirability is None else desirability)
+        rewards -= 0.0 if cost is None else cost
+        if self.criterion is None:  # where a constant changes nothing, it only costs digits
+            rewards -= rewards[environment.allowed].min()
+        rewards[~environment.allowed] = 0.0
+        if not (scale := np.abs(rewards).max()):
+            return rewards
+        process = MDP(environment, rewards / scale)
+        plan = plan_for(process, self.criterion)
+        stake = None if desirability is None or cost is None else desirability / scale
+        return _log_odds(process, plan, stake, 1 - self.attain) / 2
 
     def forbidden_states(self, environment: Environment) -> Mask | None:
         return self.wishes.forbidden_states(environment)
@@ -102,51 +99,43 @@ class LookAhead(WishSet):
     def stated(self) -> tuple[WishSet, ...]:
         return self.wishes.stated()
 
-    def _rewards(self, environment: Environment) -> Array:
-        """``ρ − g`` on a scale of 1, so that rare rewards are solved as exactly as any."""
-        rewards = np.zeros(environment.shape)
-        if (desirability := desirability_of(self.wishes, environment)) is not None:
-            rewards += desirability
-        if (cost := cost_of(self.wishes, environment)) is not None:
-            rewards -= cost
-        if self.criterion is None:  # where a constant changes nothing, it only costs digits
-            rewards -= rewards[environment.allowed].min()
-        rewards[~environment.allowed] = 0.0
-        return np.asarray(rewards / (np.abs(rewards).max() or 1.0))
+
+def _log_odds(process: MDP, plan: Plan, stake: Array | None, wanted: float) -> Array:
+    """``2β · advantage``, with the ``β`` that leaves the wanted share of the gap open."""
+    model, solution = process.environment, plan.solution
+    noise = _NOISE * np.abs(solution.values).max()
+    advantage = np.where(solution.advantage < -noise, solution.advantage, 0.0)
+    shortfall = _shortfall(process, plan, advantage)
+    gap = shortfall(model.allowed / model.allowed.sum(axis=1, keepdims=True))
+    if stake is not None:
+        # Shunning one very dear action would close most of the gap by itself. So the gap counts
+        # for no more than all the ρ that the best strategy earns.
+        earned = _earned(MDP(model, stake), plan.criterion, solution.policy)
+        gap = np.minimum(gap, earned) if earned.mean() > noise else gap
+    best = np.abs(solution.values if solution.gain is None else solution.gain)
+    material = np.maximum(gap, _IMMATERIAL * best + 100 * (solution.error_bound + noise))
+    advantage[plan.ruinous] = -np.inf
+    if gap.mean() <= noise:
+        return advantage
+
+    def loss(sharpness: float) -> float:
+        lost = shortfall(np.exp(log_normalise(sharpness * advantage)))
+        return float(max(lost.mean() / gap.mean(), (lost / material).max() / 2))
+
+    return find_sharpness(loss, advantage, wanted) * advantage
 
 
-def _view(environment: Environment, rewards: Array) -> float:
-    """How many steps ahead to look, so that far goals and long waits are in sight."""
-    if environment.implicit:
-        return _SHORTEST_VIEW
-    way = fewest_steps(successor_graph(environment), rewards.max(axis=1) > 0.5).max()
-    matrix: Any = sparse.csr_array(environment.matrix)
-    rows = np.flatnonzero(environment.allowed)
-    staying = matrix[rows, rows // environment.shape[1]]
-    wait = 1 / (1 - staying.max(where=staying < 1, initial=0.0))
-    return float(np.clip(10 * (way + wait), _SHORTEST_VIEW, _LONGEST_VIEW))
-
-
-def _tolerance(criterion: Criterion) -> float:
-    """A bound on the values that floating point can still certify at a long view."""
-    view = 1 / (1 - criterion.discount) if isinstance(criterion, Discounted) else 0.0
-    return max(1e-6, 1e-13 * view**2)
-
-
-def _shortfall(
-    process: MDP, criterion: Criterion, solution: Solution, advantage: Array
-) -> Callable[[Array], float]:
-    """A function that gives how much less a rule earns than the best, averaged over the states."""
+def _shortfall(process: MDP, plan: Plan, advantage: Array) -> Callable[[Array], Array]:
+    """A function that gives how much less a rule earns than the best, from each state."""
+    criterion, model = plan.criterion, process.environment
     if isinstance(criterion, Discounted):
         # What a rule loses is the discounted sum of its advantages, with nothing to cancel.
-        regret = np.where(process.environment.allowed, -advantage, 0.0)
-        return lambda rule: float(
-            Chain(process.environment, rule).discounted_values(regret, criterion.discount).mean()
-        )
+        regret = np.where(model.allowed, -advantage, 0.0)
+        return lambda rule: Chain(model, rule).discounted_values(regret, criterion.discount)
+    best = _earned(process, criterion, plan.solution.policy)
+    return lambda rule: best - _earned(process, criterion, rule)
 
-    def earned(policy: Any) -> float:
-        result = process.evaluate(policy, criterion)
-        return float((result.values if result.gain is None else result.gain).mean())
 
-    best = earned(solution.policy)
-    return lambda rule: best - earned(rule)
+def _earned(process: MDP, criterion: Criterion, policy: Any) -> Array:
+    result = process.evaluate(policy, criterion)
+    return result.values if result.gain is None else result.gain

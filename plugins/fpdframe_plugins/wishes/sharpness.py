@@ -20,7 +20,7 @@ _SPACING = 0.25
 
 
 def find_sharpness(loss: Callable[[float], float], advantage: Array, wanted: float) -> float:
-    """The sharpness at which ``loss``, which is 1 for the random rule, comes down to ``wanted``."""
+    """The sharpness at which ``loss``, about 1 for the random rule, comes down to ``wanted``."""
     regrets = -advantage[np.isfinite(advantage) & (advantage < 0)]
     if not regrets.size:
         return 1.0

@@ -37,9 +37,13 @@ class Scenario:
         return self.designer.run(self.world, steps, self.start, seed)
 
     def outcomes(self, run: Run) -> dict[str, float]:
-        """Each wish's mean over the steps of a run."""
-        taken = run.states[:-1], run.actions
-        return {each.name: float(each.table[taken].mean()) for each in self.measures}
+        """Each wish's mean over a run; for one on actions, until the episode ends."""
+        states, found = run.states[:-1], {}
+        for each in self.measures:
+            amounts = each.table[states, run.actions]
+            counted = amounts if each.final is None else amounts[~each.final[states]]
+            found[each.name] = float(counted.mean()) if counted.size else 0.0
+        return found
 
 
 def run_scenario(
