@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from fpdframe.cli.output import JsonFlag, check_outputs, note, print_json, print_table, to_json
-from fpdframe.core.errors import InputError, located
+from fpdframe.core.errors import InputError, listing, located
 
 if TYPE_CHECKING:
-    from fpdframe.mdp import Criterion, Method
+    from fpdframe.mdp import MDP, Criterion, Method
 
 
 def mdp(
@@ -47,6 +47,7 @@ def mdp(
     criterion = _criterion(discount, horizon, total, average)
     check_outputs([(output, (".csv", ".json"))], [file])
     process = read_mdp(file, encoding=encoding, decimal=decimal, sheet=sheet)
+    _note_terminal(process)
     with located(file):
         solution = process.solve(criterion, tolerance, cast("Method | None", method))
 
@@ -85,6 +86,17 @@ def _criterion(
     if discount is not None:
         return Discounted(discount)
     return Total() if total else Average()
+
+
+def _note_terminal(process: "MDP") -> None:
+    """Name the states where nothing more happens, since a misspelt next state makes one."""
+    import numpy as np
+
+    world, table = process.environment, cast("Any", process.environment.matrix)
+    pairs = np.arange(world.allowed.size)
+    staying = table[pairs, pairs // world.shape[1]].reshape(world.shape) == 1
+    if (terminal := (staying & (process.rewards == 0)).all(axis=1)).any():
+        note(f"Terminal states: {listing(world.states.labels(terminal))}.")
 
 
 def _show(result: dict[str, Any]) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.mdp.bellman import (
     MOST_BACKUPS,
@@ -32,7 +33,7 @@ from fpdframe.mdp.groups import group_peaks
 from fpdframe.mdp.linear import SMALL
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.stopping import Stopping
-from fpdframe.mdp.structure import Components, Moves
+from fpdframe.mdp.structure import EndComponents, Moves
 
 _LEAST_LEAK = 1e-13
 _TRIAL_BACKUPS = 10
@@ -71,7 +72,8 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
             # Step 3 only picks the policy. Its range cannot close if the bias is astronomical.
             found = level(bellman, np.zeros(len(paid)))._replace(gain=gain, error=error)
     chain = Chain(environment, found.policy)
-    error = max(found.error, size(chain.gain(paid) - found.gain) + ROUNDING * size(paid))
+    shortfall = size(chain.gain(paid) - found.gain) + ROUNDING * size(chain.step_rewards(paid))
+    error = max(found.error, shortfall)
     check_reached(error, tolerance)
     return Solution(
         environment,
@@ -84,7 +86,7 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
 
 
 def _keeping_gain(bellman: Bellman, gains: Array) -> Bellman:
-    """Step 3."""
+    """Step 3: the process that keeps each state's gain, and is paid what exceeds it."""
     environment = bellman.environment
     ahead = np.where(environment.allowed, environment.expect(gains), -np.inf)
     kept = np.minimum(gains, over_actions(np.maximum, ahead)) - 4 * ROUNDING * size(gains)
@@ -93,31 +95,37 @@ def _keeping_gain(bellman: Bellman, gains: Array) -> Bellman:
 
 
 def _gains(
-    bellman: Bellman, moves: Moves, components: Components, tolerance: float, method: Method | None
+    bellman: Bellman,
+    moves: Moves,
+    components: EndComponents,
+    tolerance: float,
+    method: Method | None,
 ) -> tuple[Array, float]:
     """Steps 1 and 2: the best gain of each state, and a bound on its error."""
-    environment, members = bellman.environment, np.flatnonzero(components.members)
-    inside = _within(bellman, components)
-    groups = np.unique(components.groups[members], return_inverse=True)[1]
-    _, policy, _, spread = _level(inside, np.zeros(len(groups)), groups, tolerance, method)
-    paid = inside.chosen(inside.rewards, policy)
-    payoffs = np.full(environment.shape[0], -np.inf)
-    payoffs[members] = Chain(inside.environment, policy).gain(paid)
-    if np.ptp(payoffs[members]) == 0:
-        return np.full(len(payoffs), payoffs[members[0]]), 2 * spread
+    environment, groups = bellman.environment, components.groups
+    inner_rewards = np.where(components.inner, bellman.rewards, -np.inf)
+    payoffs, spread = over_actions(np.maximum, inner_rewards), 0.0
+    # That is the gain of a component of one state already.
+    if len(members := np.flatnonzero(np.bincount(groups)[groups] > 1)):
+        inside = _within(environment, inner_rewards[members], members)
+        numbers = np.unique(groups[members], return_inverse=True)[1]
+        _, policy, _, spread = _level(inside, np.zeros(len(members)), numbers, tolerance, method)
+        payoffs[members] = Chain(inside.environment, policy).gain(
+            inside.chosen(inside.rewards, policy)
+        )
+    if (payoffs[components.members] == payoffs.max()).all():
+        return np.full(len(payoffs), payoffs.max()), 2 * spread
     nothing = np.where(environment.allowed, 0.0, -np.inf)
     found = Stopping(moves, nothing, payoffs, components).solve(tolerance, method)
     return found.values, 2 * spread + found.error
 
 
-def _within(bellman: Bellman, components: Components) -> Bellman:
-    """The process that keeps to the end components."""
-    members = np.flatnonzero(components.members)
-    inner = components.inner[members]
+def _within(environment: Environment, rewards: Array, members: Positions) -> Bellman:
+    """The process among some states, whose actions with a finite reward stay among them."""
+    inner = rewards > -np.inf
     rows = (members[:, None] * inner.shape[1] + np.arange(inner.shape[1])).reshape(-1)
-    matrix = sparse.csr_array(bellman.environment.matrix)[rows][:, members]
+    matrix = sparse.csr_array(environment.matrix)[rows][:, members]
     matrix = sparse.diags_array(inner.reshape(-1).astype(float)) @ matrix
-    rewards = np.where(inner, bellman.rewards[members], -np.inf)
     return Bellman(TabularEnvironment(matrix, allowed=inner), rewards, 1)
 
 
@@ -126,7 +134,7 @@ def _level(
 ) -> _Levelled:
     """Make ``Th − h`` constant within each of some closed groups of states."""
     by_backups, previous = method == "value-iteration", np.inf
-    leak = 1e-3 * tolerance / max(size(bellman.rewards[bellman.rewards > -np.inf]), tolerance)
+    leak = 1e-3 * tolerance / max(size(over_actions(np.maximum, bellman.rewards)), tolerance)
     for attempts in range(MOST_BACKUPS):
         values = values - _middles(groups, values)[0]
         backed_up, policy = bellman.greedy(values)

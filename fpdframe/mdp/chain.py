@@ -1,7 +1,7 @@
 """The Markov chain that a decision rule makes of an environment."""
 
 from functools import cached_property
-from typing import Any, NamedTuple, cast, final
+from typing import Any, NamedTuple, final
 
 import attrs
 import numpy as np
@@ -162,15 +162,17 @@ class Chain:
         return mixed.steps if mixed else None
 
     def _mix(self, values: Array) -> Mixed | None:
+        """The quick way to gain and bias, unless the exact one is cheap or ready."""
         if len(values) <= SMALL or "_long_run" in vars(self):
             return None
-        if not self._mixed or not np.array_equal(self._mixed[0], values):
-            self._mixed[:] = values, mix(self.expect, values)
-        return cast("Mixed | None", self._mixed[1])
+        if (key := values.tobytes()) not in self._mixed:
+            self._mixed.clear()
+            self._mixed[key] = mix(self.expect, values)
+        return self._mixed[key]
 
     @cached_property
-    def _mixed(self) -> list[Any]:
-        return []
+    def _mixed(self) -> dict[bytes, Mixed | None]:
+        return {}
 
     @cached_property
     def _latest(self) -> dict[float, Discounting]:

@@ -10,6 +10,7 @@ iteration), all the way (policy iteration), or by sweeps until an exact step loo
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) 
         values=found.backed_up + shift,
         policy=found.policy,
         error_bound=bound,
-        ranking=lambda: bellman.q(found.relative),
+        ranking=partial(bellman.q, found.relative),
     )
 
 

@@ -102,7 +102,13 @@ class Absorption:
 
     def totals(self, rewards: Array) -> Array:
         """The expected sum of rewards until the end, from each state."""
-        return self._solve(rewards, transposed=False)
+        totals = self._solve(rewards, transposed=False)
+        if not np.isfinite(totals).all():
+            raise ConvergenceError(
+                "The process lingers so long that its total reward overflows floating point. "
+                "Use a discount."
+            )
+        return totals
 
     def steps(self) -> Array:
         """The expected number of steps until the end; ``inf`` if too many for floating point."""

@@ -9,7 +9,7 @@ from fpdframe.mdp.bellman import check_reached
 from fpdframe.mdp.chain import Reach
 from fpdframe.mdp.rules import as_state_mask
 from fpdframe.mdp.stopping import Stopping
-from fpdframe.mdp.structure import Moves
+from fpdframe.mdp.structure import EndComponents, Moves
 
 _TOLERANCE = 1e-8
 _WORST_ERROR = 1e-6
@@ -30,6 +30,11 @@ def can_stay(environment: Environment, within: ArrayLike) -> Mask:
     moves = Moves(environment)
     keeping = moves.lasting(environment.allowed & inside[:, None], np.zeros_like(inside))
     return environment.allowed & ~moves.may_enter(~over_actions(np.logical_or, keeping))
+
+
+def end_components(environment: Environment) -> EndComponents:
+    """The largest sets of states in which some strategy stays for ever and goes everywhere."""
+    return Moves(environment).components(environment.allowed)
 
 
 def best_reach(environment: Environment, targets: ArrayLike) -> Reach:

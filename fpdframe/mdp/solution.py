@@ -48,11 +48,11 @@ class Evaluation:
 
 
 @final
-@attrs.frozen(slots=False, eq=False, kw_only=True)
+@attrs.frozen(slots=False, eq=False)
 class Solution:
     """The optimal values and a policy that attains them; of the first step, if steps differ."""
 
-    _environment: Environment = attrs.field(repr=False, kw_only=False)
+    _environment: Environment = attrs.field(repr=False)
     #: The value of each state. Under :class:`Average` it is the policy's bias.
     values: Array = attrs.field(converter=_locked)
     #: The position of the action to take in each state.
@@ -62,8 +62,9 @@ class Solution:
     error_bound: float = attrs.field(converter=float)
     #: The reward per step from each state under :class:`Average`, and otherwise ``None``.
     gain: Array | None = attrs.field(default=None, converter=_locked)
-    _ranking: Callable[[], Array] = attrs.field(repr=False)
-    _schedule: Schedule | None = attrs.field(default=None, repr=False)
+    # Gives the actions' values up to a constant for each state, if they are asked for.
+    _ranking: Callable[[], Array] = attrs.field(repr=False, kw_only=True)
+    _schedule: Schedule | None = attrs.field(default=None, repr=False, kw_only=True)
 
     @cached_property
     def advantage(self) -> Array:

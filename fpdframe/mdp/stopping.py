@@ -28,7 +28,7 @@ from fpdframe.mdp.bellman import (
 from fpdframe.mdp.groups import first_best, group_peaks
 from fpdframe.mdp.linear import SMALL, absorption_at
 from fpdframe.mdp.long_run import LongRun, closed_classes
-from fpdframe.mdp.structure import Components, Moves
+from fpdframe.mdp.structure import EndComponents, Moves
 
 _STOP = -1
 #: Backups between two evaluations. They carry a gain further for much less.
@@ -55,10 +55,10 @@ class Stopping:
     """
 
     def __init__(
-        self, moves: Moves, rewards: Array, payoffs: Array, free: Components | None = None
+        self, moves: Moves, rewards: Array, payoffs: Array, free: EndComponents | None = None
     ) -> None:
         self._moves, self._usable = moves, rewards > -np.inf
-        self._free = free or Components(np.arange(len(payoffs)), np.zeros_like(self._usable))
+        self._free = free or EndComponents(np.arange(len(payoffs)), np.zeros_like(self._usable))
         self._groups = self._free.groups
         self._bellman = Bellman(moves.environment, np.where(self._free.inner, -np.inf, rewards), 1)
         self._payoffs = group_peaks(self._groups, payoffs)

@@ -14,7 +14,7 @@ from fpdframe.core.graph import fewest_steps
 _POCKET = 32
 
 
-class Components(NamedTuple):
+class EndComponents(NamedTuple):
     """Maximal end components: sets in which a process can stay for ever and go everywhere."""
 
     #: A number from 0 for each state. A state in no component has a number to itself.
@@ -70,7 +70,7 @@ class Moves:
             self._spread(usable, options, groups, newly.tolist())
         return usable
 
-    def components(self, usable: Mask) -> Components:
+    def components(self, usable: Mask) -> EndComponents:
         """The maximal end components that the usable actions form."""
         from scipy.sparse.csgraph import connected_components
 
@@ -85,7 +85,7 @@ class Moves:
             inner &= ~leaving
             if rounds > 2:
                 self._peel(inner, np.flatnonzero(leaving.any(axis=1)).tolist())
-        return Components(np.unique(labels, return_inverse=True)[1], inner | pauses)
+        return EndComponents(np.unique(labels, return_inverse=True)[1], inner | pauses)
 
     @cached_property
     def _matrix(self) -> Any:

@@ -66,7 +66,7 @@ class Sweeper:
             left = float(term.max() - term.min())
         self.work += sweeps * each + _OVERHEAD
         self.rate = -math.log(left) / (sweeps * each) if left and sweeps else math.inf
-        return np.multiply(total, spread, dtype=np.float64)
+        return np.asarray(total, dtype=np.float64) * spread
 
     def _step(self, term: Any) -> Any:
         if self._stencil:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 import mdp_models as models
 import mdp_oracles as oracle
 from fpdframe import InputError, TabularEnvironment
-from fpdframe.mdp import Chain, Total, best_reach, can_stay
+from fpdframe.mdp import Chain, Total, best_reach, can_stay, end_components
 from fpdframe_plugins import GridWorld
 
 
@@ -133,6 +133,21 @@ def test_a_gambler_on_a_long_line_who_may_also_wait():
     betting = world.restricted(np.tile([False, True], (count, 1)))
     assert np.flatnonzero(can_stay(betting, line > 0).any(axis=1)).tolist() == [count - 1]
     assert_allclose(best_reach(world, at(count, 0, count - 1)).steps, line * line[::-1], rtol=1e-7)
+
+
+def test_end_components():
+    moves = {
+        (0, 0): {1: 1},
+        (1, 0): {0: 1},
+        (1, 1): {0: 0.5, 2: 0.5},
+        (2, 0): {3: 1},
+        (3, 0): {3: 1},
+    }
+    world = models.from_moves({pair: (0, ends) for pair, ends in moves.items()}).environment
+    groups, inner = end_components(world)
+    assert groups[0] == groups[1]
+    assert len(set(groups)) == 3
+    assert np.argwhere(inner).tolist() == [[0, 0], [1, 0], [3, 0]]
 
 
 def test_a_set_must_be_a_mask():

@@ -70,6 +70,13 @@ class TestEveryMethod:
         with pytest.raises(InputError, match=r"unbounded.*average criterion"):
             from_moves({(0, 0): (reward, {0: 1})}).solve(Total(), method=method)
 
+    def test_a_huge_penalty_that_is_never_paid_costs_no_accuracy(self, method):
+        moves = {(0, 0): (-1e15, {0: 1}), (0, 1): (1, {1: 1}), (1, 0): (0, {1: 1})}
+        for criterion in (Discounted(0.99), Total(), Average()):
+            assert_allclose(
+                from_moves(moves).solve(criterion, method=method).values, [1, 0], atol=1e-6
+            )
+
     def test_constant_rewards_tie_every_action(self, method):
         mdp = process(models.dense(30, 4)[0], np.full(30, 3.0))
         assert_allclose(mdp.solve(Discounted(0.99), method=method).values, 300, atol=1e-6)

@@ -88,6 +88,7 @@ def test_each_criterion(cli, write, options, key, first):
 
 def test_the_table_and_the_files_agree(cli, write, tmp_path):
     shown = cli("mdp", write(), "--total", "--output", tmp_path / "out.csv")
+    assert "Terminal states: 'done'." in shown.err
     assert ["007", "gó", "8.000000"] in map(str.split, shown.out.splitlines())
     assert (tmp_path / "out.csv").read_text("utf-8").startswith("state,action,value\n007,gó,8.0\n")
     printed = cli("mdp", write(), "--total", "--json", "--output", tmp_path / "out.json").json
