@@ -14,7 +14,7 @@ from fpdframe.mdp.sweeps import Sweeper
 
 _FEWEST_BEFORE_EXACT = 150
 _MOST_REFINEMENTS = 6
-#: With so few entries, gathering a policy's rows costs more than several backups.
+#: With so few entries, gathering a policy's rows costs several backups, and a check costs one.
 _TINY = 6_000
 
 
@@ -31,7 +31,9 @@ class Evaluator:
         environment = self._bellman.environment
         self._implicit = is_implicit(environment)
         self._always_exact = exact or environment.shape[0] <= SMALL
-        self._plain_backups = 30 if not self._implicit and environment.matrix.size < _TINY else 1
+        is_tiny = not self._implicit and environment.matrix.size < _TINY
+        # The first greedy policy is rarely worth gathering, so value iteration comes first.
+        self._plain_rounds, self._unchecked = (6, 4) if is_tiny else (1, 0)
         self._cost: float = _FEWEST_BEFORE_EXACT
         self._sweeper: Sweeper | None = None
         self._rough = True
@@ -46,8 +48,10 @@ class Evaluator:
         if self._always_exact:
             policy = self._steadied(policy, backed_up, change)
             return self._solve(policy, self._equations(policy))
-        if self._plain_backups:
-            self._plain_backups -= 1
+        if self._plain_rounds:
+            self._plain_rounds -= 1
+            for _ in range(self._unchecked):
+                backed_up = over_actions(np.maximum, self._bellman.q(backed_up))
             return backed_up
         # Rough sweeps get a limited try. After it, nothing may undo what an exact step gained.
         sweeper = self._sweeper = self._sweeper or Sweeper(self._screen, rough=self._rough)
