@@ -26,7 +26,7 @@ class Bellman:
 
     def q(self, values: Array) -> Array:
         """The ``(S, A)`` value of each action, if these values follow it."""
-        if not values.any():
+        if not (values[0] or values.any()):
             return self.rewards.copy()
         table = self.environment.expect(self.discount * values)
         table += self.rewards
