@@ -6,14 +6,12 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from fpdframe.core.errors import InputError
 
 Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Positions: TypeAlias = NDArray[np.intp]
-Matrix: TypeAlias = Array | sparse.csr_array
 Seed: TypeAlias = int | np.random.Generator | None
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)

@@ -4,18 +4,20 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Mask, Matrix, Positions, as_floats, over_actions, read_only
+from fpdframe.core.arrays import Array, Mask, Positions, as_floats, over_actions, read_only
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import MAX_DENSE_CELLS, check_pairs, check_size
 from fpdframe.core.probability import normalise_rows
 from fpdframe.core.space import Space
+
+Matrix: TypeAlias = Array | sparse.csr_array
 
 
 class Environment(ABC):

@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from fpdframe.core.arrays import Array, Mask, Matrix, as_floats, over_actions, read_only
+from fpdframe.core.arrays import Array, Mask, as_floats, over_actions, read_only
 from fpdframe.core.errors import InputError
 
 #: A row whose sum is this near to 1 was rounded, and is normalised.
 ROUNDING = 1e-4
 
 
-def normalise_rows(
-    rows: Matrix, name_row: Callable[[int], str], needed: Mask | None = None
-) -> None:
+def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | None = None) -> None:
     """Check that each row is a distribution, remove its rounding in place, and lock it.
 
     Args:
@@ -24,12 +21,11 @@ def normalise_rows(
         name_row: Names a row for a message, as in "state 'cold' and action 'on'".
         needed: The rows that must be distributions; the others may also be all zero.
     """
-    stored: Any = rows
-    is_sparse = sparse.issparse(rows)
-    cells: Array = stored.data if is_sparse else rows.reshape(-1)
+    is_sparse = not isinstance(rows, np.ndarray)
+    cells: Array = rows.data if is_sparse else rows.reshape(-1)
     if cells.size and not (cells.min() >= 0 and cells.max() < np.inf):
         cell = int(np.argmin((cells >= 0) & (cells < np.inf)))
-        row = stored.indptr.searchsorted(cell, "right") - 1 if is_sparse else cell // rows.shape[1]
+        row = rows.indptr.searchsorted(cell, "right") - 1 if is_sparse else cell // rows.shape[1]
         raise InputError(
             f"The probabilities for {name_row(int(row))} include {cells[cell]}. "
             "Each must be a number from 0 to 1."
@@ -47,10 +43,10 @@ def normalise_rows(
         )
     if worst > 1e-15:
         if is_sparse:
-            cells /= np.repeat(totals, np.diff(stored.indptr))
+            cells /= np.repeat(totals, np.diff(rows.indptr))
         else:
             rows /= totals[:, None]
-    for array in (stored.data, stored.indices, stored.indptr) if is_sparse else (rows,):
+    for array in (rows.data, rows.indices, rows.indptr) if is_sparse else (rows,):
         read_only(array)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Mask, Matrix, as_finite, check_number, read_only
-from fpdframe.core.environment import Environment
+from fpdframe.core.arrays import Array, Mask, as_finite, check_number, read_only
+from fpdframe.core.environment import Environment, Matrix
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.krylov import ImplicitDiscounting, patternless
 from fpdframe.mdp.linear import SMALL, Absorption, Discounting, absorption_at

@@ -25,7 +25,8 @@ def mix(product: Product, rewards: Array) -> Mixed | None:
 
     The constant is the gain, and the sum of the terms less the gain is the bias.
     """
-    term, bias, gain = rewards.copy(), np.zeros(len(rewards)), 0.0
+    gain = (rewards.max() + rewards.min()) / 2
+    term, bias = rewards - gain, np.zeros(len(rewards))
     spread = float(np.ptp(rewards))
     flat = _FLAT * spread
     for steps in range(_STRIDE, _MOST_STEPS, _STRIDE):

@@ -12,7 +12,7 @@ from fpdframe_plugins import (
     IdealStates,
     LookAhead,
 )
-from models import dense, random_table, room, simulated_log
+from models import dense, random_sparse, random_table, room, simulated_log
 
 
 def test_long_run_figures_agree_with_a_long_simulation():
@@ -91,3 +91,10 @@ def test_in_a_log_of_episodes_actions_count_until_the_end():
     assert found["time", "action mail"].strategy == pytest.approx(1 / 3)
     assert found["time", "action mail"].interval == pytest.approx((1 / 3, 1 / 3))
     assert found["entropy"].strategy == 0
+
+
+def test_a_large_model_with_a_wish_that_a_random_rule_meets_evenly():
+    model = random_sparse(900, 4, 3)
+    found = assess(Designer(model, LookAhead(IdealStates([0]) + IdealActions([1], 0.2))).design())
+    assert found["time", "action 1"].random == pytest.approx(0.25)
+    assert found["entropy"].random == pytest.approx(2)
