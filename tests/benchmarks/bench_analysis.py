@@ -1,0 +1,73 @@
+"""Features that have no peer, at one size and at ten times that."""
+
+import tempfile
+from pathlib import Path
+
+import networkx  # noqa: F401 - so that the first timing does not pay for it
+import numpy as np
+import pandas as pd
+from harness import FPDFRAME, process_seconds, seconds, within
+
+from fpdframe import Designer, Reachability
+from fpdframe.analysis import assess, find_weight, pareto_front, trade_off, tune
+from fpdframe_plugins import Forbidden, GridWorld, IdealActions, IdealStates, LookAhead
+from models import simulated_log
+
+PROBLEM = """
+[log]
+file = "log.csv"
+[states]
+across = {}
+down = {}
+[actions]
+move = {}
+[[wishes]]
+type = "ideal-states"
+states = [[5, 5]]
+[[wishes]]
+type = "ideal-actions"
+actions = ["up"]
+weight = 0.1
+"""
+
+
+def timings(side, folder):
+    grid, goal = GridWorld(side, "plain"), [(5, 5)]
+    log = simulated_log(grid, 200 * side**2, seed=0)
+    across, down = np.divmod(log.state, side)
+    moves = np.array(grid.actions)[log.action]
+    table = pd.DataFrame({"across": across + 1, "down": down + 1, "move": moves})
+    table.to_csv(folder / "log.csv", index=False)
+
+    def family(weight):
+        return Designer(grid, LookAhead(IdealStates(goal) + IdealActions("up", weight)))
+
+    def command(*options):
+        return process_seconds(FPDFRAME, "design", folder / "problem.toml", *options, repeat=2)
+
+    design, learnt = family(0.1).design(), Designer(log, IdealStates(goal)).design()
+    curve = trade_off(family)
+    jobs = {
+        "A design from a log of 200 rows a state": Designer(log, design.wishes).design,
+        "A design with a forbidden state": Designer(
+            grid, design.wishes + Forbidden([(2, 2)])
+        ).design,
+        "An assessment with 40 posterior draws": lambda: assess(learnt, draws=40),
+        "The networkx graph": lambda: Reachability(grid, goal).graph,
+        "A trade-off curve": lambda: trade_off(family),
+        "The Pareto front": lambda: pareto_front(design),
+        "A weight from a target": lambda: find_weight(family, 0.6),
+        "Choosing 15 candidates to mark": lambda: tune(curve, lambda candidate: 3),
+    }
+    return {name: seconds(job, 1) for name, job in jobs.items()} | {
+        "`fpdframe design` on that log": command(),
+        "`fpdframe design --report`": command("--report", folder / "report.html"),
+    }
+
+
+def rows():
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "problem.toml").write_text(PROBLEM)
+        small, large = (timings(side, Path(name)) for side in (16, 50))
+    for job, time in large.items():
+        yield within(f"{job}, 2,500 states", time, "256 states", small[job])
