@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal, final
 
 import attrs
@@ -12,6 +13,7 @@ from fpdframe.analysis.episodes import final_states, mean_per_step
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.wishes import ScoredWish, WishSet, cost_of, desirability_of
 from fpdframe.design.result import Design
 from fpdframe.mdp import MDP, Average, Chain
@@ -46,10 +48,14 @@ class Measure:
         return float(mean_per_step(chain, self.table, start, self.final)[0])
 
     def best(self, environment: Environment, start: Array) -> float | None:
-        """The best long-run mean of any strategy, heeding no other wish; ``None`` if episodic."""
-        if self.final is not None:
-            return None
-        return self.mean(best_chain(environment, self.sign * self.table), start)
+        """The best long-run mean of any strategy, heeding no other wish.
+
+        It is ``None`` for a measure within episodes, and where floating point cannot certify it.
+        """
+        if self.final is None:
+            with suppress(ConvergenceError):
+                return self.mean(best_chain(environment, self.sign * self.table), start)
+        return None
 
 
 def best_chain(environment: Environment, rewards: Array) -> Chain:

@@ -13,6 +13,7 @@ from fpdframe.analysis.front import conflicts
 from fpdframe.analysis.measures import Measure, measures, start_distribution
 from fpdframe.analysis.reachability import Reachability
 from fpdframe.core.attributes import Label, label_text
+from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.files import PathLike, write_text
 from fpdframe.core.log import Log
 from fpdframe.design.result import Design
@@ -116,7 +117,12 @@ def _findings(design: Design, assessment: Assessment, start: Label | None) -> It
             if missed := wished.out_of_reach(start):
                 names = "; ".join(map(label_text, missed[:10])) + "; …" * (len(missed) > 10)
                 yield f"Out of reach: nothing leads to these wished states: {names}."
-    for conflict in conflicts(design, start):
+    try:
+        found = conflicts(design, start)
+    except ConvergenceError:
+        yield "Not known: the model is too close to falling apart to tell which wishes conflict."
+        return
+    for conflict in found:
         first, second = conflict.measures
         (most, low), (least, high) = conflict.first_favoured, conflict.second_favoured
         yield (

@@ -199,5 +199,26 @@ def test_every_command_has_help_and_json(cli, command):
     assert "--json" in cli(command, "--help").out
 
 
-def test_plugins_are_listed(cli):
-    assert "ideal-states" in [each["name"] for each in cli("plugins", "--json").json["wishes"]]
+def test_plugins_are_listed():
+    listed = subprocess.check_output([sys.executable, "-m", "fpdframe", "plugins", "--json"])
+    assert "ideal-states" in [each["name"] for each in json.loads(listed)["wishes"]]
+
+
+def test_a_log_of_episodes(cli, tmp_path):
+    ends = [("gamble", "won")] * 3 + [("gamble", "bust")] * 2
+    ends += [("safe", "won")] * 16 + [("safe", "lost")] * 4
+    rows = [f"{n},start,{act}\n{n},{end}," for n, (act, end) in enumerate(ends)]
+    (tmp_path / "log.csv").write_text("\n".join(["game,at,act", *rows]))
+    (tmp_path / "p.toml").write_text(
+        '[log]\nfile = "log.csv"\nepisode = "game"\n[states]\nat = {}\n[actions]\nact = {}\n'
+        '[[wishes]]\ntype = "ideal-states"\nstates = ["won"]'
+    )
+    result = cli("design", tmp_path / "p.toml", "--json").json
+    assert result["rule"][result["states"].index("start")][1] > 0.9
+    assert result["assessment"][0]["logged"] == pytest.approx(19 / 25)
+    assert cli("design", tmp_path / "p.toml").out.count("ends the episode") == 3
+
+
+def test_a_way_that_rests_on_the_prior_is_marked(cli, room):
+    room.write_text(room.read_text() + '[[wishes]]\ntype = "forbidden"\nactions = ["low", "high"]')
+    assert "no way to the wish was seen" in cli("design", room).out

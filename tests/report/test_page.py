@@ -3,7 +3,9 @@ from html.parser import HTMLParser
 
 import pandas as pd
 
-from fpdframe import Designer
+from fpdframe import ConvergenceError, Designer
+from fpdframe.analysis import assess
+from fpdframe.mdp import Average
 from fpdframe.report import write_report
 from fpdframe_plugins import Forbidden, IdealStates, LinearGaussian
 
@@ -58,3 +60,14 @@ def test_labels_stay_text_in_the_page_and_in_every_csv(cli, tmp_path):
         cells = set(pd.read_csv(tmp_path / "out.csv", header=None).to_numpy().ravel())
         assert {"'=1+1", "'@a"} <= cells
         assert not {"=1+1", "@a"} & cells
+
+
+def test_a_best_that_cannot_be_certified_is_left_out(tmp_path, monkeypatch):
+    def give_up(*arguments):
+        raise ConvergenceError
+
+    monkeypatch.setattr(Average, "solve", give_up)
+    design = Designer(LinearGaussian(), IdealStates([6]) + IdealStates([7])).design()
+    assert assess(design)["time"].best is None
+    write_report(design, tmp_path / "r.html")
+    assert "Not known" in Page(tmp_path / "r.html").text
