@@ -154,8 +154,8 @@ def assess(
     model, wished = design.model, measures(design)
     weights, final = start_distribution(model, start), ending(design)
 
-    def under(rule: ArrayLike) -> dict[Key, float]:
-        chain = Chain(model, rule)
+    def under(rule: ArrayLike, world: Environment = model) -> dict[Key, float]:
+        chain = Chain(world, rule)
         found = {
             key: float(value[0]) for key, value in _metrics(chain, wished, weights, final).items()
         }
@@ -168,7 +168,8 @@ def assess(
         counts = model.counts * model.allowed
         counts = np.where(counts.any(axis=1, keepdims=True), counts, choices)
         choices *= (counts > 0) | (model.strength > 0)
-        logged = under(counts / counts.sum(axis=1, keepdims=True))
+        seen = model if model.implicit else model.observed
+        logged = under(counts / counts.sum(axis=1, keepdims=True), seen)
         drawn = _drawn_metrics(
             model,
             rule,

@@ -49,7 +49,7 @@ def plot_trade_off(
         text = f"{'ν' if varies_nu else 'w'} = {candidates[shown].value:.3g}"
         at_left = across[shown] - min(across) < 0.15 * (max(across) - min(across))
         look: Any = {"textcoords": "offset points", "ha": "center" if at_left else "right"}
-        offset = (0, -14) if at_left else (-6, -10)
+        offset = (0, 7) if at_left else (-6, -10)
         ax.annotate(text, (across[shown], up[shown]), offset, size="small", **look)
     ax.margins(x=0.16, y=0.1)
     ax.set_xlabel(style.short(name, 60), **style.PLAIN)
