@@ -37,6 +37,7 @@ from fpdframe.mdp.structure import EndComponents, Moves
 
 _LEAST_LEAK = 1e-13
 _TRIAL_BACKUPS = 10
+_MOST_LIFTS = 4
 
 
 class _Levelled(NamedTuple):
@@ -50,7 +51,7 @@ class _Levelled(NamedTuple):
 
 def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The best gain of each state, a policy that attains it, and that policy's bias."""
-    environment = bellman.environment
+    environment, whole = bellman.environment, bellman
     paid = np.where(environment.allowed, bellman.rewards, 0.0)
     together = np.zeros(len(paid), dtype=np.intp)
     level = partial(_level, groups=together, tolerance=tolerance, method=method)
@@ -68,10 +69,19 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
             found = level(bellman, start)
         else:
             gain, error = _gains(bellman, moves, components, tolerance / 8, method)
-            bellman = _keeping_gain(bellman, gain)
+            bellman = _keeping_gain(whole, gain)
             # Step 3 only picks the policy. Its range cannot close if the bias is astronomical.
             found = level(bellman, np.zeros(len(paid)))._replace(gain=gain, error=error)
     chain = Chain(environment, found.policy)
+    for _ in range(_MOST_LIFTS):
+        if ((gain := chain.gain(paid)) <= found.gain + max(found.error, tolerance)).all():
+            break
+        # The policy dodges its fate for so long that it counts as for ever. Step 3 now has to
+        # show that nothing earns more than that.
+        bellman = _keeping_gain(whole, gain)
+        excess = level(bellman, np.zeros(len(paid)))
+        found = excess._replace(gain=gain, error=excess.error + size(excess.gain))
+        chain = Chain(environment, found.policy)
     shortfall = size(chain.gain(paid) - found.gain) + ROUNDING * size(chain.step_rewards(paid))
     error = max(found.error, shortfall)
     check_reached(error, tolerance)
@@ -116,7 +126,9 @@ def _gains(
     if (payoffs[components.members] == payoffs.max()).all():
         return np.full(len(payoffs), payoffs.max()), 2 * spread
     nothing = np.where(environment.allowed, 0.0, -np.inf)
-    found = Stopping(moves, nothing, payoffs, components).solve(tolerance, method)
+    found = (
+        Stopping(moves, nothing, payoffs, components).solve(tolerance, method).checked(tolerance)
+    )
     return found.values, 2 * spread + found.error
 
 
@@ -150,6 +162,8 @@ def _level(
         # Taking out what is known of the gains keeps the groups' discounted values together.
         rewards = bellman.rewards - gain[:, None] if attempts and groups.any() else bellman.rewards
         leak = max(min(leak, tolerance / 8 / max(size(values), tolerance)), _LEAST_LEAK)
+        if attempts:  # pays back what the discount takes from the values found so far
+            rewards = rewards + leak * bellman.environment.expect(values)
         nearly = Bellman(bellman.environment, rewards, 1 - leak)
         values = settle(nearly, values, tolerance / 2, method).relative
     raise out_of_backups()

@@ -15,7 +15,7 @@ from fpdframe.mdp.krylov import ImplicitDiscounting, patternless
 from fpdframe.mdp.linear import SMALL, Absorption, Discounting, absorption_at
 from fpdframe.mdp.long_run import LongRun, closed_classes
 from fpdframe.mdp.mixing import Mixed, mix
-from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, is_implicit, mixed_rows
+from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, is_implicit, mixed_rows, thinned
 
 
 class Reach(NamedTuple):
@@ -23,7 +23,7 @@ class Reach(NamedTuple):
 
     #: The probability of ever being in the set; exactly 0 or 1 where that is so.
     probability: Array
-    #: The expected number of steps until then; ``inf`` unless the probability is 1.
+    #: The expected number of steps until then; ``inf`` unless the probability is 1, or past 1e305.
     steps: Array
 
 
@@ -54,9 +54,10 @@ class Chain:
     @cached_property
     def matrix(self) -> Matrix:
         """The ``(S, S)`` transitions: an array, or CSR if the model is sparse."""
+        square = self._square
         if sparse.issparse(self.environment.matrix):
-            return sparse.csr_array(self._square, copy=True)
-        return read_only(self._square)
+            return sparse.csr_array(square, copy=True)
+        return read_only(square.toarray() if sparse.issparse(square) else square)
 
     @cached_property
     def recurrent(self) -> Mask:
@@ -132,20 +133,13 @@ class Chain:
         if hopeless.any():
             before_goal = sparse.diags_array((~goal).astype(float)) @ self._graph
             certain = fewest_steps(before_goal, hopeless) < 0
-        probability = absorption_at(self._square, certain | hopeless).outcomes(
-            certain.astype(float)
-        )
-
-        ends = goal | ~certain
-        waiting = Absorption(self._square, ends)
-        steps = np.where(certain, waiting.steps(), np.inf)
-        if (trapped := waiting.ends & ~ends).any():
-            steps[waiting.outcomes(trapped.astype(float)) > 0] = np.inf
+        probability = Absorption(self._square, certain | hopeless).outcomes(certain.astype(float))
+        steps = np.where(certain, Absorption(self._square, goal | ~certain).steps(), np.inf)
         return Reach(np.clip(probability, 0.0, 1.0), steps)
 
     @cached_property
     def _square(self) -> Any:
-        return mixed_rows(self.environment, self.rule)
+        return thinned(mixed_rows(self.environment, self.rule))
 
     @cached_property
     def _graph(self) -> Any:

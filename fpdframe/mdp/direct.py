@@ -26,7 +26,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, rates: Any) -> "Shape":
-        """Measure a CSR matrix by its bandwidth, as it stands or else reordered."""
+        """Measure a CSR matrix by its loops, or by its bandwidth as it stands or reordered."""
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
         count = rates.shape[0]
@@ -34,11 +34,14 @@ class Shape(NamedTuple):
         hubs = degrees > 10 * degrees.mean() + 50
         if np.diff(rates.indptr).max() <= 1:
             return cls(hubs, 1)
-        if _fans_out(rates, hubs):
+        may_be_tree = rates.nnz <= 3 * count
+        if not may_be_tree and _fans_out(rates, hubs):
             return cls(hubs, count)
         rest = rates[~hubs][:, ~hubs] if hubs.any() else rates
         place = np.arange(rest.shape[0], dtype=np.int32)
-        if (width := _bandwidth(rest, place)) ** 2 > count:
+        if (width := _bandwidth(rest, place)) ** 2 > count and may_be_tree:
+            width = min(width, 1 + _loops(rest))
+        if width**2 > count:
             place[reverse_cuthill_mckee(rest)] = place.copy()
             width = min(width, _bandwidth(rest, place))
         return cls(hubs, width + int(hubs.sum()))
@@ -106,6 +109,14 @@ def _fans_out(rates: Any, hubs: Mask) -> bool:
         if len(front) ** 2 > _NARROW * len(hubs):
             return True
     return False
+
+
+def _loops(matrix: Any) -> int:
+    """How many links must go to leave a forest, which factorises without fill."""
+    from scipy.sparse.csgraph import connected_components
+
+    parts = connected_components(matrix, directed=False)[0]
+    return int((matrix + matrix.T).nnz // 2 - matrix.shape[0] + parts)
 
 
 def _bandwidth(matrix: Any, place: Any) -> int:

@@ -8,12 +8,15 @@ from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.mdp.bellman import ROUNDING, offset_of, size
 from fpdframe.mdp.krylov import ImplicitDiscounting
 from fpdframe.mdp.linear import SMALL, Discounting
-from fpdframe.mdp.rules import chosen_rows, is_implicit, mixed_rows
+from fpdframe.mdp.rules import chosen_rows, is_implicit
 from fpdframe.mdp.screening import Screen
+from fpdframe.mdp.structure import Moves
 from fpdframe.mdp.sweeps import Sweeper
 
 _FEWEST_BEFORE_EXACT = 150
 _MOST_REFINEMENTS = 6
+#: After so many exact steps, the policy is evidently changing slowly.
+_BOLD_ROUNDS = (2, 6, 18, 54)
 #: With so few entries, gathering a policy's rows costs several backups, and a check costs one.
 _TINY = 6_000
 
@@ -39,7 +42,6 @@ class Evaluator:
         self._rough = True
         self._latest: Positions | None = None
         self._solved: set[int] = set()
-        self._tied = math.inf if not (exact or self._implicit) else 0
         #: How often a policy was solved for again, which only rounding can bring about.
         self.repeats = 0
 
@@ -63,8 +65,7 @@ class Evaluator:
                 sweeper.work = 0.0
                 if self._rough:
                     self._sweeper, self._rough = None, False
-                explored = self._explore(backed_up - change)
-                return self._solve(policy, equations) if explored is None else explored
+                return self._solve(policy, equations)
         return backed_up + sweeper.correction(policy, change, spread, self._goal / 2)
 
     def _solving_pays(self, sweeper: Sweeper, spread: float) -> bool:
@@ -86,26 +87,6 @@ class Evaluator:
             lead > ROUNDING * (np.abs(values) + np.abs(backed_up)), policy, self._latest
         )
 
-    def _explore(self, values: Array) -> Array | None:
-        """Where many states have yet to hear of any reward, the values of mixing tied actions.
-
-        Taking the first of the tied actions may lead away from a reward, and then news of it
-        travels a few states a step. A random walk carries it much further.
-        """
-        if not self._tied:
-            return None
-        bellman, q = self._bellman, self._bellman.q(values)
-        best = over_actions(np.maximum, q)[:, None]
-        ties = q >= best - ROUNDING * (np.abs(best) + np.abs(values)[:, None])
-        counts = ties.sum(axis=1, keepdims=True)
-        tied = int(np.count_nonzero(counts > 1))
-        self._tied = tied if len(values) / 10 < tied < 0.98 * self._tied else 0
-        if not self._tied:
-            return None
-        rule = ties / counts
-        equations = Discounting(mixed_rows(bellman.environment, rule), bellman.discount)
-        return self._refined(equations, (rule * np.where(ties, bellman.rewards, 0.0)).sum(axis=1))
-
     def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
         if self._implicit:
             self._screen.product.follow(policy)
@@ -117,10 +98,35 @@ class Evaluator:
         self.repeats += fingerprint in self._solved
         self._solved.add(fingerprint)
         self._latest = policy
-        return self._refined(equations, self._bellman.chosen(self._bellman.rewards, policy))
+        values, level = self._refined(
+            equations, self._bellman.chosen(self._bellman.rewards, policy)
+        )
+        if len(self._solved) in _BOLD_ROUNDS and not self._always_exact and not self._implicit:
+            return self._head_for_best(policy, values, level)
+        return values
 
-    def _refined(self, equations: Discounting | ImplicitDiscounting, rewards: Array) -> Array:
-        """Values less a constant, refined until their error cannot decide between two actions."""
+    def _head_for_best(self, policy: Positions, values: Array, level: float) -> Array:
+        """The better of a policy's values and those of going straight to its best state.
+
+        Where a lesser reward is nearer, improvement wins over one state at a time.
+        """
+        bellman = self._bellman
+        distance, towards = Moves(bellman.environment).approach(
+            bellman.rewards > -np.inf, values == values.max()
+        )
+        bold = np.where(distance > 0, towards, policy)
+        rival, its_level = self._refined(
+            self._equations(bold), bellman.chosen(bellman.rewards, bold)
+        )
+        return np.maximum(values, rival + (its_level - level) / (1 - bellman.discount))
+
+    def _refined(
+        self, equations: Discounting | ImplicitDiscounting, rewards: Array
+    ) -> tuple[Array, float]:
+        """Values less a constant, and the reward per step that the constant stands for.
+
+        They are refined until their error cannot decide between two actions.
+        """
         leak = 1 - self._bellman.discount
         values, level, residual = np.zeros(len(rewards)), 0.0, rewards
         for _ in range(_MOST_REFINEMENTS):
@@ -132,4 +138,4 @@ class Evaluator:
             if ROUNDING * size(step) / leak <= max(self._goal, ROUNDING * extent):
                 break
             residual = rewards - level - equations.apply(values)
-        return values
+        return values, level

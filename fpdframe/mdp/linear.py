@@ -22,9 +22,11 @@ from fpdframe.mdp.reduction import Reduction, without_diagonal
 SMALL = 160
 
 #: A chain that moves so often before it ends costs plain elimination half of its digits.
-_MOST_MOVES = 1e8
+MOST_MOVES = 1e8
 #: Keeps counts of visits from overflowing on their way to a result.
 _SHRINK = 2.0**-70
+#: Steps are counted in this unit, so that even 1e500 of them do not overflow.
+TINY_STEP = 2.0**-900
 
 
 class Discounting:
@@ -95,10 +97,15 @@ class Absorption:
         self._rates = without_diagonal(chain)
         self._fixed = np.zeros_like(ends) if movable else ends
         self._inner: Any = np.flatnonzero(~ends)
-        self.ends = ends
+        self.ends = self._given = ends
         self._solver: Solver = lambda right, _: right
         if len(self._inner) and not self._factorise():
             self._reduce()
+
+    @property
+    def traps(self) -> Mask:
+        """The ends that were added to the given ones."""
+        return self.ends & ~self._given
 
     def totals(self, rewards: Array) -> Array:
         """The expected sum of rewards until the end, from each state."""
@@ -112,9 +119,12 @@ class Absorption:
 
     def steps(self) -> Array:
         """The expected number of steps until the end; ``inf`` if too many for floating point."""
-        steps = self.totals(np.full(len(self.ends), _SHRINK))
+        steps = self._solve(np.full(len(self.ends), TINY_STEP), transposed=False)
         with np.errstate(over="ignore"):
-            return steps / _SHRINK
+            steps = np.where(np.isnan(steps), np.inf, steps / TINY_STEP)
+        if self.traps.any():
+            steps[self.outcomes(self.traps.astype(float)) > 0] = np.inf
+        return steps
 
     def visits(self, start: Array) -> Array:
         """The expected number of visits to each state before the end."""
@@ -137,7 +147,8 @@ class Absorption:
     def _solve(self, right: Array, transposed: bool) -> Array:
         result = np.zeros(len(right))
         try:
-            result[self._inner] = self._solver(right[self._inner], transposed)
+            with np.errstate(over="ignore", invalid="ignore"):
+                result[self._inner] = self._solver(right[self._inner], transposed)
         except ConvergenceError:
             self._fixed = self.ends
             self._reduce()
@@ -154,7 +165,7 @@ class Absorption:
             moves = self._solver(outflow, False)
         except ConvergenceError:
             return False
-        return bool(moves.min() > 0.5 and moves.max() < _MOST_MOVES)
+        return bool(moves.min() > 0.5 and moves.max() < MOST_MOVES)
 
     def _reduce(self) -> None:
         exact = Reduction(self._rates, self._fixed)
@@ -164,7 +175,7 @@ class Absorption:
 def absorption_at(chain: Any, ends: Mask) -> Absorption:
     """The equations of a chain that stops at these ends and no others."""
     equations = Absorption(chain, ends)
-    if (equations.ends & ~ends).any():
+    if equations.traps.any():
         raise ConvergenceError(
             "The process leaves some set of states less than once in 1e300 steps, which floating "
             "point cannot follow. Use a discount."

@@ -10,6 +10,10 @@ from fpdframe.mdp.groups import first_best
 from fpdframe.mdp.linear import Absorption
 
 _SCOUTING_STEPS = 24
+#: The cut moves to a state that is visited so much more often. Rounding in the gain counts once
+#: for each step between two returns, and would swamp the bias.
+_LOPSIDED = 1e4
+_MOST_CUTS = 8
 
 
 def closed_classes(chain: Any) -> Positions:
@@ -37,16 +41,19 @@ class LongRun:
     def __init__(self, chain: Any) -> None:
         classes = closed_classes(chain)
         cuts = _busy_states(chain, classes)
-        self._cut = Absorption(chain, cuts, movable=True)
-        self._ends = np.flatnonzero(self._cut.ends)
-        visits = self._cut.excursions()
-        if np.array_equal(cuts, self._cut.ends):
-            self._classes = np.argsort(classes[self._ends])[classes]
-            visits[classes < 0] = 0.0
-        else:
-            self._classes = np.rint(
-                self._cut.outcomes(np.cumsum(self._cut.ends, dtype=float) - 1)
-            ).astype(int)
+        for attempt in range(_MOST_CUTS):
+            self._cut = Absorption(chain, cuts, movable=not attempt)
+            visits = np.nan_to_num(self._cut.excursions())
+            self._ends = np.flatnonzero(self._cut.ends)
+            if not attempt and np.array_equal(cuts, self._cut.ends):
+                self._classes = np.argsort(classes[self._ends])[classes]
+                visits[classes < 0] = 0.0
+            else:
+                numbers = np.cumsum(self._cut.ends, dtype=float) - 1
+                self._classes = np.rint(self._cut.outcomes(numbers)).astype(np.intp)
+            if visits.max() < _LOPSIDED:
+                break
+            cuts = np.isin(np.arange(len(cuts)), first_best(self._classes, visits))
         self._shares = visits / np.bincount(self._classes, visits)[self._classes]
 
     def distribution(self, start: Array) -> Array:

@@ -13,7 +13,7 @@ from fpdframe.core.errors import InputError, unknown
 from fpdframe.mdp.bellman import Method
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.criteria import Criterion
-from fpdframe.mdp.rules import as_start
+from fpdframe.mdp.rules import as_start, quickest_form
 from fpdframe.mdp.solution import Evaluation, Solution
 
 #: Larger rewards could overflow when they are added up.
@@ -71,7 +71,9 @@ class MDP:
             raise unknown("method", method, get_args(Method))
         allowed = self.environment.allowed
         rewards = self.rewards if allowed.all() else np.where(allowed, self.rewards, -np.inf)
-        return _checked(criterion).solve(self.environment, rewards, tolerance, method)
+        return _checked(criterion).solve(
+            quickest_form(self.environment), rewards, tolerance, method
+        )
 
     def evaluate(self, policy: ArrayLike, criterion: Criterion) -> Evaluation:
         """What a policy earns, to within rounding.

@@ -7,6 +7,7 @@ from fpdframe.core.arrays import Mask, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.mdp.bellman import check_reached
 from fpdframe.mdp.chain import Reach
+from fpdframe.mdp.linear import TINY_STEP
 from fpdframe.mdp.rules import as_state_mask
 from fpdframe.mdp.stopping import Stopping
 from fpdframe.mdp.structure import EndComponents, Moves
@@ -58,12 +59,13 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
         if (open_ended := ~certain & ~hopeless).any():
             rewards = np.where(usable & open_ended[:, None], 0.0, -np.inf)
             payoffs = np.where(open_ended, -np.inf, probability)
-            best = Stopping(moves, rewards, payoffs, loops).solve(_TOLERANCE)
+            best = Stopping(moves, rewards, payoffs, loops).solve(_TOLERANCE).checked(_WORST_ERROR)
             check_reached(best.error, _WORST_ERROR)
             probability = best.values.clip(0.0, 1.0)
         usable &= certain[:, None] & ~moves.may_enter(~certain)
     else:
         usable = usable & certain[:, None]
-    costs = np.where(usable, -1.0, -np.inf)
-    found = Stopping(moves, costs, np.where(certain & ~goal, -np.inf, 0.0)).solve(_TOLERANCE)
-    return Reach(probability, np.where(certain, np.abs(found.values), np.inf))
+    hurry = Stopping(
+        moves, np.where(usable, -TINY_STEP, -np.inf), np.where(certain & ~goal, -np.inf, 0.0)
+    )
+    return Reach(probability, np.where(certain, hurry.solve(_TOLERANCE * TINY_STEP).steps, np.inf))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.core.errors import ConvergenceError
 from fpdframe.mdp.direct import Solver
 from fpdframe.mdp.jumps import NEVER, Jumps
 from fpdframe.mdp.krylov import too_slow
@@ -43,6 +44,24 @@ class Reduction:
     """
 
     def __init__(self, rates: Any, ends: Mask) -> None:
+        self._problem = rates, ends
+        try:
+            self._eliminate(anchored=True)
+        except ConvergenceError:
+            self._eliminate(anchored=False)
+
+    def solve(self, right: Array, transposed: bool) -> Array:
+        """The solution of the system, or of its transpose."""
+        try:
+            return self._substitute(right, transposed)
+        except ConvergenceError:
+            self._problem = self._problem[0], self.ends
+            self._eliminate(anchored=False)
+            return self._substitute(right, transposed)
+
+    def _eliminate(self, *, anchored: bool) -> None:
+        """Anchors save most of the work, but in a wide chain they rest on an iteration."""
+        rates, ends = self._problem
         self._rounds: list[_Round] = []
         # The given ends act as one last state, so that their number costs nothing.
         inner = np.flatnonzero(~ends)
@@ -52,7 +71,7 @@ class Reduction:
         rest.resize(rest.shape[1], rest.shape[1])
         core = np.append(inner, len(ends))
 
-        if len(core) > _MOST_WITHOUT_ANCHORS and rest.nnz > 2 * len(core):
+        if anchored and len(core) > _MOST_WITHOUT_ANCHORS and rest.nnz > 2 * len(core):
             rest, core = self._remove_all_but_anchors(rest, core)
         while len(core) > 200 and (rest.nnz < len(core) ** 2 / 16 or len(core) > _MOST_DENSE):
             if rest.nnz > min(_MOST_ENTRIES, 8 * rows.nnz + _MOST_ENTRIES // 10):
@@ -65,8 +84,7 @@ class Reduction:
             remaining[removed] = False
         self.ends: Mask = remaining[:-1]
 
-    def solve(self, right: Array, transposed: bool) -> Array:
-        """The solution of the system, or of its transpose."""
+    def _substitute(self, right: Array, transposed: bool) -> Array:
         from scipy.linalg.lapack import dgetrs
 
         load = np.append(right, 0.0)

@@ -8,6 +8,7 @@ processor does many numbers at a time.
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from fpdframe.core.arrays import Positions
 
@@ -26,9 +27,8 @@ class Stencil:
         pairs, count = matrix.shape
         self._actions, self._hubs = pairs // count, hubs
         self._firsts = np.arange(0, pairs, self._actions)
-        self._margin = max(map(abs, shifts))
-        self._padded: Any = np.zeros(count + 2 * self._margin, dtype=kind)
-        self._shifted = [self._padded[self._margin + shift :][:count] for shift in shifts]
+        diagonals: Any = np.zeros((len(shifts), count), dtype=kind)
+        self._shifts, self._banded = shifts, sparse.dia_array((diagonals, shifts), (count, count))
 
         rows = np.repeat(np.arange(pairs, dtype=np.int32), np.diff(matrix.indptr))
         strays = len(shifts) + len(hubs)
@@ -43,7 +43,6 @@ class Stencil:
         self._table = table.reshape(-1, pairs)[:strays]
         stray = np.flatnonzero(bands == strays)
         self._strays = rows[stray], matrix.indices[stray].astype(np.intp), chances[stray]
-        self.follow(np.zeros(count, dtype=np.intp))
 
     @classmethod
     def of(cls, matrix: Any, discount: float, kind: type) -> Self | None:
@@ -66,18 +65,22 @@ class Stencil:
 
     def follow(self, policy: Positions) -> None:
         """Take up a policy."""
-        self._bands = list(self._table.take(self._firsts + policy, axis=1))
+        pairs, count = self._firsts + policy, len(policy)
+        for band, diagonal, shift in zip(
+            self._table, self._banded.data, self._shifts, strict=False
+        ):
+            first, last = max(-shift, 0), count - max(shift, 0)
+            band.take(pairs[first:last], out=diagonal[first + shift : last + shift], mode="clip")
+        self._to_hubs = list(self._table[len(self._shifts) :].take(pairs, axis=1))
         rows, targets, chances = self._strays
         states, actions = np.divmod(rows, self._actions)
         used = policy[states] == actions
         self._used = states[used].astype(np.intp), targets[used], chances[used]
 
     def __call__(self, values: Any) -> Any:
-        self._padded[self._margin :][: len(values)] = values
-        factors = [*self._shifted, *(values[hub] for hub in self._hubs)]
-        product = self._bands[0] * factors[0]
-        for band, factor in zip(self._bands[1:], factors[1:], strict=True):
-            product += band * factor
+        product = self._banded @ values
+        for band, hub in zip(self._to_hubs, self._hubs, strict=True):
+            product += band * values[hub]
         states, targets, chances = self._used
         if len(states):
             np.add.at(product, states, chances * values[targets])

@@ -10,6 +10,7 @@ on each step keeps the search to policies that can be evaluated, and is lowered 
 is shown to be within the tolerance.
 """
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -17,7 +18,8 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions, over_actions
-from fpdframe.core.errors import InputError
+from fpdframe.core.errors import ConvergenceError, InputError
+from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.bellman import (
     ROUNDING,
     Bellman,
@@ -26,7 +28,7 @@ from fpdframe.mdp.bellman import (
     size,
 )
 from fpdframe.mdp.groups import first_best, group_peaks
-from fpdframe.mdp.linear import SMALL, absorption_at
+from fpdframe.mdp.linear import MOST_MOVES, SMALL, Absorption
 from fpdframe.mdp.long_run import LongRun, closed_classes
 from fpdframe.mdp.structure import EndComponents, Moves
 
@@ -34,6 +36,8 @@ _STOP = -1
 #: Backups between two evaluations. They carry a gain further for much less.
 _LOOK_AHEAD = 100
 _BY_VALUE_ITERATION = 1_000
+#: The cost of being trapped for longer than floating point can count.
+_AGES = 1e300
 
 
 class Stopped(NamedTuple):
@@ -42,6 +46,17 @@ class Stopped(NamedTuple):
     values: Array
     policy: Positions
     error: float
+    #: The expected steps until the policy stops, less those within free components.
+    steps: Array
+
+    def checked(self, tolerance: float) -> "Stopped":
+        """The same, unless the process takes so long that the values mean nothing."""
+        if not self.error <= tolerance and self.steps.max() * ROUNDING > 1e-3:
+            raise ConvergenceError(
+                "The process lingers for more than 1e12 steps before it settles, which is too "
+                "long to compare its actions in floating point. Use a discount."
+            )
+        return self
 
 
 class Stopping:
@@ -73,32 +88,38 @@ class Stopping:
         )
         delay_is_dear = self._bellman.rewards.max() < -tolerance
         for toll in (*(() if delay_is_dear else (1e-4 * tolerance, 1e-7 * tolerance)), 0.0):
-            plan, values, steps = self._iterate(plan, toll, method)
+            plan, values, steps, equations = self._iterate(plan, toll, method)
             _, gap, residual = self._improve(plan, values, 0.0)
-            error = (residual + ROUNDING * size(values)) * steps
+            longest = min(float(steps.max()), _AGES)
+            error = (residual + ROUNDING * size(values)) * longest
             if toll and gap > 4 * ROUNDING * size(values):
                 error += self._shortfall(plan, values, tolerance)
             else:
-                error += gap * steps
+                error += gap * longest
+                if error > tolerance and longest < _AGES:
+                    error = min(error, self._doubt(plan, values, equations, residual))
             if error <= tolerance:
                 break
-        return Stopped(values[self._groups], self._policy(plan), error)
+        return Stopped(values[self._groups], self._policy(plan), error, steps[self._groups])
 
     def _iterate(
         self, plan: Positions, toll: float, method: Method | None
-    ) -> tuple[Positions, Array, float]:
-        """The best plan if each step costs a toll, its values without that, and its duration.
+    ) -> tuple[Positions, Array, Array, Absorption]:
+        """The best plan if each step costs a toll; its values without that, steps and equations.
 
         A plan holds, for each group, a row ``s·A + a`` or a stop.
         """
         seen = set()
         while True:
             seen.add(hash(plan.tobytes()))
-            equations = absorption_at(self._chain(plan), plan == _STOP)
-            values = equations.outcomes(self._payoffs) + equations.totals(self._paid(plan))
+            equations = Absorption(self._chain(plan), plan == _STOP)
+            payoffs = np.where(equations.traps, -_AGES, self._payoffs)
+            values = equations.outcomes(payoffs) + equations.totals(self._paid(plan))
             steps = equations.steps()
-            tolled = values - toll * steps if toll else values
-            better = self._improve(plan, tolled, toll)[0]
+            tolled = values - np.minimum(toll * steps, _AGES) if toll else values
+            better, gap, _ = self._improve(plan, tolled, toll)
+            if gap <= toll / 8:
+                return plan, values, steps, equations
             candidates = [better]
             if (better != plan).any() and method != "policy-iteration":
                 backups = _BY_VALUE_ITERATION if method else min(_LOOK_AHEAD, len(plan) // 8)
@@ -110,7 +131,7 @@ class Stopping:
                     plan = following
                     break
             else:
-                return plan, values, float(steps.max())
+                return plan, values, steps, equations
 
     def _improve(
         self, plan: Positions, values: Array, toll: float
@@ -144,9 +165,20 @@ class Stopping:
                 return size(above - values)
         return math.inf
 
+    def _doubt(
+        self, plan: Positions, values: Array, equations: Absorption, residual: float
+    ) -> float:
+        """The error of a slow plan, in which rounding adds up only where actions nearly tie."""
+        q = self._bellman.q(values[self._groups])
+        q.put(plan[plan != _STOP], -np.inf)
+        rivals = group_peaks(self._groups, over_actions(np.maximum, q))
+        rivals = np.where(plan == _STOP, rivals, np.maximum(rivals, self._payoffs))
+        noise = residual + ROUNDING * size(np.abs(values) + equations.totals(abs(self._paid(plan))))
+        return size(equations.totals((rivals - values + noise).clip(0))) + noise * MOST_MOVES
+
     def _sure_to_stop(self, plan: Positions, previous: Positions) -> Positions:
         """Undo the switches that close a cycle, unless the cycle pays."""
-        while (plan != previous).any():
+        for undone in itertools.count():
             chain = self._chain(plan)
             cycling = (closed_classes(chain) >= 0) & (plan != _STOP)
             if not cycling.any():
@@ -159,6 +191,8 @@ class Stopping:
                     f"The total reward is unbounded: a cycle through {row} pays "
                     f"{gains.max():.3g} a step for ever. Use the average criterion, or a discount."
                 )
+            if undone > 2:  # each may uncover another, so undo all that leads only to cycles
+                cycling = fewest_steps(sparse.csr_array(chain), plan == _STOP) < 0
             plan = np.where(cycling, previous, plan)
         return plan
 

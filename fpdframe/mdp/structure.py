@@ -10,6 +10,7 @@ from scipy import sparse
 from fpdframe.core.arrays import Mask, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
+from fpdframe.mdp.rules import quickest_form
 
 _POCKET = 32
 
@@ -35,7 +36,7 @@ class Moves:
     """
 
     def __init__(self, environment: Environment) -> None:
-        self.environment = environment
+        self.environment = quickest_form(environment)
         self._count, self._actions = environment.shape
 
     def may_enter(self, states: Mask) -> Mask:

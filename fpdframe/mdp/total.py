@@ -29,9 +29,8 @@ def solve_total(bellman: Bellman, tolerance: float, method: Method | None) -> So
             f"The total reward is unbounded or has no limit: from state {state!r} the rewards "
             f"never end, whatever is done. {_REMEDY}"
         )
-    found = Stopping(moves, rewards, np.where(rest.members, 0.0, -np.inf), rest).solve(
-        tolerance, method
-    )
+    stopping = Stopping(moves, rewards, np.where(rest.members, 0.0, -np.inf), rest)
+    found = stopping.solve(tolerance, method).checked(tolerance)
     check_reached(found.error, tolerance)
     return Solution(
         environment,
