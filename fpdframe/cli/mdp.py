@@ -1,5 +1,6 @@
 """``fpdframe mdp``."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -46,7 +47,12 @@ def mdp(
 
     criterion = _criterion(discount, horizon, total, average)
     check_outputs([(output, (".csv", ".json"))], [file])
-    process = read_mdp(file, encoding=encoding, decimal=decimal, sheet=sheet)
+    try:
+        process = read_mdp(file, encoding=encoding, decimal=decimal, sheet=sheet)
+    except InputError as error:
+        # The reader names the keys of a problem file, which are options here.
+        error.args = (re.sub(r'\b(encoding|decimal|sheet) = "', r'--\1 "', str(error)),)
+        raise
     _note_terminal(process)
     with located(file):
         solution = process.solve(criterion, tolerance, cast("Method | None", method))

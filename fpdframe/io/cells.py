@@ -23,7 +23,10 @@ TEXT = pa.large_string()
 #: Text in which each distinct value is kept once.
 CODED = pa.dictionary(pa.int32(), TEXT)
 
-_BLOCK = 1 << 15
+CORRECT = "Correct the cell."
+CORRECT_OR_LIST = "Correct or empty the cell, or list its text under the key missing."
+
+_BLOCK = 1 << 16
 
 
 @attrs.frozen(eq=False)
@@ -32,13 +35,16 @@ class Cells:
 
     Args:
         name: What messages call the column.
-        values: The cells: text from a CSV file, or of the type that the source gave them.
+        values: The cells: text from a CSV file, which may be in pieces, or of the type that
+            the source gave them.
         place: Names a row's place in the source.
+        remedy: What the user can do about a cell that holds no value.
     """
 
     name: str
     values: pa.Array
     place: Callable[[int], str]
+    remedy: str = CORRECT
 
     @property
     def is_text(self) -> bool:
@@ -62,10 +68,16 @@ def joined(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
+def release_memory() -> None:
+    """Hand back what Arrow has freed, which would otherwise add to what NumPy takes next."""
+    pa.default_memory_pool().release_unused()
+
+
 def to_numpy(values: pa.Array, dtype: Any, null: Any = 0) -> NDArray[Any]:
     """An Arrow array of fixed width as ``dtype``, which must be the type of its buffer."""
     if not len(values):
         return np.empty(0, dtype)
+    values = joined(values)
     array = np.frombuffer(values.buffers()[1], dtype, values.offset + len(values))[values.offset :]
     if values.null_count:
         array = array.copy()
@@ -124,7 +136,7 @@ def cell_text(cell: Any) -> str:
 
 def with_nulls(values: pa.Array, nulls: Mask) -> pa.Array:
     """The same values, with the marked ones null."""
-    if not nulls.any():
+    if not (nulls.any() and (nulls & is_valid(values)).any()):
         return values
     return pc.if_else(
         from_numpy(nulls.view(np.uint8)).cast(pa.bool_()),
@@ -135,7 +147,26 @@ def with_nulls(values: pa.Array, nulls: Mask) -> pa.Array:
 
 def empty_as_null(texts: pa.Array) -> pa.Array:
     """The same texts, with the empty ones null."""
-    return with_nulls(texts, to_numpy(pc.binary_length(texts), np.int64, 1) == 0)
+    return with_nulls(texts, is_short(texts, 0))
+
+
+def is_short(texts: pa.Array, most: int) -> Mask:
+    """Mark the texts that have at most so many bytes."""
+    marks = (np.diff(bounds_of(piece)) <= most for piece in pieces(texts))
+    return np.concatenate([np.empty(0, bool), *marks])
+
+
+def pieces(values: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    """The values in runs that fit the cache, none empty, without a copy."""
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    return [chunk[rows] for chunk in chunks for rows in blocks(len(chunk))]
+
+
+def bounds_of(texts: pa.Array) -> NDArray[np.int64]:
+    """Where each text begins in the array's buffer, and where the last ends."""
+    return np.frombuffer(texts.buffers()[1], np.int64, texts.offset + len(texts) + 1)[
+        texts.offset :
+    ]
 
 
 def blank_cells(values: pa.Array) -> Mask:
@@ -145,7 +176,7 @@ def blank_cells(values: pa.Array) -> Mask:
         if blank.any() or values.null_count:
             return spread(to_numpy(values.indices, np.int32, -1), blank, True)
     elif values.type == TEXT:
-        return ~is_valid(empty_as_null(values)) | to_mask(pc.utf8_is_space(values))
+        return ~is_valid(values) | is_short(values, 0) | to_mask(pc.utf8_is_space(values))
     return ~is_valid(values)
 
 
@@ -153,14 +184,14 @@ def distinct(values: pa.Array) -> tuple[Codes, pa.Array]:
     """A code for each cell, −1 for a null, and the distinct values."""
     if values.type == CODED:
         return in_use(to_numpy(values.indices, np.int32, -1), values.dictionary)
-    encoded = values.dictionary_encode()
+    encoded = joined(values).dictionary_encode()
     return to_numpy(encoded.indices, np.int32, -1), encoded.dictionary
 
 
 def in_use(codes: Codes, values: pa.Array) -> tuple[Codes, pa.Array]:
     """Drop the values that no code stands for, and renumber the others."""
     is_used = np.zeros(len(values) + 1, dtype=bool)
-    for block in _blocks(len(codes)):
+    for block in blocks(len(codes)):
         is_used[codes[block]] = True
         if is_used[:-1].all():
             return codes, values
@@ -172,12 +203,12 @@ def spread(codes: Codes, values: NDArray[Any], null: Any) -> NDArray[Any]:
     """One result for each distinct value, turned into one for each cell."""
     values = np.append(values, np.array(null, values.dtype))
     result = np.empty(len(codes), values.dtype)
-    for block in _blocks(len(codes)):
+    for block in blocks(len(codes)):
         values.take(codes[block], out=result[block], mode="wrap")
     return result
 
 
-def _blocks(size: int) -> Iterator[slice]:
+def blocks(size: int) -> Iterator[slice]:
     """Slices that fit the cache; NumPy copies an index of 32 bits to 64 before it uses it."""
     return (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
 

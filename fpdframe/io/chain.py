@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from fpdframe.core.arrays import Mask, Positions
 from fpdframe.core.errors import InputError, unknown
 from fpdframe.io.cells import Codes, first
-from fpdframe.io.order import Order, by_time, oldest_first, without_repeats
+from fpdframe.io.order import Order, oldest_first, without_repeats
+from fpdframe.io.other_times import has_other_times
 from fpdframe.io.pace import LONGEST, SHORTEST, read_span, span_text, usual_step
 from fpdframe.io.table import Table, Times
 
@@ -62,11 +63,11 @@ class Chain:
             self.count(reason, np.count_nonzero(self.links & broken))
             self.links &= ~broken
 
-    def check(self, table: Table) -> None:
+    def check(self, source: str) -> None:
         """Refuse a chain with no link left."""
         if not self.links.any():
             reasons = "; ".join(f"{reason} ({rows:,})" for reason, rows in self.left_out.items())
-            raise InputError(f"{table.source}: no row begins a transition: {reasons}.")
+            raise InputError(f"{source}: no row begins a transition: {reasons}.")
 
 
 def chain_rows(table: Table, times: Times | None, episodes: Codes | None, pace: Pace) -> Chain:
@@ -74,12 +75,12 @@ def chain_rows(table: Table, times: Times | None, episodes: Codes | None, pace: 
     placed = np.ones(len(table), dtype=bool) if episodes is None else episodes >= 0
     dropped = {"the episode is missing": np.count_nonzero(~placed)}
     if times is None:
-        order = Order.of(placed, None, episodes)
+        order = Order.of(placed, None, episodes).by_episode()
     else:
         order, times = oldest_first(table, placed, times, episodes, pace.timezone)
         dropped["the time is missing"] = np.count_nonzero(placed & ~times.known)
         placed &= times.known
-        order = without_repeats(table, by_time(table, order, times), times, pace.repeated)
+        order = without_repeats(table, order, times, pace.repeated)
         dropped["another row has the same time"] = np.count_nonzero(placed) - len(order)
 
     # How many rows without a place come before each row of the chain.
@@ -92,6 +93,9 @@ def chain_rows(table: Table, times: Times | None, episodes: Codes | None, pace: 
         chain.count(reason, count)
     if times is not None:
         _cut_gaps(table, chain, order, times.kind == "number", pace)
+    elif not has_other_times(table, episodes) and episodes is None:
+        # Nothing else would show that this is a step at which every reading failed.
+        chain.cut("a row of empty cells follows", table.before_empty_rows()[:-1])
     # An even step would show whether a row that has no place belongs between two others.
     if skipped is not None and (times is None or pace.max_gap is not None):
         chain.cut("the next row may be one with no time or episode", np.diff(skipped) != 0)
@@ -110,7 +114,7 @@ def _cut_gaps(table: Table, chain: Chain, order: Order, is_numeric: bool, pace: 
     if pace.step is not None:
         step = read_span("step", pace.step, is_numeric)
     elif advances.any():
-        step = usual_step(spacings if advances.all() else spacings[advances])
+        step = usual_step(spacings, advances)
     else:
         return
     usual = span_text(step, is_numeric)

@@ -16,11 +16,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import CODED, TEXT, blank_cells, from_texts, joined
-from fpdframe.io.grid import Grid, check_last_row, gather, is_blank
+from fpdframe.io.cells import CODED, TEXT, blank_cells, from_texts, joined, release_memory
+from fpdframe.io.grid import MAX_ROWS, Grid, by_column, check_last_row, check_rows, gather, is_blank
 from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
 from fpdframe.io.numerals import Notation
 from fpdframe.io.times import plain_time_type
@@ -30,6 +29,7 @@ MAX_TEXT_BYTES = 8_000_000_000
 
 _DELIMITERS = ",;\t|"
 _PIECE = 1 << 16
+_MOSTLY = 0.97
 _COMMON_NO_VALUES = ["", "NA", "N/A", "#N/A", "n/a", "null", "NULL", "None", "NaT", "-"]
 
 
@@ -59,23 +59,26 @@ def _read(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Gri
     positions = locate(header, wanted)
     below = (cells for mark, line, cells in tops if mark == delimiter and line > above)
     sample = [cells for cells in below if not is_blank(cells)]
-    grid = Grid(header, positions, {}, range(0), "line", Notation.of(decimal, delimiter, sample))
+    notation = Notation.of(decimal, delimiter, sample)
+    grid = Grid(header, positions, {}, range(0), "line", by_column(sample), notation)
 
     body = _Body(path, encoding, delimiter, above)
+    # A full row has a byte for each cell, so only a file this large can have too many.
+    if path.stat().st_size > MAX_ROWS * len(header):
+        check_rows(body.count_lines())
     survey = body.survey()
     for _, cells in _loose_rows([survey.last_line], delimiter):
         check_last_row(cells, sample)
     # Some programs end each row with a delimiter, but not the header.
     width = max(len(header), len(sample[0]) if sample else 0)
     spare = dict.fromkeys(range(len(header), width), pa.null())
-    expected = _expected_types(grid, wanted, sample)
+    expected = _expected_types(grid, wanted)
     for types in (expected, dict.fromkeys(expected, TEXT)):
         with suppress(pa.ArrowInvalid):
             if whole := body.read_whole(grid, width, types | spare, survey):
                 return whole
             break
-    columns, origins = gather(body.rows(len(header)), positions.values())
-    return attrs.evolve(grid, columns=columns, origins=origins)
+    return gather(grid, body.rows(len(header)))
 
 
 def _loose_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -86,19 +89,19 @@ def _loose_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, lis
             yield reader.line_num, cells
 
 
-def _expected_types(
-    grid: Grid, wanted: Wanted, sample: Sequence[Sequence[str]]
-) -> dict[int, pa.DataType]:
+def _expected_types(grid: Grid, wanted: Wanted) -> dict[int, pa.DataType]:
     """What each column can be converted to as it is read, if its cells prove to be plain."""
     types: dict[int, pa.DataType] = {}
     for key, at in grid.positions.items():
         holds, kind = wanted[key].holds, TEXT
-        if holds == "labels":
+        cells = [cell for cell in grid.top.get(at, ()) if cell]
+        # Each block is coded apart, and merging the codes of labels that seldom repeat is slow.
+        if holds == "labels" and len(set(cells)) <= _MOSTLY * len(cells):
             kind = CODED
         elif holds == "numbers" and grid.notation.likely:
             kind = pa.float64()
         elif holds == "times":
-            kind = plain_time_type(from_texts([row[at] for row in sample if any(row[at : at + 1])]))
+            kind = plain_time_type(from_texts(cells))
         types[at] = kind if types.get(at, kind) == kind else TEXT
     return types
 
@@ -156,18 +159,22 @@ class _Body:
                 decimal_point=grid.notation.likely or ".",
                 check_utf8=False,
             ),
+            # Arrow's own pool takes far more fresh pages for the same cells, and they are slow.
+            memory_pool=pa.system_memory_pool(),
         )
-        if survey.has_quotes and table.num_rows != self._count_lines():
+        if survey.has_quotes and table.num_rows != self.count_lines():
             return None
         rows = max(table.num_rows - survey.trailing_lines, 0)
         columns = {at: table[str(at)][:rows] for at in grid.positions.values()}
         del table
         for at, values in columns.items():
-            columns[at] = values if values.type == pa.float64() else joined(values)
+            columns[at] = values if values.type in (pa.float64(), TEXT) else joined(values)
+        del values
+        release_memory()
         grid = attrs.evolve(
             grid, columns=columns, origins=range(self.above + 1, self.above + 1 + rows)
         )
-        return grid.without(self._blank_rows(grid))
+        return self._without_blank_rows(grid)
 
     def rows(self, width: int) -> Iterator[tuple[int, list[str]]]:
         """Each row with its first line, refusing any row whose cells may have shifted."""
@@ -203,7 +210,7 @@ class _Body:
             while piece := stream.read(_PIECE) + stream.readline():
                 yield piece
 
-    def _count_lines(self) -> int:
+    def count_lines(self) -> int:
         return sum(piece.count("\n") + (piece[-1] != "\n") for piece in self._pieces())
 
     def _as_utf8(self) -> pa.NativeFile:
@@ -214,17 +221,20 @@ class _Body:
         copy.write(self.path.read_text(self.encoding).encode())
         return pa.BufferReader(copy.getvalue())
 
-    def _blank_rows(self, grid: Grid) -> Mask:
+    def _without_blank_rows(self, grid: Grid) -> Grid:
         blank = np.ones(len(grid.origins), dtype=bool)
-        for values in grid.columns.values():
+        # Text is the slowest to search.
+        for values in sorted(grid.columns.values(), key=lambda values: values.type == TEXT):
             blank &= blank_cells(values)
             if not blank.any():
-                return blank
+                return grid
         # The other columns may hold something, and then the row has missing values.
-        suspects = blank[: np.flatnonzero(blank)[-1] + 1].tobytes()
-        lines = itertools.compress(self._lines(), suspects)
-        blank[blank] = [not line.strip(self._filler) for line in lines]
-        return blank
+        suspects = np.flatnonzero(blank)
+        lines = list(itertools.compress(self._lines(), blank[: suspects[-1] + 1].tobytes()))
+        blank[suspects] = [not line.strip(self._filler) for line in lines]
+        has_cells = np.array([self.delimiter in line for line in lines])
+        empty_rows = suspects[blank[suspects] & has_cells] + self.above + 1
+        return attrs.evolve(grid.without(blank), empty_rows=empty_rows.tolist())
 
 
 def _check_width(cells: Sequence[str], width: int, line: int) -> None:

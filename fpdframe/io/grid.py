@@ -1,6 +1,7 @@
 """What every source of tables yields: the wanted columns, with the origin of each row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import attrs
@@ -28,6 +29,8 @@ from fpdframe.io.numerals import Notation
 MAX_ROWS = 200_000_000
 
 _TOTALS = ("total", "totals", "grand total", "sum")
+#: These are common labels too.
+_STATISTICS = ("average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count")
 
 
 @attrs.frozen(eq=False)
@@ -37,10 +40,12 @@ class Grid:
     Args:
         header: The names of all the source's columns.
         positions: Where each wanted column is in the header.
-        columns: The cells, by position in the header. Floats may be in several pieces.
+        columns: The cells, by position in the header. Floats and text may be in pieces.
         origins: The number by which the source knows each row.
         unit: What those numbers count, for messages.
+        top: The first cells of any column that may hold times, spelt out, by position.
         notation: What the source shows of how it writes numbers.
+        empty_rows: The origins of the blank rows that have cells, such as ``,,``.
     """
 
     header: Sequence[str]
@@ -48,7 +53,9 @@ class Grid:
     columns: dict[int, pa.Array | pa.ChunkedArray]
     origins: range | NDArray[np.int64]
     unit: str
+    top: Mapping[int, Sequence[str]]
     notation: Notation = attrs.field(factory=Notation)
+    empty_rows: Sequence[int] = ()
 
     def without(self, dropped: Mask) -> "Grid":
         """The grid less the marked rows."""
@@ -111,9 +118,15 @@ def check_rows(rows: int) -> None:
 
 def check_last_row(last: Sequence[Any], top: Sequence[Sequence[Any]]) -> None:
     """Refuse a row of totals, whose numbers would pass for data. ``top`` is the first rows."""
-    word = next((cell for cell in last if str(cell).strip()), "")
-    is_total = str(word).strip(" :").casefold() in _TOTALS
-    if is_total and not any(word in row for row in top if row != last):
+    at, word = next((each for each in enumerate(last) if str(each[1]).strip()), (0, ""))
+    others = [row for row in top if row != last and not is_blank(row)]
+    above = (str(row[at]).strip(" -") for row in others if at < len(row))
+    words = _TOTALS + _STATISTICS * all(not cell[:1].isalpha() for cell in above)
+    if (
+        others
+        and str(word).strip(" :").casefold() in words
+        and not any(word in row for row in others)
+    ):
         raise InputError(f"The last row begins with {word!r}, so it is not data. Remove it.")
 
 
@@ -122,16 +135,25 @@ def is_blank(row: Sequence[Any]) -> bool:
     return not (row and str(row[0]).strip()) and not any(str(cell).strip() for cell in row)
 
 
-def gather(
-    rows: Iterable[tuple[int, Sequence[Any]]], positions: Iterable[int]
-) -> tuple[dict[int, pa.Array], NDArray[np.int64]]:
-    """Columns and origins from numbered rows. Blank rows are skipped, and short ones padded."""
-    columns: dict[int, list[Any]] = {position: [] for position in positions}
-    origins = []
+def by_column(rows: Iterable[Sequence[str]]) -> dict[int, Sequence[str]]:
+    """The cells of some rows, by their position in the row."""
+    return dict(enumerate(zip_longest(*rows, fillvalue="")))
+
+
+def gather(grid: Grid, rows: Iterable[tuple[int, Sequence[Any]]]) -> Grid:
+    """Fill a grid from numbered rows. Blank rows are skipped, and short ones padded."""
+    columns: dict[int, list[Any]] = {position: [] for position in grid.positions.values()}
+    origins, empty_rows = [], []
     for origin, row in rows:
         if not is_blank(row):
             origins.append(origin)
             for position, cells in columns.items():
                 cells.append(row[position] if position < len(row) else "")
-    arrays = {position: from_python(cells) for position, cells in columns.items()}
-    return arrays, np.array(origins, dtype=np.int64)
+        elif len(row) > 1:
+            empty_rows.append(origin)
+    return attrs.evolve(
+        grid,
+        columns={position: from_python(cells) for position, cells in columns.items()},
+        origins=np.array(origins, dtype=np.int64),
+        empty_rows=empty_rows,
+    )

@@ -59,8 +59,8 @@ def best_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> int:
     """Which of the rows is most like the header.
 
     That is the one with most of the wanted names. A title may hold them too, so a tie goes to
-    the row with more cells, then to the earlier. Where names are missing, near misses count, so
-    that the error speaks of the right row.
+    a later row with more cells, unless that would pass over rows of data. Where names are
+    missing, near misses count, so that the error speaks of the right row.
     """
     names = [{fold(name) for name in column.names} for column in wanted.values()]
     rows = list(rows)
@@ -78,10 +78,18 @@ def best_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> int:
             bool(difflib.get_close_matches(name, cells, n=1)) for each in names for name in each
         )
 
-    scores = [(found(row), sum(map(bool, row))) for row in rows]
-    if not max(scores)[0]:
-        scores = [(near(row), len(row) if any(row) else 0) for row in rows]
-    return scores.index(max(scores))
+    scores = [found(row) for row in rows]
+    if not (most := max(scores)):
+        misses = [(near(row), len(row) if any(row) else 0) for row in rows]
+        return misses.index(max(misses))
+    filled = [sum(map(bool, row)) for row in rows]
+    best = scores.index(most)
+    for row in range(best + 1, len(rows)):
+        if scores[row] == most and filled[row] > filled[best]:
+            best = row
+        elif filled[row] >= filled[best] > 1:
+            break
+    return best
 
 
 def locate(header: Sequence[str], wanted: Wanted) -> dict[str, int]:
@@ -117,5 +125,9 @@ def _absent(header: Sequence[str], column: Column) -> InputError:
             f"the header has {len(header)} columns: {listing(header)}."
         )
     name, *others = column.names
-    error = unknown("column", name, [cell.strip() for cell in header if cell.strip()])
+    error = unknown("column", name, [cell.strip()[:60] for cell in header if cell.strip()])
+    if name.strip().isdecimal():
+        return InputError(
+            f"{error} For the column at position {name}, write {name} without quotes."
+        )
     return InputError(f"{error} It may also be called {listing(others)}.") if others else error

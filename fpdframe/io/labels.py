@@ -7,25 +7,29 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.errors import located, unknown
 from fpdframe.io.cells import (
+    CODED,
     TEXT,
     Cells,
     Codes,
     distinct,
     empty_as_null,
     first,
+    from_numpy,
+    from_texts,
     matches,
+    pieces,
     spread,
+    to_mask,
     to_numpy,
 )
 from fpdframe.io.numerals import Notation, read_numbers
 
 _WHOLE = r"(?:0|-?[1-9]\d{0,17})"
-_TRUTHS = ({"True", "False"}, {"TRUE", "FALSE"}, {"true", "false"})
+_TRUTHS = ("True|False", "TRUE|FALSE", "true|false")
 
 
 class Labels(NamedTuple):
@@ -39,12 +43,21 @@ class Labels(NamedTuple):
 
 def read_labels(columns: Sequence[Cells], notation: Notation) -> Labels:
     """Columns that share one set of labels, typed and sorted together."""
-    if len({cells.values.type for cells in columns}) > 1:
-        columns = [cells.as_text() for cells in columns]
-    codes, values = _encode(columns, notation)
-    labels, ranks = np.unique(values, return_inverse=True)
-    codes = spread(codes, ranks.astype(np.int32), -1)
-    return Labels(tuple(np.split(codes, len(columns))), tuple(labels.tolist()))
+    if any(cells.values.type != CODED for cells in columns) and (numbered := _numbered(columns)):
+        return numbered
+    codes, texts = zip(*(_distinct_texts(cells.values) for cells in columns), strict=True)
+    shared, together = distinct(pa.concat_arrays(texts))
+    maps = np.split(shared, np.cumsum([len(each) for each in texts[:-1]], dtype=int))
+
+    def place(code: int) -> str:
+        rows = (spread(own, map_ == code, False) for own, map_ in zip(codes, maps, strict=True))
+        return columns[0].place(first(next(each for each in rows if each.any())))
+
+    notation = notation if any(cells.is_text for cells in columns) else Notation(".", ".")
+    labels, ranks = _sorted(_typed(Cells(columns[0].name, together, place), notation))
+    return Labels(
+        tuple(spread(own, ranks[map_], -1) for own, map_ in zip(codes, maps, strict=True)), labels
+    )
 
 
 def match_labels(cells: Cells, notation: Notation, labels: Sequence[Label]) -> Codes:
@@ -57,7 +70,7 @@ def match_labels(cells: Cells, notation: Notation, labels: Sequence[Label]) -> C
         # The label 1 also matches the cell 1.0.
         row = first(codes == code)
         cell = Cells(cells.name, texts.slice(code, 1), lambda _, row=row: cells.place(row))  # type: ignore[misc]
-        (value,) = _typed(cell, notation).tolist()
+        (value,) = _typed(cell, notation).to_pylist()
         if value not in known:
             with located(cells.place(row)):
                 raise unknown(f"value of {cells.name}", value, labels)
@@ -65,17 +78,51 @@ def match_labels(cells: Cells, notation: Notation, labels: Sequence[Label]) -> C
     return spread(codes, np.array(positions, np.int32), -1)
 
 
-def _encode(columns: Sequence[Cells], notation: Notation) -> tuple[Codes, NDArray[Any]]:
-    """Codes for the columns end to end, and the value of each code; values may repeat."""
-    head, rows = columns[0], len(columns[0].values)
-    joined = pa.concat_arrays([each.values for each in columns]) if columns[1:] else head.values
-    codes, texts = _distinct_texts(joined)
-    notation = notation if head.is_text else Notation(".", ".")
+def _numbered(columns: Sequence[Cells]) -> Labels | None:
+    """Columns of small whole numbers, coded by a table, which is much quicker than by hashing."""
+    numbers = []
+    for cells in columns:
+        if (own := _small_numbers(cells.values)) is None:
+            return None
+        numbers.append(own)
+    if (size := max(int(own.max()) for own in numbers) + 1) > 4 * len(numbers[0]):
+        return None
+    is_used = np.zeros(size, dtype=bool)
+    for own in numbers:
+        is_used[own] = True
+    ranks = np.cumsum(is_used, dtype=np.int32) - 1
+    labels = tuple(np.flatnonzero(is_used).tolist())
+    return Labels(tuple(spread(own, ranks, -1) for own in numbers), labels)
 
-    def place(code: int) -> str:
-        return head.place(first(codes == code) % rows)
 
-    return codes, _typed(Cells(head.name, texts, place), notation)
+def _small_numbers(values: pa.Array) -> Codes | None:
+    """The cells as numbers, if all are whole, not negative, and spelt with no leading zero."""
+    if values.null_count or not len(values):
+        return None
+    if values.type == CODED:
+        codes, texts = distinct(values)
+        numbers = _small_numbers(texts)
+        return None if numbers is None else spread(codes, numbers, -1)
+    if values.type != TEXT and not pa.types.is_integer(values.type):
+        return None
+    parts = []
+    for piece in pieces(values):
+        try:
+            part = piece.cast(pa.int32())
+        except pa.ArrowInvalid:
+            return None
+        if piece.type == TEXT and not part.cast(TEXT).equals(piece):
+            return None
+        parts.append(to_numpy(part, np.int32))
+    whole: Codes = np.concatenate(parts)
+    return whole if whole.min() >= 0 else None
+
+
+def _sorted(values: pa.Array) -> tuple[tuple[Any, ...], Codes]:
+    """The distinct values in order, and the position of each value among them."""
+    labels = pc.unique(values)
+    labels = labels.take(pc.sort_indices(labels))
+    return tuple(labels.to_pylist()), to_numpy(pc.index_in(values, labels), np.int32)
 
 
 def _distinct_texts(values: pa.Array) -> tuple[Codes, pa.Array]:
@@ -88,24 +135,25 @@ def _distinct_texts(values: pa.Array) -> tuple[Codes, pa.Array]:
     return spread(codes, merged, -1), texts
 
 
-def _typed(cells: Cells, notation: Notation) -> NDArray[Any]:
+def _typed(cells: Cells, notation: Notation) -> pa.Array:
     """Distinct texts as the labels that they stand for."""
     texts = cells.values
     if matches(texts, _WHOLE).all():
-        return to_numpy(texts.cast(pa.int64()), np.int64)
+        return texts.cast(pa.int64())
     marks = ".," if notation.likely == "," else "."
     if matches(texts, rf"-?(?:0|[1-9]\d{{0,14}})(?:[{marks}]\d+)?(?:[eE][-+]\d\d?)?").all():
         numbers = read_numbers(cells, notation)
         if (numbers == numbers.round()).all() and (abs(numbers) < 2**53).all():
-            return numbers.astype(np.int64)
+            return from_numpy(numbers.astype(np.int64))
         # 1.1 beside 1.10 shows that these are names.
         fractions = numbers[numbers != numbers.round()]
         if len(np.unique(fractions)) == len(fractions):
-            return numbers
-    words = [_tidy(text) for text in texts.to_pylist()]
-    if any(truths.issuperset(words) for truths in _TRUTHS):
-        return np.array([word.lower() == "true" for word in words])
-    return np.array(words, dtype=object)
+            return from_numpy(numbers + 0.0)  # −0.0 is 0.0
+    if any(matches(texts, truths).all() for truths in _TRUTHS):
+        return texts.cast(pa.bool_())
+    if to_mask(pc.string_is_ascii(texts)).all():
+        return texts
+    return from_texts([_tidy(text) for text in texts.to_pylist()])
 
 
 def _tidy(text: str) -> str:

@@ -78,14 +78,14 @@ def _column(
     if part is None:
         # The top of a long log is enough to refuse a measurement, and much quicker.
         if len(table) > 10 * _PROBE_ROWS:
-            _refuse_continuous(table, name, table.part(0, _PROBE_ROWS).labels(key).labels)
+            _refuse_continuous(table, name, table.part(slice(_PROBE_ROWS)).labels(key).labels)
         (codes,), labels = table.labels(key)
         if not labels:
             raise InputError(f"{table.source}: the column {name} is empty.")
         _refuse_continuous(table, name, labels)
         _refuse_unit(table, key, codes, labels)
         _refuse_twins(table, key, codes, labels)
-        return Attribute(name, labels), codes
+        return Attribute(name, labels), codes.astype(np.min_scalar_type(-len(labels)), copy=False)
     if part.edges is None:
         return part, table.codes(key, part.labels)
     return part, np.concatenate([_bins(block, part.edges) for block in table.number_blocks(key)])

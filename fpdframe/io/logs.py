@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_pairs
 from fpdframe.core.log import Log
+from fpdframe.io.cells import release_memory
 from fpdframe.io.chain import Pace, chain_rows
 from fpdframe.io.log_columns import Columns, declare, encode
 from fpdframe.io.table import Column, Source, Table, read_table
@@ -88,28 +89,31 @@ def read_log(
     )
     _refuse_stray_position(table, columns)
 
-    times = episodes = None
-    if time is not None:
-        clock = None if time_of_day is None else "time of day"
-        times = table.times(
-            "time", time_of_day=clock, date_order=date_order, time_format=time_format
-        )
-    if episode is not None:
-        episodes = table.labels("episode").codes[0]
-    chain = chain_rows(table, times, episodes, pace)
-    chain.check(table)
+    clock = None if time_of_day is None else "time of day"
+    chain = chain_rows(
+        table,
+        None
+        if time is None
+        else table.times("time", time_of_day=clock, date_order=date_order, time_format=time_format),
+        None if episode is None else table.labels("episode").codes[0],
+        pace,
+    )
+    chain.check(table.source)
 
     # A row with no time or episode may be a note or a total, so its values make no labels.
     placed = table.without(~chain.placed)
     state_space, state = encode(placed, "state", declared["state"])
     action_space, action = encode(placed, "action", declared["action"])
     check_pairs(len(state_space), len(action_space))
+    name, rows = table.source, len(table)
+    del table, placed
+    release_memory()
 
     state, action = chain.arrange(state), chain.arrange(action)
     chain.cut("the state is missing", state[:-1] < 0)
     chain.cut("the action is missing", action[:-1] < 0)
     chain.cut("the next row's state is missing", state[1:] < 0)
-    chain.check(table)
+    chain.check(name)
     taken = slice(None) if chain.links.all() else chain.links
     return Log(
         state_space,
@@ -117,7 +121,7 @@ def read_log(
         state[:-1][taken],
         action[:-1][taken],
         state[1:][taken],
-        rows=len(table),
+        rows=rows,
         left_out=chain.left_out,
     )
 

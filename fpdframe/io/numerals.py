@@ -9,7 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpdframe.core.arrays import Array
-from fpdframe.io.cells import Cells, Codes, distinct, first, from_texts, matches, spread, to_numpy
+from fpdframe.io.cells import (
+    Cells,
+    Codes,
+    distinct,
+    first,
+    from_numpy,
+    from_texts,
+    matches,
+    spread,
+    to_numpy,
+)
 
 #: What programs write for "no value". Among numbers and times it cannot be anything else.
 NO_VALUE = r"(?i:|n/?a|nan|nat|null|none|nil|missing|<na>|\\N|#[a-z/0]+[!?]?|-+|[–—?.])"
@@ -17,6 +27,7 @@ NO_VALUE = r"(?i:|n/?a|nan|nat|null|none|nil|missing|<na>|\\N|#[a-z/0]+[!?]?|-+|
 _OTHER = {".": ",", ",": "."}
 _SPACES = " \u00a0\u202f\u2009'’"
 _EITHER = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
+_DIVISOR = r" ?/ ?[1-9]\d*"
 _PROBE = 1_000
 
 
@@ -40,14 +51,16 @@ class Notation:
         """The notation of a table, given its delimiter, if any, and its first rows."""
         if decimal is not None:
             return cls(decimal, decimal)
-        marks = _marks_shown(from_texts([cell.strip() for row in sample for cell in row]))
+        # With three points, a cell is more likely a network address than a number.
+        cells = [cell.strip() for row in sample for cell in row if cell.count(".") != 3]
+        marks = _marks_shown(from_texts(cells))
         # Between commas, "1,2" may as well be a pair.
         if len(marks) == 1 and marks[0] != delimiter:
             return cls(None, marks[0])
         return cls(None, None if "," in marks or delimiter == ";" else ".")
 
 
-def read_numbers(cells: Cells, notation: Notation, *, percent: bool = False) -> Array:
+def read_numbers(cells: Cells, notation: Notation, *, share: bool = False) -> Array:
     """A column as floats, with NaN where a value is missing."""
     kind = cells.values.type
     if pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_()):
@@ -55,11 +68,9 @@ def read_numbers(cells: Cells, notation: Notation, *, percent: bool = False) -> 
     else:
         # A 32-bit 18.3 is a little below 18.3, and would fall in the wrong bin; its text is not.
         notation = notation if cells.is_text else Notation(".", ".")
-        numbers = _parse(cells.as_text(), notation, percent)
+        numbers = _parse(cells.as_text(), notation, share)
     if np.isinf(numbers).any():
-        raise cells.error(
-            first(np.isinf(numbers)), "which is not a finite number. Correct or empty the cell."
-        )
+        raise cells.error(first(np.isinf(numbers)), f"which is not a finite number. {cells.remedy}")
     return numbers
 
 
@@ -67,7 +78,7 @@ def _floats(values: pa.Array) -> Array:
     return to_numpy(values.cast(pa.float64(), safe=False), np.float64, np.nan)
 
 
-def _parse(cells: Cells, notation: Notation, percent: bool) -> Array:
+def _parse(cells: Cells, notation: Notation, share: bool) -> Array:
     shown = _marks_shown(cells.values.slice(0, _PROBE))
     mark = notation.decimal or (shown[0] if shown else notation.likely)
     # Most columns hold nothing but plain numbers with the expected mark.
@@ -79,9 +90,7 @@ def _parse(cells: Cells, notation: Notation, percent: bool) -> Array:
 
     codes, texts = distinct(cells.values)
     texts = pc.utf8_trim_whitespace(texts)
-    scale = np.where(matches(texts, ".*%"), 100.0, 1.0) if percent else 1.0
-    if percent:
-        texts = pc.replace_substring_regex(texts, f"[{_SPACES}]*%$", "")
+    texts, divisors = _divided(texts) if share else (texts, 1.0)
     mark = notation.decimal or _decimal_mark(cells, codes, texts, notation.likely)
     texts = pc.replace_substring_regex(texts, f"^{NO_VALUE}$", "nan")
     wrong = ~matches(texts, f"nan|{_number(mark)}")
@@ -91,11 +100,20 @@ def _parse(cells: Cells, notation: Notation, percent: bool) -> Array:
             first(codes == first(wrong)),
             f"but the decimal mark in this column is {mark!r}. Write all its numbers one way."
             if is_other
-            else "which is not a number. Correct the cell, or list its text under the key missing.",
+            else f"which is not a number. {cells.remedy}",
         )
     texts = pc.replace_substring_regex(texts, f"[{_SPACES}{_OTHER[mark]}]", "")
     texts = pc.replace_substring(pc.replace_substring(texts, mark, "."), "−", "-")
-    return spread(codes, _floats(texts) / scale, np.nan)
+    return spread(codes, _floats(texts) / divisors, np.nan)
+
+
+def _divided(texts: pa.Array) -> tuple[pa.Array, Array]:
+    """Split 70% into 70 and 100, and 1/3 into 1 and 3."""
+    texts = pc.replace_substring_regex(texts, f"[{_SPACES}]*%$", "/100")
+    divisors = np.ones(len(texts))
+    rows = np.flatnonzero(matches(texts, f"[^/]+{_DIVISOR}"))
+    divisors[rows] = _floats(pc.replace_substring_regex(texts.take(from_numpy(rows)), ".*/ ?", ""))
+    return pc.replace_substring_regex(texts, rf"^([^/]+?){_DIVISOR}$", r"\1"), divisors
 
 
 def _number(mark: str) -> str:

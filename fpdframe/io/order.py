@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask, Positions
 from fpdframe.core.errors import InputError
-from fpdframe.io.cells import Codes, first
+from fpdframe.io.cells import Codes, blocks, first
 from fpdframe.io.table import Table, Times
 from fpdframe.io.zones import localise
 
@@ -26,9 +26,9 @@ class Order:
 
     @classmethod
     def of(cls, kept: Mask, times: NDArray[Any] | None, episodes: Codes | None) -> "Order":
-        """The marked rows, episode by episode."""
+        """The marked rows, as they come."""
         order = cls(len(kept), None, times, episodes)
-        return (order if kept.all() else order.take(np.flatnonzero(kept))).by_episode()
+        return order if kept.all() else order.take(np.flatnonzero(kept))
 
     def __len__(self) -> int:
         return self.size
@@ -51,6 +51,11 @@ class Order:
         assert self.times is not None
         return np.diff(self.times)
 
+    @cached_property
+    def repeats(self) -> Mask:
+        """For each row but the last, whether the next has its episode and its time."""
+        return np.asarray((self.spacings == 0) & self.same_episode)
+
     def take(self, positions: Positions) -> "Order":
         """These rows, by their present position."""
         return Order(
@@ -62,72 +67,92 @@ class Order:
 
     def by_episode(self) -> "Order":
         """The rows of each episode together, in their present order."""
-        if self.episodes is None or (self.episodes[1:] >= self.episodes[:-1]).all():
+        if self.episodes is None or _is_sorted(self.episodes):
             return self
         # NumPy sorts integers of 16 bits or fewer in linear time.
         keys = self.episodes.astype(np.min_scalar_type(self.episodes.max()))
         return self.take(np.argsort(keys, kind="stable"))
 
+    def by_time(self) -> "Order":
+        """By episode, then by time, then in the present order."""
+        assert self.times is not None
+        is_grouped = self.episodes is None or _is_sorted(self.episodes)
+        if is_grouped and not ((self.spacings < 0) & self.same_episode).any():
+            return self
+        return self._packed_sort() or self.take(np.argsort(self.times, kind="stable")).by_episode()
+
+    def _packed_sort(self) -> "Order | None":
+        """Sort episode, time and row as the bits of one integer, if they fit: ten times faster."""
+        times, episodes = self.times, self.episodes
+        assert times is not None
+        if times.dtype.kind != "i" or (span := int(times.max()) - int(times.min())) >= 2**62:
+            return None
+        keys = times - times.min()
+        tick = int(np.gcd.reduce(keys)) or 1
+        time_bits, row_bits = (span // tick).bit_length(), self.size.bit_length()
+        episode_bits = 0 if episodes is None else int(episodes.max()).bit_length()
+        if episode_bits + time_bits + row_bits > 63:
+            return None
+        for block in blocks(self.size):
+            part = keys[block]
+            part //= tick
+            if episodes is not None:
+                part |= episodes[block].astype(np.int64) << time_bits
+            part <<= row_bits
+            part |= np.arange(block.start, block.start + len(part))
+        keys.sort()
+        rows: Any = np.empty(self.size, np.int32)
+        episodes = None if episodes is None else np.empty_like(episodes)
+        for block in blocks(self.size):
+            part = keys[block]
+            rows[block] = part & ((1 << row_bits) - 1)
+            if episodes is not None:
+                episodes[block] = part >> (row_bits + time_bits)
+            part[:] = (part >> row_bits & ((1 << time_bits) - 1)) * tick
+        return Order(self.size, rows if self.chosen is None else self.chosen[rows], keys, episodes)
+
+    def moves(self) -> tuple[Mask, Mask]:
+        """Of rows sorted by time, those whose next time is further up the table, and down."""
+        advances = self.same_episode & (self.spacings > 0)
+        is_up = self.rows[1:] < self.rows[:-1]
+        return advances & is_up, advances & ~is_up
+
+    def is_newest_first(self) -> bool:
+        """Of rows sorted by time, whether the table mostly runs backwards."""
+        up, down = self.moves()
+        return bool(np.count_nonzero(up) > np.count_nonzero(down))
+
+
+def _is_sorted(values: NDArray[Any]) -> bool:
+    return bool((values[1:] >= values[:-1]).all())
+
 
 def oldest_first(
     table: Table, placed: Mask, times: Times, episodes: Codes | None, timezone: str | None
 ) -> tuple[Order, Times]:
-    """The rows that have a time, turned round if the table mostly runs backwards."""
-    order = Order.of(placed & times.known, times.values, episodes)
-    backwards = np.count_nonzero((order.spacings < 0) & order.same_episode)
-    is_reversed = bool(backwards) and bool(
-        backwards > np.count_nonzero((order.spacings > 0) & order.same_episode)
-    )
+    """The rows that have a time, by episode and time, and the times in their zone."""
+    order = Order.of(placed & times.known, times.values, episodes).by_time()
     if timezone is not None and times.kind != "instant":
         if times.kind != "local":
             raise InputError(f"{table.source}: timezone needs dates, and the times have none.")
-        times = localise(table, times, episodes, is_reversed, timezone)
-        order = Order.of(placed & times.known, times.values, episodes)
-    if is_reversed:
-        order = order.take(np.arange(len(order))[::-1]).by_episode()
-    return order, times
-
-
-def by_time(table: Table, order: Order, times: Times) -> Order:
-    """Each episode's rows in the order of their times."""
-    backwards = (order.spacings < 0) & order.same_episode
-    if order.times is None or not backwards.any():
-        return order
-    if times.kind == "clock":
+        times = localise(table, times, episodes, order.is_newest_first(), timezone)
+        order = Order.of(placed & times.known, times.values, episodes).by_time()
+    if order.repeats.any() and order.is_newest_first():
+        # Rows that share a time are newest first too.
+        order = order.take(np.arange(len(order))[::-1]).by_time()
+    if times.kind == "clock" and (stray := order.moves()[order.is_newest_first()]).any():
         raise table.error(
             "time",
-            order.rows[first(backwards) + 1],
+            order.rows[first(stray)],
             "which is out of order and has no date. Name the column of dates as time, and this "
             "one as time_of_day; or remove the key time to take the rows as they come.",
         )
-    positions = _packed_sort(order.times, order.episodes)
-    if positions is None:
-        return order.take(np.argsort(order.times, kind="stable")).by_episode()
-    return order.take(positions)
-
-
-def _packed_sort(times: NDArray[Any], episodes: Codes | None) -> Positions | None:
-    """Sort by episode, time and position as one integer, if they fit; it is ten times faster."""
-    if times.dtype.kind != "i" or (span := int(times.max()) - int(times.min())) >= 2**62:
-        return None
-    keys = times - times.min()
-    tick = int(np.gcd.reduce(keys))
-    ticks, bits = span // tick + 1, len(keys).bit_length()
-    if ticks * (1 if episodes is None else int(episodes.max()) + 1) << bits >= 2**63:
-        return None
-    keys //= tick
-    if episodes is not None:
-        keys += episodes * np.int64(ticks)
-    keys <<= bits
-    keys |= np.arange(len(keys))
-    keys.sort()
-    keys &= (1 << bits) - 1
-    return np.asarray(keys)
+    return order, times
 
 
 def without_repeats(table: Table, order: Order, times: Times, repeated: str | None) -> Order:
     """Deal with rows of one episode that share a time, as the user says."""
-    repeats = (order.spacings == 0) & order.same_episode
+    repeats = order.repeats
     if repeated == "keep" or not repeats.any():
         return order
     if repeated is not None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
 from fpdframe.io.dates import DAY, HOUR, MINUTE, SECOND
 
@@ -52,15 +53,16 @@ def span_text(length: float, is_numeric: bool) -> str:
     return f"{length / _UNITS[unit]:.3g} {unit}"
 
 
-def usual_step(spacings: NDArray[Any]) -> float:
-    """The commonest of some positive spacings, allowing for jitter.
+def usual_step(spacings: NDArray[Any], counted: Mask) -> float:
+    """The commonest of the marked spacings, which are positive, allowing for jitter.
 
     It is the median of the fullest window from a spacing to 1.5 times that, and of the shortest
     such window in a tie. The plain median would be a gap when half the rows are missing.
     """
-    if len(spacings) > _SAMPLE:
-        spacings = spacings[np.random.default_rng(0).integers(len(spacings), size=_SAMPLE)]
-    ordered = np.sort(spacings).astype(float)
+    if (share := np.count_nonzero(counted) / _SAMPLE) > 2:
+        sample = np.random.default_rng(0).integers(len(spacings), size=int(len(spacings) / share))
+        spacings, counted = spacings[sample], counted[sample]
+    ordered = np.sort(spacings[counted]).astype(float)
     ends = np.searchsorted(ordered, LONGEST * ordered)
     start = int((ends - np.arange(len(ordered))).argmax())
     return float(ordered[(start + ends[start] - 1) // 2])

@@ -4,7 +4,9 @@ However long a log, it has few distinct dates and times of day. So each cell is 
 distinct parts are read once each, and the column as a whole settles the order of day and month.
 """
 
+import itertools
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
@@ -16,18 +18,22 @@ from fpdframe.core.arrays import Mask
 from fpdframe.io.cells import (
     Cells,
     Codes,
+    blocks,
+    bounds_of,
     cut,
     distinct,
     first,
+    from_numpy,
     in_use,
-    spread,
+    pieces,
+    to_mask,
     to_numpy,
 )
 from fpdframe.io.dates import DAY, HOUR, ORDERS, read_clock, read_date
 
 _NOT_A_TIME = (
     "which is not a date or a time that fpdframe knows. Correct the cell, or give the spelling, "
-    'as in time_format = "%d.%m.%Y %H.%M".'
+    'as in time_format = "%y%m%d %H%M".'
 )
 
 
@@ -41,16 +47,13 @@ def read_spelt(
         if wrong.any():
             raise cells.error(first(wrong[codes]), complaint)
 
-    clocks = [read_clock(text) for text in clock_texts]
+    clocks = [read_clock(text) for text in clock_texts.to_pylist()]
     refuse(clock_codes, np.array([clock is None for clock in clocks]))
     shifts, has_zone, halves = np.array(clocks, dtype=np.int64).T
     is_zoned = has_zone[clock_codes[0]]
 
-    dates: dict[str, int] = {}
-    parts = [_date_and_hour(head) for head in heads]
-    date_codes = np.array([dates.setdefault(date, len(dates)) for date, _ in parts], np.int32)
-    hours = np.array([hour for _, hour in parts], np.int64)
-    is_dated = parts[head_codes[0]][0] != ""
+    date_codes, dates, hours = _dates_and_hours(heads)
+    is_dated = dates[date_codes[head_codes[0]]] != ""
     refuse(head_codes, (hours < 0) | (hours > 24) & is_dated)
     starts = hours * HOUR
     if is_dated:
@@ -58,9 +61,9 @@ def read_spelt(
         def row_of(code: int) -> int:
             return first((date_codes == code)[head_codes])
 
-        starts += _days(cells, row_of, list(dates), date_order)[date_codes] * DAY
+        starts += _days(cells, row_of, dates, date_order)[date_codes] * DAY
     else:
-        refuse(head_codes, date_codes != dates[""])
+        refuse(head_codes, date_codes != dates.index(""))
     refuse(
         clock_codes,
         has_zone != is_zoned,
@@ -68,8 +71,9 @@ def read_spelt(
         "Give a zone to all of them or to none.",
     )
 
-    moments = spread(head_codes, starts, 0)
-    moments += spread(clock_codes, shifts, 0)
+    moments = np.empty(len(head_codes), np.int64)
+    for rows in blocks(len(moments)):
+        moments[rows] = starts.take(head_codes[rows]) + shifts.take(clock_codes[rows])
     if halves.any():
         # 12 a.m. is hour 0, and 1 p.m. hour 13.
         half, hour = halves[clock_codes], hours[head_codes]
@@ -78,30 +82,55 @@ def read_spelt(
     return moments, "clock" if not is_dated else "instant" if is_zoned else "local"
 
 
-def _cut_at_colon(texts: pa.Array) -> list[tuple[Codes, list[str]]]:
+def _cut_at_colon(texts: pa.Array) -> list[tuple[Codes, pa.Array]]:
     """Cut "1/2/24 13:05" into "1/2/24 13:" and "05"; each part comes as codes and values."""
-    _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    runs = pieces(texts)
+    bounds = itertools.accumulate(map(len, runs), initial=0)
+    spans = [slice(*pair) for pair in itertools.pairwise(bounds)]
+    codes = np.empty((2, len(texts)), np.int32)
+
+    def encode(run: pa.Array, rows: slice) -> tuple[pa.Array, pa.Array]:
+        both, parts = distinct(_halves(run))
+        codes[0, rows], heads = in_use(both[0::2], parts)
+        codes[1, rows], clocks = in_use(both[1::2], parts)
+        return heads, clocks
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        sides = list(zip(*pool.map(encode, runs, spans), strict=True))
+    results = []
+    for side, parts in zip(codes, sides, strict=True):
+        shared, values = distinct(pa.concat_arrays(parts))
+        for rows, own in zip(spans, parts, strict=True):
+            side[rows], shared = shared.take(side[rows]), shared[len(own) :]
+        results.append((side, values))
+    return results
+
+
+def _halves(texts: pa.Array) -> pa.Array:
+    """Each text up to its first colon and after it, in turn, without a copy."""
+    starts = bounds_of(texts)
     colons = to_numpy(pc.find_substring(texts, ":"), np.int64)
-    bounds = np.empty(2 * len(texts) + 1, np.int64)
-    bounds[0::2] = starts
-    np.add(starts[:-1], colons, out=bounds[1::2])
-    bounds[1::2] += 1
-    np.copyto(bounds[1::2], starts[1:], where=colons < 0)
+    cuts = np.where(colons < 0, starts[1:], starts[:-1] + colons + 1)
     # Left whole, a time that ends at its colon would pass for a full hour.
-    bounds[1::2] -= (bounds[1::2] == starts[1:]) & (colons >= 0)
-    codes, parts = distinct(cut(data, bounds))
-    sides = (in_use(codes[side::2], parts) for side in (0, 1))
-    return [(codes, values.to_pylist()) for codes, values in sides]
+    cuts -= (cuts == starts[1:]) & (colons >= 0)
+    bounds = np.empty(2 * len(texts) + 1, np.int64)
+    bounds[0::2], bounds[1::2] = starts, cuts
+    return cut(texts.buffers()[2], bounds)
 
 
-def _date_and_hour(head: str) -> tuple[str, int]:
+def _dates_and_hours(heads: pa.Array) -> tuple[Codes, list[str], NDArray[np.int64]]:
     """Split "1/2/24 13:". A date alone has hour 0, and a colon after no hour has −1."""
-    if not head.endswith(":"):
-        return head, 0
-    date = head[:-1].rstrip("0123456789")
-    digits = head[len(date) : -1]
-    return date.strip(), int(digits) if 0 < len(digits) <= 6 else -1
+    has_colon = to_mask(pc.ends_with(heads, ":"))
+    starts = bounds_of(heads)
+    dates = pc.ascii_rtrim(pc.ascii_rtrim(heads, ":"), "0123456789")
+    ends = starts[1:] - has_colon
+    cuts = np.where(has_colon, starts[:-1] + np.diff(bounds_of(dates)), ends)
+    bounds = np.append(np.column_stack([starts[:-1], cuts, ends]), starts[-1])
+    thirds, rows = cut(heads.buffers()[2], bounds), 3 * np.arange(len(heads))
+    date_codes, dates = distinct(pc.utf8_trim_whitespace(thirds.take(from_numpy(rows))))
+    hour_codes, digits = distinct(thirds.take(from_numpy(rows + 1)))
+    hours = np.array([int(each) if 0 < len(each) <= 6 else -1 for each in digits.to_pylist()])
+    return date_codes, dates.to_pylist(), np.where(has_colon, hours[hour_codes], 0)
 
 
 def _days(

@@ -26,13 +26,15 @@ from fpdframe.core.errors import InputError, located, unknown
 from fpdframe.core.files import PathLike
 from fpdframe.io.cells import (
     CODED,
+    CORRECT,
+    CORRECT_OR_LIST,
     TEXT,
     Cells,
     Codes,
+    blocks,
     cell_text,
     distinct,
     from_texts,
-    joined,
     spread,
     to_mask,
     with_nulls,
@@ -58,7 +60,6 @@ __all__ = ["Column", "Labels", "Source", "Table", "Times", "read_table"]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_BLOCK = 1 << 16
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -71,7 +72,7 @@ class Table:
     #: The file's path, or "DataFrame".
     source: str
     _grid: Grid
-    _missing: Sequence[str | float] = ()
+    _missing: Sequence[str | float] | None
 
     def __len__(self) -> int:
         return len(self._grid.origins)
@@ -91,28 +92,28 @@ class Table:
         """The error for one cell: "log.csv, line 12: Ti is 'warm', " and the complaint."""
         return self._raw(key).error(row, complaint)
 
-    def part(self, start: int, stop: int) -> "Table":
-        """The rows from ``start`` up to ``stop``."""
-        columns = {at: values[start:stop] for at, values in self._grid.columns.items()}
-        grid = attrs.evolve(self._grid, columns=columns, origins=self._grid.origins[start:stop])
+    def part(self, rows: slice) -> "Table":
+        """A run of rows."""
+        columns = {at: values[rows] for at, values in self._grid.columns.items()}
+        grid = attrs.evolve(self._grid, columns=columns, origins=self._grid.origins[rows])
         return attrs.evolve(self, grid=grid)
 
     def without(self, dropped: Mask) -> "Table":
         """The table less the marked rows."""
         return attrs.evolve(self, grid=self._grid.without(dropped))
 
-    def numbers(self, key: str, *, percent: bool = False) -> Array:
-        """A column as finite floats, or NaN where missing. With ``percent``, 70% is 0.7."""
-        numbers = read_numbers(self._cells(key), self._grid.notation, percent=percent)
-        marks = [mark for mark in self._missing if not isinstance(mark, str)]
+    def numbers(self, key: str, *, share: bool = False) -> Array:
+        """A column as finite floats, or NaN where missing. A ``share`` may be 70% or 1/3."""
+        numbers = read_numbers(self._cells(key), self._grid.notation, share=share)
+        marks = [mark for mark in self._missing or () if not isinstance(mark, str)]
         return np.where(np.isin(numbers, marks), np.nan, numbers) if marks else numbers
 
     def number_blocks(self, key: str) -> Iterator[Array]:
         """The same numbers, in blocks that fit the cache where that is possible."""
         # In text, it may take the whole column to show the decimal mark.
-        is_text = self._grid.columns[self.position(key)].type in (TEXT, CODED)
-        size = len(self) if is_text else _BLOCK
-        return (self.part(at, at + size).numbers(key) for at in range(0, len(self), size))
+        if self._grid.columns[self.position(key)].type in (TEXT, CODED):
+            return iter([self.numbers(key)])
+        return (self.part(rows).numbers(key) for rows in blocks(len(self)))
 
     def labels(self, *keys: str) -> Labels:
         """Columns as codes, −1 where missing, into one sorted set of labels that they share."""
@@ -138,10 +139,24 @@ class Table:
             cells = join_date_and_time(cells, self._cells(time_of_day))
         return read_times(cells, self._grid.notation, date_order, time_format)
 
+    def other_columns(self) -> Iterator[tuple[int, str, Sequence[str]]]:
+        """The position, name and first cells of each column that was not asked for."""
+        for position, name in enumerate(self._grid.header):
+            if position not in self._grid.columns:
+                yield position, name.strip(), self._grid.top.get(position, ())
+
+    def before_empty_rows(self) -> Mask:
+        """Mark the rows that a row of empty cells follows in the source."""
+        marked = np.zeros(len(self) + 1, dtype=bool)
+        if self._grid.empty_rows:
+            marked[np.searchsorted(self._grid.origins, self._grid.empty_rows)] = True
+        return marked[1:]
+
     def _raw(self, key: str) -> Cells:
         position = self.position(key)
         name = self._grid.header[position].strip() or f"column {position}"
-        return Cells(name, joined(self._grid.columns[position]), self.place)
+        remedy = CORRECT if self._missing is None else CORRECT_OR_LIST
+        return Cells(name, self._grid.columns[position], self.place, remedy)
 
     def _cells(self, key: str) -> Cells:
         cells = self._raw(key)
@@ -160,7 +175,7 @@ def read_table(
     encoding: str = "utf-8-sig",
     decimal: str | None = None,
     sheet: str | None = None,
-    missing: Sequence[str | float] = (),
+    missing: Sequence[str | float] | None = None,
 ) -> Table:
     """Read the wanted columns of a table.
 
@@ -171,7 +186,8 @@ def read_table(
         encoding: The encoding of a text file.
         decimal: The decimal mark, ``"."`` or ``","``, where the numbers do not show it.
         sheet: The sheet of a workbook, where several have the columns.
-        missing: Cells that stand for "no value", besides the empty one.
+        missing: Cells that stand for "no value", besides the empty one; None if the user has no
+            way to name any.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal must be "." or ",", but is {decimal!r}.')
@@ -179,8 +195,8 @@ def read_table(
         key: column if isinstance(column, Column) else Column(column)
         for key, column in columns.items()
     }
-    marks = (missing,) if isinstance(missing, str | int | float) else tuple(missing)
-    if any(isinstance(mark, str) for mark in marks):
+    marks = (missing,) if isinstance(missing, str | int | float) else missing
+    if any(isinstance(mark, str) for mark in marks or ()):
         # A cell must stay text to be compared with one.
         wanted = {
             key: Column(*each.choices, optional=each.optional) for key, each in wanted.items()

@@ -18,6 +18,7 @@ from fpdframe.io.cells import (
     first,
     from_numpy,
     from_texts,
+    is_short,
     is_valid,
     matches,
     to_numpy,
@@ -35,13 +36,23 @@ _PLAIN_FORMS = {
 }
 _COMPACT = r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])"
 _COMPACT_CLOCK = r"[T _]?([01]\d|2[0-3])([0-5]\d)"
-#: Digits without separators, and how to space them out.
-_COMPACT_FORMS = {
+_DATE = r"(\d{1,4}[-/.]\w+[-/.]\d{1,4}|\d\d?[A-Za-z]{3}\d{4})"
+_HALF = r"((?i: ?[ap]m)?)"
+#: Spellings that are first rewritten as a date and then a time of day with colons.
+_RESPELLINGS = {
     _COMPACT: r"\1-\2-\3",
     _COMPACT + r"([01]\d|2[0-3])": r"\1-\2-\3 \4:00",
     _COMPACT + _COMPACT_CLOCK: r"\1-\2-\3 \4:\5",
     _COMPACT + _COMPACT_CLOCK + r"([0-5]\d(?:Z|[-+]\d{4})?)": r"\1-\2-\3 \4:\5:\6",
     r"((?:19|20)\d\d)(0[1-9]|1[0-2])": r"\1-\2-01",
+    rf"{_DATE}[ T_](\d\d?)h?{_HALF}": r"\1 \2:00\3",
+    rf"{_DATE}[ T_](\d\d?)[.h](\d\d){_HALF}": r"\1 \2:\3\4",
+    rf"{_DATE}[ T_](\d\d?)[-._](\d\d)[-._](\d\d)": r"\1 \2:\3:\4",
+    rf"{_DATE}:(\d\d:.*)": r"\1 \2",
+    rf"(\d\d?:[\d:]+){_HALF},? {_DATE}": r"\3 \1\2",
+    r"([A-Za-z ]+ \d\d?) (\d\d:[\d:]+(?: [A-Z]+| [-+]\d+)?) (\d{4})": r"\1 \3 \2",
+    r"(\d{4}):(\d\d):(\d\d) (.*)": r"\1-\2-\3 \4",
+    r"(.*[-+]\d{4}) (?:[A-Z]+|\(.*\))": r"\1",
 }
 
 
@@ -76,11 +87,11 @@ def read_times(
             cells = attrs.evolve(cells, values=cells.values.cast(pa.int64()))
     present = cells.values.drop_null()
     opening = present[:1].cast(TEXT)
-    for digits, spaced in _COMPACT_FORMS.items():
-        pattern = rf"\s*{digits}\s*"
+    for spelling, usual in _RESPELLINGS.items():
+        pattern = rf"\s*{spelling}\s*"
         if matches(opening, pattern).any() and matches(present.cast(TEXT), pattern).all():
-            texts = pc.replace_substring_regex(cells.as_text().values, f"^{pattern}$", spaced)
-            return _from_text(attrs.evolve(cells, values=texts), None)
+            texts = pc.replace_substring_regex(cells.as_text().values, f"^{pattern}$", usual)
+            return _from_text(attrs.evolve(cells, values=texts), date_order)
     if cells.is_text and not _is_numeric(opening):
         return _from_text(cells, date_order)
     return _from_numbers(cells, notation if cells.is_text else Notation(".", "."))
@@ -124,9 +135,10 @@ def _is_numeric(opening: pa.Array) -> bool:
 def _tidy(cells: Cells) -> Cells:
     """The cells as text that is null where they say "no value"."""
     texts = cells.as_text().values
-    short = np.flatnonzero(to_numpy(pc.binary_length(texts), np.int64) <= len("missing "))
-    absent = np.zeros(len(texts), dtype=bool)
-    absent[short] = matches(texts.take(from_numpy(short)), rf"\s*{NO_VALUE}\s*")
+    absent = is_short(texts, len("missing "))
+    if absent.any():
+        short = from_numpy(np.flatnonzero(absent))
+        absent[absent] = matches(texts.take(short), rf"\s*{NO_VALUE}\s*")
     return attrs.evolve(cells, values=with_nulls(texts, absent))
 
 

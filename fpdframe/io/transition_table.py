@@ -1,13 +1,16 @@
 """Tables with a row for each transition: state, action, next state, probability and reward."""
 
+import attrs
 import numpy as np
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.arrays import Array
+from fpdframe.core.attributes import Label
 from fpdframe.core.errors import located
 from fpdframe.core.limits import check_pairs
 from fpdframe.core.probability import ROUNDING
 from fpdframe.core.tabular import TabularEnvironment
+from fpdframe.io.cells import Codes, first, release_memory
 from fpdframe.io.table import Column, Source, Table, read_table
 from fpdframe.mdp import MDP
 
@@ -52,17 +55,18 @@ def read_mdp(
     """
     columns = {**_TRANSITIONS, "reward": Column("reward", holds="numbers")}
     table = read_table(path, columns, encoding=encoding, decimal=decimal, sheet=sheet)
-    environment, pairs, chances = _transitions(table)
     rewards = table.numbers("reward")
     if (empty := np.isnan(rewards)).any():
-        raise table.error(
-            "reward", int(empty.argmax()), "and every row needs one. Write 0 for none."
-        )
-    paid, totals = (
-        np.bincount(pairs, weights, environment.allowed.size)
-        for weights in (chances * rewards, chances)
-    )
+        raise table.error("reward", first(empty), "and every row needs one. Write 0 for none.")
+    rows = _Rows.of(table)
     with located(table.source):
+        del table
+        release_memory()
+        environment = rows.environment()
+        paid, totals = (
+            np.bincount(rows.pairs, weights, environment.allowed.size)
+            for weights in (rows.chances * rewards, rows.chances)
+        )
         return MDP(environment, (paid / np.where(totals, totals, 1)).reshape(environment.shape))
 
 
@@ -75,29 +79,47 @@ def read_environment(
 ) -> TabularEnvironment:
     """Read the transitions of a table as :func:`read_mdp` does. It needs no rewards."""
     table = read_table(path, _TRANSITIONS, encoding=encoding, decimal=decimal, sheet=sheet)
-    return _transitions(table)[0]
-
-
-def _transitions(table: Table) -> tuple[TabularEnvironment, Positions, Array]:
-    """The environment, and for each row of the table its ``s·A + a`` and its probability."""
-    (sources, targets), states = table.labels("state", "next")
-    (choices,), actions = table.labels("action")
-    for key, codes in (("state", sources), ("action", choices), ("next", targets)):
-        if codes.min() < 0:
-            raise table.error(key, int(codes.argmin()), "and every row needs one. Fill it in.")
-    chances = table.numbers("probability", percent=True)
-    if not (sound := (chances >= 0) & (chances <= 1 + ROUNDING)).all():
-        raise table.error("probability", int(sound.argmin()), "but must be from 0 to 1.")
-
+    rows = _Rows.of(table)
     with located(table.source):
-        check_pairs(len(states), len(actions))
-        pairs = sources.astype(np.intp) * len(actions) + choices
-        allowed = np.zeros((len(states), len(actions)), dtype=bool)
-        allowed.reshape(-1)[pairs] = True
-        terminal = ~allowed.any(axis=1)
-        allowed[terminal] = True
-        staying = np.flatnonzero(np.repeat(terminal, len(actions)))
-        places = np.append(pairs, staying), np.append(targets, staying // len(actions))
-        weights = np.append(chances, np.ones(len(staying)))
-        matrix = sparse.csr_array((weights, places), shape=(allowed.size, len(states)))
-        return TabularEnvironment(matrix, states, actions, allowed), pairs, chances
+        return rows.environment()
+
+
+@attrs.frozen(eq=False)
+class _Rows:
+    """For each row of a table its ``s·A + a``, its next state and its probability."""
+
+    states: tuple[Label, ...]
+    actions: tuple[Label, ...]
+    pairs: Codes
+    targets: Codes
+    chances: Array
+
+    @classmethod
+    def of(cls, table: Table) -> "_Rows":
+        (sources, targets), states = table.labels("state", "next")
+        (choices,), actions = table.labels("action")
+        for key, codes in (("state", sources), ("action", choices), ("next", targets)):
+            if codes.min() < 0:
+                raise table.error(key, first(codes < 0), "and every row needs one. Fill it in.")
+        chances = table.numbers("probability", share=True)
+        if not (sound := (chances >= 0) & (chances <= 1 + ROUNDING)).all():
+            raise table.error("probability", first(~sound), "but must be from 0 to 1.")
+        with located(table.source):
+            check_pairs(len(states), len(actions))
+        sources *= len(actions)
+        sources += choices
+        return cls(states, actions, sources, targets, chances)
+
+    def environment(self) -> TabularEnvironment:
+        states, actions = len(self.states), len(self.actions)
+        allowed = np.zeros((states, actions), dtype=bool)
+        allowed.reshape(-1)[self.pairs] = True
+        shape = allowed.size, states
+        matrix = sparse.csr_array((self.chances, (self.pairs, self.targets)), shape=shape)
+        if (terminal := ~allowed.any(axis=1)).any():
+            allowed[terminal] = True
+            pairs = np.flatnonzero(np.repeat(terminal, actions))
+            matrix += sparse.csr_array(
+                (np.ones(len(pairs)), (pairs, pairs // actions)), shape=shape
+            )
+        return TabularEnvironment(matrix, self.states, self.actions, allowed)

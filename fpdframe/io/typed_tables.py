@@ -1,5 +1,6 @@
 """Tables whose cells have types: workbooks, Parquet files and DataFrames."""
 
+import itertools
 import re
 import zipfile
 import zlib
@@ -11,8 +12,8 @@ import pyarrow as pa
 
 from fpdframe.core.errors import InputError, listing, unknown
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import cell_text, from_python, joined
-from fpdframe.io.grid import Grid, check_last_row, check_rows, gather, is_blank
+from fpdframe.io.cells import TEXT, cell_text, from_python, joined
+from fpdframe.io.grid import Grid, by_column, check_last_row, check_rows, gather, is_blank
 from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
 from fpdframe.io.numerals import Notation
 
@@ -55,9 +56,10 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Grid:
     check_last_row(
         next((row for row in reversed(body) if not is_blank(row)), []), body[:HEADER_ROWS]
     )
-    columns, origins = gather(enumerate(body, below + 1), positions.values())
-    notation = Notation.of(None, None, tops[name][below:])
-    return Grid(header, positions, columns, origins, f"sheet {name!r}, row", notation)
+    sample = [row for row in tops[name][below:] if not is_blank(row)]
+    unit, notation = f"sheet {name!r}, row", Notation.of(None, None, sample)
+    grid = Grid(header, positions, {}, range(0), unit, by_column(sample), notation)
+    return gather(grid, enumerate(body, below + 1))
 
 
 def _check_extent(path: Path) -> None:
@@ -112,10 +114,25 @@ def read_parquet(path: Path, wanted: Wanted) -> Grid:
             header = index + [name for name in schema.names if name not in index]
             positions = locate(header, wanted)
             table = file.read([header[at] for at in set(positions.values())])
+            top = {
+                header.index(name): _spelt(values)
+                for batch in itertools.islice(file.iter_batches(HEADER_ROWS), 1)
+                for name, values in zip(batch.schema.names, batch.columns, strict=True)
+            }
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"This is not a Parquet file that can be read ({error}).") from error
-    columns = {at: table[header[at]].combine_chunks() for at in positions.values()}
-    return Grid(header, positions, columns, range(1, table.num_rows + 1), "row")
+    columns = {at: joined(table[header[at]]) for at in positions.values()}
+    return Grid(header, positions, columns, range(1, table.num_rows + 1), "row", top)
+
+
+def _spelt(values: pa.Array) -> list[str]:
+    """Cells as text, if they can be."""
+    try:
+        return [cell or "" for cell in values.cast(TEXT).to_pylist()]
+    except pa.ArrowException:
+        return []
 
 
 def _is_column(name: str, kind: pa.DataType) -> bool:
@@ -136,11 +153,14 @@ def read_frame(frame: "pd.DataFrame", wanted: Wanted) -> Grid:
     header = ["" if level.name is None else str(level.name) for level in index]
     header += map(str, frame.columns)
     positions = locate(header, wanted)
-    columns = {
-        at: _from_pandas(index[at] if at < len(index) else frame.iloc[:, at - len(index)])
-        for at in positions.values()
-    }
-    return Grid(header, positions, columns, range(len(frame)), "row at position")
+
+    def column(at: int, rows: slice) -> pa.Array:
+        is_index = at < len(index)
+        return _from_pandas(index[at][rows] if is_index else frame.iloc[rows, at - len(index)])
+
+    columns = {at: column(at, slice(None)) for at in positions.values()}
+    top = {at: _spelt(column(at, slice(HEADER_ROWS))) for at in range(len(header))}
+    return Grid(header, positions, columns, range(len(frame)), "row at position", top)
 
 
 def _from_pandas(series: "pd.Series | pd.Index") -> pa.Array:

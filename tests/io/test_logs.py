@@ -14,6 +14,7 @@ from fpdframe.io import read_log
 
 HEATING = {"states": {"Ti": {"edges": [17, 18, 19, 20, 21]}}, "actions": {"Ph": {"edges": [1, 60]}}}
 HEATING_COUNTS = [[116, 3, 5], [38, 0, 9], [64, 2, 21], [101, 33, 48], [124, 87, 40], [28, 72, 0]]
+WRITERS = {"csv": "to_csv", "xlsx": "to_excel", "parquet": "to_parquet"}
 
 
 def transitions(log):
@@ -132,9 +133,67 @@ def test_a_row_without_an_action_is_still_a_destination():
     assert transitions(log) == [(0, "go", 1)]
 
 
-def test_a_row_is_blank_only_if_all_its_columns_are(tmp_path):
-    (path := tmp_path / "log.csv").write_text("n,s,a\n1,x,go\n\n,,\n2,y,go\n3,,\n4,z,go\n")
-    assert transitions(read_log(path, states="s", actions="a")) == [("x", "go", "y")]
+@pytest.mark.parametrize("note", ["", '"two\nlines"'], ids=["at once", "row by row"])
+def test_a_row_of_empty_cells_breaks_the_chain_and_an_empty_line_does_not(tmp_path, note):
+    text = f"s,a,note\n,,\nv,go,{note}\n\nw,go,\n,,\n,,\nx,go,\ny,go,\n,,lost\nz,go,\n,,\n"
+    (path := tmp_path / "log.csv").write_text(text)
+    log = read_log(path, states="s", actions="a")
+    assert transitions(log) == [("v", "go", "w"), ("x", "go", "y")]
+    assert log.left_out["a row of empty cells follows"] == 1
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.xlsx", "log.parquet"])
+def test_a_step_with_no_readings_is_not_bridged_however_it_is_saved(tmp_path, name):
+    frame = pd.DataFrame({"s": [0, 1, None, 3, 4], "a": [0, 0, None, 0, 0]})
+    getattr(frame, WRITERS[name[4:]])(path := tmp_path / name, index=False)
+    assert transitions(read_log(path, states="s", actions="a")) == [(0, 0, 1), (3, 0, 4)]
+
+
+@pytest.mark.parametrize("keys", [{}, {"time": "step"}, {"episode": "e"}])
+def test_a_row_of_empty_cells_is_blank_where_a_step_would_have_had_a_time(tmp_path, keys):
+    (path := tmp_path / "log.csv").write_text("step,e,s,a\n1,A,x,go\n,,,\n2,A,y,go\n")
+    assert transitions(read_log(path, states="s", actions="a", **keys)) == [("x", "go", "y")]
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.xlsx", "log.parquet"])
+@pytest.mark.parametrize("rows", [[4, 3, 2, 1, 0], [3, 0, 4, 1, 2]])
+def test_times_out_of_order_are_not_ignored(tmp_path, name, rows):
+    frame = pd.DataFrame({"when": pd.date_range("2024", periods=5), "s": range(5), "a": 0})
+    getattr(frame.iloc[rows], WRITERS[name[4:]])(path := tmp_path / name, index=False)
+    with pytest.raises(InputError, match=r'not in order.*Set time = "when"'):
+        read_log(path, states="s", actions="a")
+
+
+def test_other_columns_that_do_not_show_the_rows_to_be_out_of_order():
+    days = pd.date_range("2024", periods=6)
+    frame = pd.DataFrame({"s": range(6), "a": 0, "e": [*"AAABBB"], "left": range(6, 0, -1)})
+    for others, keys, count in [
+        ({}, {}, 5),
+        ({"due": days[::-1], "day": days}, {}, 5),
+        ({"clock": ["08:00", "20:00"] * 3}, {}, 5),
+        ({"day": days[[3, 4, 5, 0, 1, 2]]}, {"episode": "e"}, 4),
+    ]:
+        assert len(read_log(frame.assign(**others), states="s", actions="a", **keys)) == count
+    with pytest.raises(InputError, match='Set time = "Step"'):
+        read_log(frame.rename(columns={"left": "Step"}), states="s", actions="a")
+
+
+def test_hours_in_a_column_of_their_own():
+    frame = pd.DataFrame(
+        {"d": ["2024-01-31"] * 2 + ["2024-02-01"], "h": [23, 24, 1], "s": range(3)}
+    )
+    log = read_log(frame.assign(a=0), states="s", actions="a", time="d", time_of_day="h")
+    assert transitions(log) == [(0, 0, 1), (1, 0, 2)]
+
+
+def test_a_long_shuffled_log_with_spelt_times(tmp_path):
+    rows = np.random.default_rng(0).permutation(150_000)
+    minutes = pd.date_range("2024", periods=50_000, freq="min").strftime("%d.%m.%Y %H:%M")
+    frame = pd.DataFrame({"t": minutes[rows % 50_000], "e": rows // 50_000, "s": rows, "a": 0})
+    frame.to_csv(path := tmp_path / "log.csv", sep=";", index=False)
+    log = read_log(path, states="s", actions="a", time="t", episode="e")
+    np.testing.assert_array_equal(log.state, np.arange(150_000).reshape(3, -1)[:, :-1].ravel())
+    np.testing.assert_array_equal(log.next_state, log.state + 1)
 
 
 def test_episodes_without_times():
@@ -249,8 +308,7 @@ def test_an_hour_that_could_be_either_is_left_out():
 def test_dates_and_times_of_day_in_two_columns(tmp_path, name):
     hours = pd.date_range("2024-01-01 22:00", periods=4, freq="h")
     frame = pd.DataFrame({"day": hours.date, "at": hours.time, "s": range(4), "a": 0})[::-1]
-    writers = {"csv": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}
-    writers[name[4:]](path := tmp_path / name)
+    getattr(frame, WRITERS[name[4:]])(path := tmp_path / name)
     log = read_log(path, states="s", actions="a", time="day", time_of_day="at")
     assert transitions(log) == [(0, 0, 1), (1, 0, 2), (2, 0, 3)]
     with pytest.raises(InputError, match=r"has no date.*time_of_day"):
@@ -301,6 +359,7 @@ def test_a_row_of_units_is_not_data():
         ({"states": []}, "at least one column"),
         ({"states": ["ss"]}, "Did you mean 's'"),
         ({"states": ["none"]}, "none is empty"),
+        ({"time": "0"}, "write 0 without quotes"),
         ({"time": 9}, "no column at position 9"),
         ({"time": 1}, "that column is the state s"),
         ({"time": -1}, "position from 0"),

@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -12,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fpdframe import InputError, LimitError
+from fpdframe.cli.mdp import mdp
 from fpdframe.io import delimited, grid
 from fpdframe.io.table import Column, read_table
 
@@ -43,6 +45,7 @@ SAVED = {
     "short rows": PLAIN.replace(",a", "").replace(",c", ""),
     "delimiter after each row": PLAIN.replace("\n", ",\n").replace("note,", "note"),
     "header repeated": PLAIN.replace("007", "room,Temp,note\n007"),
+    "two files joined": "\ufeff,room,Temp\n1,hall,18.5\n\ufeff,room,Temp\n2,NA,\n3,007,-2.25\n",
     "true minus sign": PLAIN.replace("-", "−"),
 }
 
@@ -91,6 +94,51 @@ def test_tables_with_types(tmp_path, kind):
         frame.to_excel(source := tmp_path / "table.XLSX", startrow=2, startcol=1, engine="openpyxl")
         assert read(source).place(1).endswith("sheet 'Sheet1', row 5")
     check(read(source))
+
+
+def write_xlsm(path, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+
+
+def write_ods(path, rows):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p>'
+        number = "" if value is None else f' office:value-type="float" office:value="{value}"'
+        return f"<table:table-cell{number}>"
+
+    lines = ("".join(f"{cell(value)}</table:table-cell>" for value in row) for row in rows)
+    body = "".join(f"<table:table-row>{line}</table:table-row>" for line in lines)
+    sheet = f'<table:table table:name="Log">{body}</table:table>'
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:spreadsheet>{sheet}</office:spreadsheet>")
+
+
+def write_xls(path, rows):
+    book = pytest.importorskip("xlwt").Workbook()
+    sheet = book.add_sheet("Log")
+    for line, row in enumerate(rows):
+        for at, value in enumerate(row):
+            sheet.write(line, at, value)
+    book.save(path)
+
+
+def write_xlsb(path, rows):
+    with pytest.importorskip("pyxlsbwriter").XlsbWriter(str(path)) as book:
+        book.add_sheet("Log")
+        book.write_sheet(rows)
+
+
+@pytest.mark.parametrize("write", [write_xlsm, write_ods, write_xls, write_xlsb])
+def test_other_workbooks(tmp_path, write):
+    path = tmp_path / write.__name__.replace("_", ".")
+    write(path, [["Title", None], ["room", "Temp"], ["hall", 18.5], ["NA", None], ["007", -2.25]])
+    check(read(path))
 
 
 def test_the_sheet_is_the_one_with_the_columns(tmp_path):
@@ -152,6 +200,8 @@ def test_an_error_names_the_line_in_the_file(tmp_path, above, between):
         ('room,Temp,note\na,1,"open\nb,2,\nc,3,"too\nd,4,\n', "line 2: a quotation mark"),
         ("room,Temp\na,1\n# restarted\nb,2\n", "line 3 is not a row of the table"),
         ("room,Temp\na,1\nb,2\nTotal,3\n,\n", "last row begins with 'Total'"),
+        ("day,room,Temp\n1,a,1\n2,b,2\nAverage,,1.5\n", "last row begins with 'Average'"),
+        ("room,Temp\na,1\nroom,Temp,added\nb,2,x\n", "line 3 has 3 cells"),
     ],
 )
 def test_damaged_text_is_refused(tmp_path, text, message):
@@ -162,6 +212,7 @@ def test_damaged_text_is_refused(tmp_path, text, message):
 def test_total_may_be_a_label(tmp_path):
     table = read(save(tmp_path, "room,Temp\ntotal,1\npartial,2\ntotal,3\n"))
     assert cells(table, "room") == ["total", "partial", "total"]
+    assert len(read(save(tmp_path, "room,Temp\npoor,1\ngood,2\naverage,3\n"))) == 3
 
 
 @pytest.mark.parametrize("name", ["table.xlsx", "table.parquet"])
@@ -205,6 +256,33 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "MAX_TEXT_BYTES", 10)
     with pytest.raises(LimitError, match="size in bytes"):
         read(path)
+
+
+def test_too_many_lines_are_refused_before_any_cell_is_kept(tmp_path, monkeypatch):
+    for module in (grid, delimited):
+        monkeypatch.setattr(module, "MAX_ROWS", 2)
+    monkeypatch.delattr("pyarrow.csv.read_csv")
+    with pytest.raises(LimitError, match="rows would be 3"):
+        read(save(tmp_path, PLAIN))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory, and sparse files")
+def test_a_vast_file_is_refused_under_a_cap_on_memory(tmp_path):
+    with save(tmp_path, "state,action,next state,probability,reward\n").open("ab") as stream:
+        stream.truncate(delimited.MAX_TEXT_BYTES + 1)
+    script = (
+        "import resource; from fpdframe.cli.main import main; import fpdframe.io.transition_table;"
+        "resource.setrlimit(resource.RLIMIT_DATA, (2**32, 2**32)); main()"
+    )
+    command = [sys.executable, "-c", script, "mdp", stream.name, "--total"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, "the limit is 8,000,000,000" in result.stderr) == (2, True)
+
+
+def test_the_mdp_command_names_its_own_options(tmp_path):
+    path = save(tmp_path, 'state,action,next state,probability,reward\na,x,a,1,"1,234"\n')
+    with pytest.raises(InputError, match=r'Set --decimal "\."'):
+        mdp(path, discount=0.5)
 
 
 @given(

@@ -42,6 +42,7 @@ def frame(values):
         (["1 234,5", "1\u00a0000", "2'000"], {"delimiter": ";"}, [1234.5, 1000, 2000]),
         (["1,234"], {"delimiter": ";", "beside": "0,5"}, [1.234]),
         (["1,234"], {"decimal": "."}, [1234]),
+        (["18.137"], {"beside": "192.168.100.101"}, [18.137]),
         (["1,234"], {"decimal": ","}, [1.234]),
         (["1.234"], {"delimiter": ";", "decimal": ","}, [1234]),
         (["1", "", " ", "NA", "nan", "#DIV/0!", "-", "NULL"], {}, [1, *[np.nan] * 7]),
@@ -77,10 +78,18 @@ def test_numbers_that_are_refused(column, cells, keys, message):
         column("numbers", cells, **keys).numbers("x")
 
 
-def test_percentages_where_the_caller_expects_shares(column):
-    assert column("numbers", ["70%", "5 %", "0.25"]).numbers("x", percent=True).tolist() == [
-        0.7, 0.05, 0.25,
-    ]  # fmt: skip
+def test_percentages_and_fractions_where_the_caller_expects_shares(column):
+    shares = column("numbers", ["70%", "5 %", "0.25", "1/3", "2 / 5"]).numbers("x", share=True)
+    assert shares.tolist() == [0.7, 0.05, 0.25, 1 / 3, 0.4]
+    with pytest.raises(InputError, match="not a number"):
+        column("numbers", ["1/0"]).numbers("x", share=True)
+
+
+def test_the_key_missing_is_suggested_only_where_it_is_offered(column):
+    with pytest.raises(InputError, match=r"Correct the cell\.$"):
+        column("numbers", ["fault"]).numbers("x")
+    with pytest.raises(InputError, match="under the key missing"):
+        column("numbers", ["fault"], missing=()).numbers("x")
 
 
 def test_typed_numbers_keep_the_value_that_they_show():
@@ -99,6 +108,9 @@ def test_typed_numbers_keep_the_value_that_they_show():
         (["0,1", "1,0"], {}, ("0,1", "1,0")),
         (["1.1", "1.10"], {}, ("1.1", "1.10")),
         (["007", "7"], {}, ("007", "7")),
+        (["01", "1", "0x2"], {}, ("01", "0x2", "1")),
+        (["3", "0", "3", "1"], {}, (0, 1, 3)),
+        (["-0.0", "0", "0.5"], {}, (0.0, 0.5)),
         (["1E5", "2E3"], {}, ("1E5", "2E3")),
         (["NA", "None", "nan", "1"], {}, ("1", "NA", "None", "nan")),
         (["NA", "2", "1"], {"missing": ["NA"]}, (1, 2)),
@@ -145,7 +157,10 @@ SPELLINGS = [
     "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M", "%d. %m. %Y, %H:%M:%S,%f",
     "%d-%m-%y %H:%M", "%d %b %Y %H:%M", "%d-%b-%y %H:%M", "%A, %B %d, %Y at %I:%M %p",
     "%a, %d %b %Y %H:%M:%S +0000", "%Y年%m月%d日 %H:%M", "%Y%m%d%H%M", "%Y%m%dT%H%M%S",
-    "%Y%m%d %H:%M", " %Y-%m-%d %H:%M ",
+    "%Y%m%d %H:%M", " %Y-%m-%d %H:%M ", "%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S UTC %Y",
+    "%d.%m.%Y %H.%M", "%d/%m/%Y %Hh%M", "%Y-%m-%d_%H-%M-%S", "%d/%b/%Y:%H:%M:%S +0000",
+    "%d%b%Y:%H:%M:%S", "%I:%M %p %m/%d/%Y", "%Y:%m:%d %H:%M:%S", "%Y-%m-%d %H:%M:%S +0000 UTC",
+    "%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)",
 ]  # fmt: skip
 
 
@@ -179,6 +194,8 @@ def test_what_strftime_writes_comes_back(moments, date, clock):
         (["2024-01-01 23:00", "2024-01-01 24:00"], 1),
         (["13/01/2024", "13/01/2024 01:00"], 1),
         (["20240131", "20240201"], 24),
+        (["2024-01-31T23", "2024-02-01T01"], 2),
+        (["1/31/2024 11 AM", "1/31/2024 1 PM"], 2),
         (["202312", "202401"], 31 * 24),
         (["Dec 2023", "Jan 2024"], 31 * 24),
         (["2023-12", "2024-01"], 31 * 24),
@@ -203,7 +220,7 @@ def test_time_between_two_cells(column, cells, hours):
         (["2024-01-01 10:00", "11:00"], "line 3: .* not a date"),
         (["10:00", "2024-01-01 11:00"], "line 3: .* not a date"),
         (["2024-01-02", "13/01/2024"], "line 3: .* date_order"),
-        (["13.01.2024 10.30"], "time_format ="),
+        (["13.01.2024 1030h"], "time_format ="),
     ],
 )
 def test_times_that_are_refused(column, cells, message):
