@@ -3,17 +3,17 @@
 import math
 
 import numpy as np
+from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.mdp.bellman import ROUNDING, offset_of, size
 from fpdframe.mdp.krylov import ImplicitDiscounting
-from fpdframe.mdp.linear import SMALL, Discounting
+from fpdframe.mdp.linear import SMALL, Discounting, sparse_cost
 from fpdframe.mdp.rules import chosen_rows, is_implicit
 from fpdframe.mdp.screening import Screen
 from fpdframe.mdp.structure import Moves
 from fpdframe.mdp.sweeps import Sweeper
 
-_FEWEST_BEFORE_EXACT = 150
 _MOST_REFINEMENTS = 6
 #: After so many exact steps, the policy is evidently changing slowly.
 _BOLD_ROUNDS = (2, 6, 18, 54)
@@ -37,7 +37,9 @@ class Evaluator:
         is_tiny = not self._implicit and environment.matrix.size < _TINY
         # The first greedy policy is rarely worth gathering, so value iteration comes first.
         self._plain_rounds, self._unchecked = (6, 4) if is_tiny else (1, 0)
-        self._cost: float = _FEWEST_BEFORE_EXACT
+        has_long_ways = not self._implicit and sparse.issparse(environment.matrix)
+        self._bold_rounds = _BOLD_ROUNDS if has_long_ways and not self._always_exact else ()
+        self._cost: float | None = None
         self._sweeper: Sweeper | None = None
         self._rough = True
         self._latest: Positions | None = None
@@ -69,8 +71,9 @@ class Evaluator:
         return backed_up + sweeper.correction(policy, change, spread, self._goal / 2)
 
     def _solving_pays(self, sweeper: Sweeper, spread: float) -> bool:
-        far_ahead = math.log(spread / self._goal) > 2 * self._cost * sweeper.rate
-        return sweeper.work >= self._cost * (1 if far_ahead else 4)
+        cost = self._cost or sparse_cost(sweeper.width)
+        far_ahead = math.log(spread / self._goal) > 2 * cost * sweeper.rate
+        return sweeper.work >= cost * (1 if far_ahead else 4)
 
     def _steadied(self, policy: Positions, backed_up: Array, change: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
@@ -101,7 +104,7 @@ class Evaluator:
         values, level = self._refined(
             equations, self._bellman.chosen(self._bellman.rewards, policy)
         )
-        if len(self._solved) in _BOLD_ROUNDS and not self._always_exact and not self._implicit:
+        if len(self._solved) in self._bold_rounds:
             return self._head_for_best(policy, values, level)
         return values
 

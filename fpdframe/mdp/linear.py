@@ -29,6 +29,11 @@ _SHRINK = 2.0**-70
 TINY_STEP = 2.0**-900
 
 
+def sparse_cost(width: int) -> float:
+    """Roughly how many products take as long as factorising a sparse chain of this width."""
+    return 150 + 3 * width
+
+
 class Discounting:
     """The equations ``(I − γP) x = b`` of a chain ``P``, factorised on first use."""
 
@@ -43,7 +48,7 @@ class Discounting:
         """Roughly how many products with the chain take as long as a first solution."""
         if self._shape is None:
             return 10 + len(self._rates) / 6
-        return 150 + 3 * self._shape.width if self._shape.is_narrow else 300
+        return sparse_cost(self._shape.width) if self._shape.is_narrow else 300
 
     def solve(self, right: Array, transposed: bool = False) -> Array:
         """Discounted sums of rewards or, with the transpose, discounted visits from a start."""

@@ -5,6 +5,7 @@ to one of a few fixed states. A product is then a few multiplications of whole s
 processor does many numbers at a time.
 """
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,8 @@ class Stencil:
         pairs, count = matrix.shape
         self._actions, self._hubs = pairs // count, hubs
         self._firsts = np.arange(0, pairs, self._actions)
+        #: The longest common move, or a square grid's side if that is less.
+        self.width = min(max(map(abs, shifts)), math.isqrt(count))
         diagonals: Any = np.zeros((len(shifts), count), dtype=kind)
         self._shifts, self._banded = shifts, sparse.dia_array((diagonals, shifts), (count, count))
 

@@ -31,6 +31,7 @@ class Sweeper:
     Attributes:
         work: What all sweeps and backups so far have cost, in products with a policy's rows.
         rate: How fast the logarithm of the change fell in the latest round, for each of those.
+        width: About how many states it takes to cut the model in two; 0 if that is not known.
     """
 
     def __init__(self, screen: Screen, *, rough: bool) -> None:
@@ -42,6 +43,7 @@ class Sweeper:
         if is_large and sparse.issparse(environment.matrix):
             self._kind = np.float32 if rough else np.float64
             self._stencil = Stencil.of(environment.matrix, self._discount, self._kind)
+        self.width = self._stencil.width if self._stencil else 0
         self.work, self.rate, self._rounds = 0.0, 0.0, 0
 
     def correction(self, policy: Positions, change: Array, spread: float, goal: float) -> Array:
