@@ -59,8 +59,8 @@ class Cells:
         """The error for one cell. The complaint continues "Ti is 'warm', …"."""
         cell = self.values.slice(row, 1).cast(TEXT)[0].as_py() or ""
         cell = cell if self.is_text else re.sub(r"(?<=:\d\d)\.0+(?!\d)", "", cell)
-        shown = cell if len(cell) <= 60 else cell[:60] + "…"
-        return InputError(f"{self.place(row)}: {self.name} is {shown!r}, {complaint}")
+        shown = repr(cell if len(cell) <= 60 else cell[:60] + "…") if cell else "missing"
+        return InputError(f"{self.place(row)}: {self.name} is {shown}, {complaint}")
 
 
 def joined(values: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -85,6 +85,10 @@ def test_percentages_and_fractions_where_the_caller_expects_shares(column):
         column("numbers", ["1/0"]).numbers("x", share=True)
 
 
+def test_a_cell_with_no_value_is_called_missing(column):
+    assert "line 3: x is missing, so" in str(column("numbers", ["1", ""]).error("x", 1, "so"))
+
+
 def test_the_key_missing_is_suggested_only_where_it_is_offered(column):
     with pytest.raises(InputError, match=r"Correct the cell\.$"):
         column("numbers", ["fault"]).numbers("x")
