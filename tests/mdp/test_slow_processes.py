@@ -60,20 +60,23 @@ def test_steps_past_floating_point_are_infinite():
     assert steps[0] == pytest.approx((0.7**-1_000 - 1) / 0.3, rel=1e-9)
 
 
-def test_steps_that_overflow_are_infinite():
-    ups = np.array([[1e-200], [1e-200], [1.0]])
-    steps = Chain(walk(ups), [0, 0, 0]).reach(np.arange(3) == 2).steps
-    assert steps.tolist() == [np.inf, np.inf, 0]
+def test_steps_against_a_long_drift_are_infinite():
+    count = 1_200
+    chain = Chain(walk(np.full((count, 1), 0.3)), np.zeros(count, dtype=int))
+    assert chain.reach(np.arange(count) == count - 1).steps[0] == np.inf
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_the_bias_of_many_wells_meets_its_equation(seed):
-    random = np.random.default_rng(seed)
-    ups = np.repeat(random.choice([0.2, 0.8], 30), 20)[:, None]
-    chain, rewards = Chain(walk(ups), np.zeros(600, dtype=int)), random.normal(size=600)
-    bias = chain.bias(rewards)
-    residual = rewards - chain.gain(rewards) + chain.expect(bias) - bias
-    assert (np.abs(residual) <= 1e-6 * (1 + np.abs(bias))).all()
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bias_of_a_queue_with_many_wells_meets_its_equation(seed):
+    count = 600
+    targets = (np.arange(count)[:, None, None] + np.tile([1, -1, 0], (3, 1))).clip(0, count - 1)
+    chances = [[0.35, service, 0.65 - service] for service in (0.1, 0.35, 0.5)]
+    rewards = np.random.default_rng(seed).integers(-1, 2, (count, 3))
+    mdp = models.process(models.from_outcomes(targets, chances, count), rewards)
+    solution = mdp.solve(Average())
+    chain, bias = Chain(mdp.environment, solution.policy), solution.values
+    expected = chain.step_rewards(rewards) - solution.gain + chain.expect(bias)
+    assert_allclose(bias, expected, rtol=0, atol=1e-6 + 1e-9 * np.abs(bias).max())
 
 
 def test_a_gain_is_found_beside_a_huge_bias():
