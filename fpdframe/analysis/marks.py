@@ -2,7 +2,8 @@
 
 The paper's Remarks 3 leave the weight to marks; this method is the project's own. The marker is
 taken to have a favourite place on the trade-off curve, and to mark a candidate the worse the
-farther it lies from there, with slips. The favourite place and the marker's habits are unknown.
+farther it lies from there, with slips. It may judge along the curve or by one outcome alone. That,
+the favourite place and the marker's habits are unknown.
 A posterior over a grid of them is kept, and the next candidate is the one whose mark is expected
 to tell the most about the favourite place.
 """
@@ -61,7 +62,7 @@ def tune(
         file: Where to keep the marks. It is written after each, and read to go on.
     """
     check_count("marks", marks)
-    distances = np.abs(curve.positions[:, None] - _PLACES)
+    distances = np.hstack([np.abs(axis[:, None] - _PLACES) for axis in _axes(curve)])
     if not curve.positions.any():
         raise InputError("Every candidate has the same outcome, so there is nothing to tune.")
     likelihood = _likelihood(distances)
@@ -88,6 +89,13 @@ def tune(
         raise InputError("No mark was given, so no weight can be chosen.")
     choice = curve.candidates[int(np.argmin(distances @ belief().sum(axis=1)))]
     return Tuning(choice, tuple((curve.candidates[shown].value, mark) for shown, mark in given))
+
+
+def _axes(curve: TradeOff) -> list[Array]:
+    """Each candidate's place, from 0 to 1: along the curve, and in each outcome alone."""
+    outcomes = np.array([list(each.outcomes.values()) for each in curve.candidates]).T
+    varying = [each for each in outcomes if np.ptp(each) > 1e-9]
+    return [curve.positions, *((each - each.min()) / np.ptp(each) for each in varying)]
 
 
 def _likelihood(distances: Array) -> Array:
