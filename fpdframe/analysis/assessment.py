@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypeAlias, final
 
 import attrs
@@ -14,7 +15,7 @@ from fpdframe.analysis.measures import Measure, ending, entropies, measures, sta
 from fpdframe.core.arrays import Array, Mask, Seed, check_count, check_number, generator
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment, Estimate
-from fpdframe.core.errors import unknown
+from fpdframe.core.errors import ConvergenceError, unknown
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.design.result import Design
 from fpdframe.design.safety import evidence
@@ -231,9 +232,10 @@ def _best(design: Design, wished: Sequence[Measure], start: Array) -> dict[Key, 
         if each.kind == "danger":
             best["risk", each.name] = float(start @ design.risk)
         elif each.states is not None:
-            chance, steps = best_reach(design.environment, each.states)
-            best["chance", each.name] = float(start @ chance)
-            best["steps", each.name] = float(from_start(steps, start)[0])
+            with suppress(ConvergenceError):  # what cannot be certified is left blank
+                chance, steps = best_reach(design.environment, each.states)
+                best["chance", each.name] = float(start @ chance)
+                best["steps", each.name] = float(from_start(steps, start)[0])
     return best
 
 

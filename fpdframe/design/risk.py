@@ -11,6 +11,7 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.environment import Environment
+from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.mdp import MDP, Chain, Discounted, best_reach, can_stay
@@ -35,7 +36,13 @@ def least_risky(model: Environment, forbidden: Mask) -> tuple[Mask, Array]:
     escapes = fewest_steps(successor_graph(stopped), havens) >= 0
     uncertain = exposed & (allowed & (model.expect(escapes) > 0)).any(axis=1)
     if uncertain.any():
-        best, least = _best_escapes(model.restricted(allowed), stopped, forbidden, havens)
+        try:
+            best, least = _best_escapes(model.restricted(allowed), stopped, forbidden, havens)
+        except ConvergenceError as error:
+            raise ConvergenceError(
+                "The process takes so long to come to a forbidden or a safe state that floating "
+                "point cannot rank its actions by risk. Wish for the other states instead."
+            ) from error
         allowed[uncertain] = best[uncertain]
         risk[uncertain] = least[uncertain].clip(np.finfo(np.float64).tiny, 1.0)
     if (doomed := exposed & ~uncertain).any():

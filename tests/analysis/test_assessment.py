@@ -98,3 +98,19 @@ def test_a_large_model_with_a_wish_that_a_random_rule_meets_evenly():
     found = assess(Designer(model, LookAhead(IdealStates([0]) + IdealActions([1], 0.2))).design())
     assert found["time", "action 1"].random == pytest.approx(0.25)
     assert found["entropy"].random == pytest.approx(2)
+
+
+@pytest.mark.parametrize("size", [21, 81, 301])
+def test_a_walk_that_takes_ages_to_end(size):
+    # Gambler's ruin, with a drift towards the middle that the actions only lessen.
+    table, inner = np.zeros((size, 2, size)), np.arange(1, size - 1)
+    for action, lean in enumerate((-0.05, 0.05)):
+        up = 0.5 + 0.25 * np.sign(size // 2 - inner) + lean
+        table[inner, action, inner + 1], table[inner, action, inner - 1] = up, 1 - up
+    table[0, :, 0] = table[-1, :, -1] = 1
+    design = Designer(TabularEnvironment(table), LookAhead(IdealStates([size - 1]))).design()
+    found = assess(design, np.ones(size, dtype=int), start=size // 2)["chance"]
+    odds = np.concatenate(
+        [[1], np.cumprod(table[inner, 1, inner - 1] / table[inner, 1, inner + 1])]
+    )
+    assert found.strategy == pytest.approx(odds[: size // 2].sum() / odds.sum())
