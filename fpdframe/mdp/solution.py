@@ -48,11 +48,11 @@ class Evaluation:
 
 
 @final
-@attrs.frozen(slots=False, eq=False)
+@attrs.frozen(slots=False, eq=False, repr=False)
 class Solution:
     """The optimal values and a policy that attains them; of the first step, if steps differ."""
 
-    _environment: Environment = attrs.field(repr=False)
+    _environment: Environment
     #: The value of each state. Under :class:`Average` it is the policy's bias.
     values: Array = attrs.field(converter=_locked)
     #: The position of the action to take in each state.
@@ -63,8 +63,8 @@ class Solution:
     #: The reward per step from each state under :class:`Average`, and otherwise ``None``.
     gain: Array | None = attrs.field(default=None, converter=_locked)
     # Gives the actions' values up to a constant for each state, if they are asked for.
-    _ranking: Callable[[], Array] = attrs.field(repr=False, kw_only=True)
-    _schedule: Schedule | None = attrs.field(default=None, repr=False, kw_only=True)
+    _ranking: Callable[[], Array] = attrs.field(kw_only=True)
+    _schedule: Schedule | None = attrs.field(default=None, kw_only=True)
 
     @cached_property
     def advantage(self) -> Array:
@@ -97,3 +97,10 @@ class Solution:
         frame = Evaluation(self._environment, self.values, self.gain).to_frame()
         frame.insert(0, "action", self._environment.actions.to_index().to_numpy()[self.policy])
         return frame
+
+    def __repr__(self) -> str:
+        return f"Solution to within {self.error_bound:.1e}\n{self.to_frame()!r}"
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(max_rows=60)
+        return f"<p>Solution to within {self.error_bound:.1e}</p>{table}"

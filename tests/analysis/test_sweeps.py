@@ -50,6 +50,13 @@ def test_the_table_is_tidy(expected):
     assert row["state 3"] == make_job()(IdealStates([3]), 0.5, 3).state_counts[2]
 
 
+def test_progress_goes_to_standard_error(capsys):
+    sweep(lambda n: n, {"n": range(5)}, progress=True)
+    out, err = capsys.readouterr()
+    assert not out
+    assert "5/5" in err
+
+
 def test_every_executor_gives_the_same_table(expected, client):
     with ThreadPoolExecutor(3) as threads:
         for how in ({"workers": 2}, {"executor": threads}, {"executor": client.get_executor()}):

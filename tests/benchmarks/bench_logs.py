@@ -132,7 +132,9 @@ def rows():
 
         size, path = 10_000, path.with_suffix(".xlsx")
         simulated(size).to_pandas().to_excel(path, index=False)
-        yield compare("workbook", path, size, log_call(time="time"), "read_excel(path)")
+        yield compare(
+            "workbook", path, size, log_call(time="time"), "read_excel(path, engine='calamine')"
+        )
 
 
 def other_forms(table, path):

@@ -64,7 +64,9 @@ def measure(side, path, *order):
     time = seconds(lambda: values.append(job()[0]), repeat=1)
     if time < 1.5:
         time = min(time, seconds(job, repeat=min(200, math.ceil(0.5 / time))))
-    print(json.dumps([time, values[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024]))
+    # getrusage would report the peak of the parent process, if that is higher.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    print(json.dumps([time, values[0], peak]))
 
 
 def capped(side, path, order):

@@ -11,12 +11,13 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
+ORDER = ("design", "loop", "logs", "mdp", "networks", "analysis")
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
 def main(names):
     sys.path.append(str(HERE.parent))
-    for name in names or sorted(path.stem[6:] for path in HERE.glob("bench_*.py")):
+    for name in names or ORDER:
         module = importlib.import_module(f"bench_{name}")
         print(f"### {module.__doc__.splitlines()[0].rstrip('.')}\n")
         print("| Workload | fpdframe | Beside | Result | Target | |\n|---|---|---|---|---|---|")

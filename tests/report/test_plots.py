@@ -6,7 +6,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from fpdframe import Designer, InputError, Reachability, TabularEnvironment, report
-from fpdframe.analysis import trade_off
+from fpdframe.analysis import assess, trade_off
+from fpdframe.mdp import MDP, Discounted
 from fpdframe_plugins import GridWorld, IdealActions, IdealStates, LookAhead, ToyModel
 from models import corridor, dense, room
 
@@ -82,7 +83,9 @@ def test_a_trade_off_is_drawn_beside_what_is_possible():
     assert best.get_ydata()[0] == pytest.approx(0.9)
 
 
-def test_a_design_shows_its_labels_as_text_in_a_notebook():
+def test_results_show_their_labels_as_text_in_a_notebook():
     design = Designer(ODD, IdealStates(["<b>"])).design()
-    assert "<b>" in repr(design)
-    assert "<b>" not in design._repr_html_()
+    for result in (design, assess(design), MDP(ODD, [1, 0, 0]).solve(Discounted(0.9))):
+        assert "<b>" in repr(result)
+        assert "&lt;b&gt;" in result._repr_html_()
+        assert "<b>" not in result._repr_html_()

@@ -71,10 +71,8 @@ class LookAhead(WishSet):
         return np.exp(self.log_desirability(environment))
 
     def log_desirability(self, environment: Environment) -> Array:
-        desirability, cost = (
-            desirability_of(self.wishes, environment),
-            cost_of(self.wishes, environment),
-        )
+        desirability = desirability_of(self.wishes, environment)
+        cost = cost_of(self.wishes, environment)
         rewards = np.zeros(environment.shape) + (0.0 if desirability is None else desirability)
         rewards -= 0.0 if cost is None else cost
         if self.criterion is None:  # where a constant changes nothing, it only costs digits
