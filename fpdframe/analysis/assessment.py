@@ -171,6 +171,9 @@ def assess(
         choices *= (counts > 0) | (model.strength > 0)
         seen = model if model.implicit else model.observed
         logged = under(counts / counts.sum(axis=1, keepdims=True), seen)
+        for each in wished:  # a mean over the logged steps needs no model
+            if (final is None or each.final is not None) and model.counts.any():
+                logged[each.kind, each.name] = float(np.average(each.table, weights=model.counts))
         drawn = _drawn_metrics(
             model,
             rule,

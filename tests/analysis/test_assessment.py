@@ -77,8 +77,8 @@ def test_the_intervals_cover_the_truth_about_nine_times_in_ten():
 def test_the_logged_behaviour_is_that_of_the_log():
     log = simulated_log(room(), 3000, seed=0)
     found = assess(Designer(log, IdealStates("warm") + IdealActions("off")).design())
-    assert found["time"].logged == pytest.approx(np.mean(log.state == 1), abs=0.005)
-    assert found["time", "action off"].logged == pytest.approx(np.mean(log.action == 0), abs=0.005)
+    assert found["time"].logged == pytest.approx(np.mean(log.state == 1))
+    assert found["time", "action off"].logged == pytest.approx(np.mean(log.action == 0))
     assert list(found.to_frame()) == ["strategy", "low", "high", "logged", "random", "best"]
 
 
