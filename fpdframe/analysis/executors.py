@@ -42,7 +42,8 @@ def run(
         return loky.get_reusable_executor(count, initializer=_ignore_interrupts, env=_ONE_THREAD)
 
     try:
-        yield from _spread(portable, waiting, pool, width=2 * count)
+        while waiting:  # a pool can break between being fetched and being handed a task
+            yield from _spread(portable, waiting, pool, width=2 * count)
     finally:
         pool().shutdown(kill_workers=True)
 

@@ -1,7 +1,7 @@
 import multiprocessing
 import os
 import shutil
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -174,3 +174,21 @@ def test_a_sweep_outlives_a_broken_executor():
     with ProcessPoolExecutor(2, context) as pool, pytest.warns(UserWarning, match="broke|failed"):
         table = sweep(lambda n: os._exit(1) if n == 3 else n, {"n": range(10)}, executor=pool)
     assert table.n[table.error.notna()].tolist() == [3]
+
+
+def test_a_local_pool_that_breaks_at_a_retry_loses_no_run(monkeypatch):
+    class Flaky(ThreadPoolExecutor):
+        refusals = 2  # the first try, and the retry
+
+        def submit(self, *arguments):
+            self.refusals -= 1
+            if self.refusals >= 0:
+                raise BrokenExecutor
+            return super().submit(*arguments)
+
+        def shutdown(self, kill_workers):
+            super().shutdown()
+
+    pool = Flaky(1)
+    monkeypatch.setattr("loky.get_reusable_executor", lambda *_, **__: pool)
+    assert sweep(lambda n: n, {"n": [7]}, workers=2).result.tolist() == [7]
