@@ -85,6 +85,15 @@ def measures(design: Design) -> list[Measure]:
     return found
 
 
+def wished_states(design: Design) -> Mask:
+    """The states that any of a design's wishes wants reached."""
+    wished = np.zeros(len(design.states), dtype=bool)
+    for wish in design.wishes.stated():
+        if (target := wish.target(design.environment)) is not None:
+            wished |= target
+    return wished
+
+
 def ending(design: Design) -> Mask | None:
     """The final states of a design's model, if it has any."""
     final = final_states(design.model)

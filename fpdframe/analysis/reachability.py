@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.analysis import graph_files
-from fpdframe.analysis.measures import best_chain, start_distribution
+from fpdframe.analysis.measures import best_chain, start_distribution, wished_states
 from fpdframe.core.arrays import Array, Mask, Positions, read_only
 from fpdframe.core.attributes import Label, Where
 from fpdframe.core.environment import Environment
@@ -65,8 +65,7 @@ class Reachability:
         if ideal is not None or where is not None:
             mask = model.states.mask(ideal, where)
         elif isinstance(source, Design):
-            for target in (wish.target(model) for wish in source.wishes.stated()):
-                mask |= False if target is None else target
+            mask = wished_states(source)
         if not mask.any():
             raise InputError("The set of ideal states is empty. Name at least one.")
         if model.implicit:

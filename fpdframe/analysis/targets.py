@@ -6,7 +6,7 @@ from typing import final
 import attrs
 import numpy as np
 
-from fpdframe.analysis.measures import Measure, measures
+from fpdframe.analysis.measures import Measure
 from fpdframe.analysis.trade_offs import Family, Scale
 from fpdframe.core.arrays import check_number
 from fpdframe.core.attributes import Label
@@ -53,7 +53,7 @@ def find_weight(
     """
     check_number("target", target)
     scale = Scale(family(1.0), start)
-    measure = _measure_of(scale.design, wish)
+    measure = _measure_of(scale, wish)
     close = _CLOSE * float(np.ptp(measure.table))
 
     def surplus(achieved: float) -> float:
@@ -103,12 +103,13 @@ def find_weight(
     return next(found for found, others in met if others >= most - _SPARED * abs(most))
 
 
-def _measure_of(design: Design, wish: int) -> Measure:
-    count = len(design.wishes.stated())
-    found = [each for each in measures(design) if each.wish in (wish, wish + count)]
+def _measure_of(scale: Scale, wish: int) -> Measure:
+    wishes = scale.design.wishes
+    count = len(wishes.stated())
+    found = [each for each in scale.measures if each.wish in (wish, wish + count)]
     if not found:
         raise InputError(
-            f"Wish {wish} of {design.wishes.describe()} has nothing to set a target on. "
+            f"Wish {wish} of {wishes.describe()} has nothing to set a target on. "
             f"Give wish= the position, from 0 to {count - 1}, of one with a score or a cost."
         )
     return found[0]

@@ -59,7 +59,16 @@ class Problem:
     source: Log | Environment
 
     def __attrs_post_init__(self) -> None:
-        self._designer(self._document["wishes"])  # every mistake is found now, and placed
+        # Every mistake is found now, once, and placed.
+        tables = self._document["wishes"]
+        if sum("target" in table for table in tables) > 1:
+            raise InputError("Only one wish can have a target. Give the others a weight.")
+        _ = self._settings, self.model, self.start
+        if "learner" in self._document:
+            _ = self._learner
+        for number, table in enumerate(tables, 1):
+            _check_wish(number, table, self.model)
+        self._designer(tables)
 
     @property
     def title(self) -> str:
@@ -163,31 +172,33 @@ class Problem:
         return learner
 
     def _designer(self, tables: list[dict[str, Any]]) -> Designer:
-        if sum("target" in table for table in tables) > 1:
-            raise InputError("Only one wish can have a target. Give the others a weight.")
-        settings, model = self._settings, self.model
-        _ = self.start, "learner" in self._document and self._learner
-        stated = [_wish(number, table, model) for number, table in enumerate(tables, 1)]
-        wishes = reduce(operator.add, stated)
+        settings = self._settings
+        wishes = reduce(operator.add, (_wish(*each) for each in enumerate(tables, 1)))
         with located("[design]"):
             source = self._learner if isinstance(self.source, Log) else self.source
             return Designer(source, _planned(wishes, settings), settings.horizon, settings.nu)
 
 
-def _wish(number: int, table: dict[str, Any], model: Environment) -> WishSet:
+def _wish(number: int, table: dict[str, Any]) -> WishSet:
     with located(f"wish {number}"):
         if "target" in table:
             check_number("target", table["target"])
             if "weight" in table:
                 raise InputError("A target sets the weight, so give only one of the two.")
         wish: WishSet = _plugin("wishes", _without_target(table))
-        # Asking now makes an unknown label an error of this wish, not of their sum.
-        for ask in (type(wish).target, type(wish).forbidden_states, type(wish).forbidden_actions):
-            ask(wish, model)
+        return wish
+
+
+def _check_wish(number: int, table: dict[str, Any], model: Environment) -> None:
+    """Try a wish alone, so that an unknown label is an error of this wish and not of the sum."""
+    wish = _wish(number, table)
+    with located(f"wish {number}"):
+        wish.target(model)
+        wish.forbidden_states(model)
+        wish.forbidden_actions(model)
         if not wish.plans_ahead:
             desirability_of(wish, model)
         cost_of(wish, model)
-        return wish
 
 
 def _without_target(table: dict[str, Any]) -> dict[str, Any]:

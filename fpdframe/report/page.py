@@ -10,7 +10,7 @@ import numpy as np
 
 from fpdframe.analysis.assessment import Assessment, assess
 from fpdframe.analysis.front import conflicts
-from fpdframe.analysis.measures import Measure, measures, start_distribution
+from fpdframe.analysis.measures import Measure, measures, start_distribution, wished_states
 from fpdframe.analysis.reachability import Reachability
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.errors import ConvergenceError
@@ -139,7 +139,7 @@ def _amount(measure: Measure, value: float) -> str:
 
 def _pictures(design: Design, start: Label | None) -> Iterator[tuple[str, str]]:
     yield "The probability of each action in each state.", _svg(lambda ax: plot_rule(design, ax=ax))
-    if any(wish.target(design.environment) is not None for wish in design.wishes.stated()):
+    if wished_states(design).any():
         graph = Reachability(design)
         caption = "How the strategy can come to the wished states. Dark lines lead closer."
         yield caption, _svg(lambda ax: plot_reachability(graph, start, ax))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fpdframe.analysis.episodes import final_states
+from fpdframe.analysis.measures import wished_states
 from fpdframe.core.arrays import Mask
 from fpdframe.core.attributes import label_text
 from fpdframe.core.environment import Environment
@@ -58,12 +59,11 @@ def notes(design: Design) -> list[str]:
 
 def _stranded(design: Design, model: Environment) -> Mask:
     """The states from which the design's actions lead to no wished state in a model."""
-    targets = [wish.target(model) for wish in design.wishes.stated()]
-    wished = [target for target in targets if target is not None]
-    if not wished or model.implicit:
+    wished = wished_states(design)
+    if not wished.any() or model.implicit:
         return np.zeros(model.shape[0], dtype=bool)
     graph = successor_graph(model.restricted(design.environment.allowed))
-    return fewest_steps(graph, np.logical_or.reduce(wished)) < 0
+    return fewest_steps(graph, wished) < 0
 
 
 def strategy_table(design: Design) -> "pd.DataFrame":
