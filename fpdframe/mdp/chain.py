@@ -11,11 +11,12 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Mask, as_finite, check_number, read_only
 from fpdframe.core.environment import Environment, Matrix
 from fpdframe.core.graph import fewest_steps
-from fpdframe.mdp.krylov import ImplicitDiscounting, patternless
-from fpdframe.mdp.linear import SMALL, Absorption, Discounting, absorption_at
-from fpdframe.mdp.long_run import LongRun, closed_classes
-from fpdframe.mdp.mixing import Mixed, mix
-from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, is_implicit, mixed_rows, thinned
+from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, patternless
+from fpdframe.mdp.linalg.power_iteration import Mixed, mix
+from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
+from fpdframe.mdp.linalg.storage import thinned
+from fpdframe.mdp.linalg.systems import SMALL, Absorption, Discounting, absorption_at
+from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, is_implicit, mixed_rows
 
 
 class Reach(NamedTuple):

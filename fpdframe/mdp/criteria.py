@@ -11,13 +11,13 @@ from fpdframe.core.arrays import Array, as_finite, check_count, check_number
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
-from fpdframe.mdp.average import solve_average
-from fpdframe.mdp.bellman import Bellman, Method
 from fpdframe.mdp.chain import Chain
-from fpdframe.mdp.discounted import solve_discounted
-from fpdframe.mdp.horizon import solve_horizon
 from fpdframe.mdp.solution import Evaluation, Solution
-from fpdframe.mdp.total import evaluate_total, solve_total
+from fpdframe.mdp.solvers.average import solve_average
+from fpdframe.mdp.solvers.bellman import Bellman, Method
+from fpdframe.mdp.solvers.discounted import solve_discounted
+from fpdframe.mdp.solvers.horizon import solve_horizon
+from fpdframe.mdp.solvers.total import evaluate_total, solve_total
 
 #: Steps in a finite horizon.
 MAX_STEPS = 10_000_000

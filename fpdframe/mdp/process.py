@@ -10,11 +10,12 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, as_floats, check_number, read_only
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, unknown
-from fpdframe.mdp.bellman import Method
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.criteria import Criterion
-from fpdframe.mdp.rules import as_start, quickest_form
+from fpdframe.mdp.linalg.storage import quickest_form
+from fpdframe.mdp.rules import as_start
 from fpdframe.mdp.solution import Evaluation, Solution
+from fpdframe.mdp.solvers.bellman import Method
 
 #: Larger rewards could overflow when they are added up.
 _LARGEST_REWARD = 1e250

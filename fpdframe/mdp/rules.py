@@ -10,39 +10,15 @@ from fpdframe.core.arrays import Array, Mask, Positions, as_floats
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.probability import normalise_rows
-from fpdframe.core.tabular import TabularEnvironment
-from fpdframe.mdp.linear import SMALL
+from fpdframe.mdp.linalg.systems import SMALL
 
 #: Past so many states, the table of an implicit model is not built where products will do.
 _MOST_TABULATED = 200
-#: An array with a smaller share of entries that are not 0 is quicker to use as a sparse matrix.
-_THIN = 0.03
-_SAMPLED_ROWS = 16
 
 
 def is_implicit(environment: Environment) -> bool:
     """Whether to work through ``expect`` alone."""
     return environment.implicit and environment.shape[0] > _MOST_TABULATED
-
-
-def thinned(matrix: Any) -> Any:
-    """A large array of transitions as CSR, if nearly all of it is 0; any other matrix as it is."""
-    if sparse.issparse(matrix) or matrix.shape[1] <= SMALL:
-        return matrix
-    sample = matrix[:: len(matrix) // _SAMPLED_ROWS]
-    if np.count_nonzero(sample) > _THIN * sample.size:
-        return matrix
-    cells = np.flatnonzero(matrix != 0)
-    starts = cells.searchsorted(np.arange(len(matrix) + 1) * matrix.shape[1])
-    parts = matrix.take(cells), (cells % matrix.shape[1]).astype(np.int32), starts.astype(np.int32)
-    return sparse.csr_array(parts, shape=matrix.shape)
-
-
-def quickest_form(environment: Environment) -> Environment:
-    """The same model, held sparse if its table is an array that is nearly all 0."""
-    if environment.implicit or (matrix := thinned(environment.matrix)) is environment.matrix:
-        return environment
-    return TabularEnvironment(matrix, environment.states, environment.actions, environment.allowed)
 
 
 def as_rule(environment: Environment, policy: ArrayLike) -> Array:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 import mdp_models as models
 from fpdframe import ConvergenceError, TabularEnvironment
 from fpdframe.mdp import MDP, Average, Chain, Discounted, Total, best_reach
-from fpdframe.mdp.bellman import Bellman
+from fpdframe.mdp.solvers.bellman import Bellman
 
 
 def walk(ups, absorbing=()):

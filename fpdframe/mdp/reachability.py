@@ -5,12 +5,12 @@ from numpy.typing import ArrayLike
 
 from fpdframe.core.arrays import Mask, over_actions
 from fpdframe.core.environment import Environment
-from fpdframe.mdp.bellman import check_reached
 from fpdframe.mdp.chain import Reach
-from fpdframe.mdp.linear import TINY_STEP
+from fpdframe.mdp.linalg.components import EndComponents, Moves
+from fpdframe.mdp.linalg.systems import TINY_STEP
 from fpdframe.mdp.rules import as_state_mask
-from fpdframe.mdp.stopping import Stopping
-from fpdframe.mdp.structure import EndComponents, Moves
+from fpdframe.mdp.solvers.bellman import check_reached
+from fpdframe.mdp.solvers.shortest_path import Stopping
 
 _TOLERANCE = 1e-8
 _WORST_ERROR = 1e-6

@@ -7,7 +7,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.direct import Shape, Solver, sparse_solver, subtracted
+from fpdframe.mdp.linalg.direct import Shape, Solver, sparse_solver, subtracted
 
 Product: TypeAlias = Callable[[Array], Array]
 

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions, over_actions
-from fpdframe.mdp.bellman import ROUNDING, offset_of, size
-from fpdframe.mdp.krylov import ImplicitDiscounting
-from fpdframe.mdp.linear import SMALL, Discounting, sparse_cost
+from fpdframe.mdp.linalg.components import Moves
+from fpdframe.mdp.linalg.krylov import ImplicitDiscounting
+from fpdframe.mdp.linalg.systems import SMALL, Discounting, sparse_cost
 from fpdframe.mdp.rules import chosen_rows, is_implicit
-from fpdframe.mdp.screening import Screen
-from fpdframe.mdp.structure import Moves
-from fpdframe.mdp.sweeps import Sweeper
+from fpdframe.mdp.solvers.action_elimination import Screen
+from fpdframe.mdp.solvers.bellman import ROUNDING, offset_of, size
+from fpdframe.mdp.solvers.partial_evaluation import Sweeper
 
 _MOST_REFINEMENTS = 6
 #: After so many exact steps, the policy is evidently changing slowly.

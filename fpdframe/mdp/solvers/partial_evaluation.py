@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions
-from fpdframe.mdp.bellman import offset_of
-from fpdframe.mdp.screening import Screen
-from fpdframe.mdp.stencil import Stencil
+from fpdframe.mdp.solvers.action_elimination import Screen
+from fpdframe.mdp.solvers.bellman import offset_of
+from fpdframe.mdp.solvers.stencil import Stencil
 
 #: A backup and a change of policy cost about so many products with a policy's rows.
 _OVERHEAD = 14

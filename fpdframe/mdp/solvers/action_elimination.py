@@ -8,8 +8,8 @@ trails it. Once the values are near their limit, that holds for nearly every act
 import numpy as np
 
 from fpdframe.core.arrays import Array, Positions
-from fpdframe.mdp.bellman import Bellman, best_of
-from fpdframe.mdp.products import PolicyProduct
+from fpdframe.mdp.solvers.bellman import Bellman, best_of
+from fpdframe.mdp.solvers.products import PolicyProduct
 
 #: Computing picked rows costs as much as computing all, at about this share of them.
 _MOST_RIVALS = 0.12

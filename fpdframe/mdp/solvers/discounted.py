@@ -16,7 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fpdframe.core.arrays import Array, Positions
-from fpdframe.mdp.bellman import (
+from fpdframe.mdp.solution import Solution
+from fpdframe.mdp.solvers.action_elimination import Screen
+from fpdframe.mdp.solvers.bellman import (
     MOST_BACKUPS,
     ROUNDING,
     Bellman,
@@ -25,9 +27,7 @@ from fpdframe.mdp.bellman import (
     offset_of,
     out_of_backups,
 )
-from fpdframe.mdp.evaluator import Evaluator
-from fpdframe.mdp.screening import Screen
-from fpdframe.mdp.solution import Solution
+from fpdframe.mdp.solvers.evaluation import Evaluator
 
 #: So many backups in a row that gain nothing, close to rounding error, end the search.
 _STALLS = 8

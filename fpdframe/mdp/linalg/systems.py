@@ -2,7 +2,7 @@
 
 ``I − P`` is never formed by subtraction: its diagonal is the sum of what leaves each state.
 Arrays, and sparse chains that are narrow, are factorised. Wide sparse chains are iterated. Where
-either would lose digits, :mod:`~fpdframe.mdp.reduction` takes over.
+either would lose digits, :mod:`~fpdframe.mdp.linalg.state_reduction` takes over.
 """
 
 from functools import cached_property
@@ -13,10 +13,10 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
-from fpdframe.mdp.jumps import NEVER, Jumps
-from fpdframe.mdp.krylov import iterative_solver
-from fpdframe.mdp.reduction import Reduction, without_diagonal
+from fpdframe.mdp.linalg.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
+from fpdframe.mdp.linalg.embedded_chain import NEVER, Jumps
+from fpdframe.mdp.linalg.krylov import iterative_solver
+from fpdframe.mdp.linalg.state_reduction import Reduction, without_diagonal
 
 #: Up to so many states, the square matrix of a chain is quickest as an array.
 SMALL = 160

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.direct import Solver
-from fpdframe.mdp.jumps import NEVER, Jumps
-from fpdframe.mdp.krylov import too_slow
+from fpdframe.mdp.linalg.direct import Solver
+from fpdframe.mdp.linalg.embedded_chain import NEVER, Jumps
+from fpdframe.mdp.linalg.krylov import too_slow
 
 #: A state waits while it is entered so much faster than it is left. Traps thus go last, and no
 #: ratio between two states overflows.

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
-from fpdframe.mdp.groups import first_best
-from fpdframe.mdp.linear import Absorption
+from fpdframe.mdp.linalg.groups import first_best
+from fpdframe.mdp.linalg.systems import Absorption
 
 _SCOUTING_STEPS = 24
 #: The cut moves to a state that is visited so much more often. Rounding in the gain counts once

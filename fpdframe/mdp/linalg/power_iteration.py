@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fpdframe.core.arrays import Array
-from fpdframe.mdp.krylov import Product
+from fpdframe.mdp.linalg.krylov import Product
 
 _MOST_STEPS = 240
 _STRIDE = 8

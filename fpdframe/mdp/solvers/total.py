@@ -9,11 +9,11 @@ import numpy as np
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.errors import InputError
-from fpdframe.mdp.bellman import Bellman, Method, check_reached
 from fpdframe.mdp.chain import Chain
+from fpdframe.mdp.linalg.components import Moves
 from fpdframe.mdp.solution import Solution
-from fpdframe.mdp.stopping import Stopping
-from fpdframe.mdp.structure import Moves
+from fpdframe.mdp.solvers.bellman import Bellman, Method, check_reached
+from fpdframe.mdp.solvers.shortest_path import Stopping
 
 _REMEDY = "Use the average criterion or a discount, or add a final state that pays 0."
 

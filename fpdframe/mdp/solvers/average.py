@@ -18,7 +18,12 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
-from fpdframe.mdp.bellman import (
+from fpdframe.mdp.chain import Chain
+from fpdframe.mdp.linalg.components import EndComponents, Moves
+from fpdframe.mdp.linalg.groups import group_peaks
+from fpdframe.mdp.linalg.systems import SMALL
+from fpdframe.mdp.solution import Solution
+from fpdframe.mdp.solvers.bellman import (
     MOST_BACKUPS,
     ROUNDING,
     Bellman,
@@ -27,13 +32,8 @@ from fpdframe.mdp.bellman import (
     out_of_backups,
     size,
 )
-from fpdframe.mdp.chain import Chain
-from fpdframe.mdp.discounted import settle
-from fpdframe.mdp.groups import group_peaks
-from fpdframe.mdp.linear import SMALL
-from fpdframe.mdp.solution import Solution
-from fpdframe.mdp.stopping import Stopping
-from fpdframe.mdp.structure import EndComponents, Moves
+from fpdframe.mdp.solvers.discounted import settle
+from fpdframe.mdp.solvers.shortest_path import Stopping
 
 _LEAST_LEAK = 1e-13
 _TRIAL_BACKUPS = 10

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask
-from fpdframe.mdp.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
-from fpdframe.mdp.krylov import iterative_solver, sum_series
+from fpdframe.mdp.linalg.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
+from fpdframe.mdp.linalg.krylov import iterative_solver, sum_series
 
 #: A state that is left more rarely than this is never left.
 NEVER = 1e-305

@@ -10,7 +10,7 @@ from scipy import sparse
 from fpdframe.core.arrays import Mask, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
-from fpdframe.mdp.rules import quickest_form
+from fpdframe.mdp.linalg.storage import quickest_form
 
 _POCKET = 32
 

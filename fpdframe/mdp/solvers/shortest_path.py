@@ -20,17 +20,17 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.errors import ConvergenceError, InputError
 from fpdframe.core.graph import fewest_steps
-from fpdframe.mdp.bellman import (
+from fpdframe.mdp.linalg.components import EndComponents, Moves
+from fpdframe.mdp.linalg.groups import first_best, group_peaks
+from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
+from fpdframe.mdp.linalg.systems import MOST_MOVES, SMALL, Absorption
+from fpdframe.mdp.solvers.bellman import (
     ROUNDING,
     Bellman,
     Method,
     best_of,
     size,
 )
-from fpdframe.mdp.groups import first_best, group_peaks
-from fpdframe.mdp.linear import MOST_MOVES, SMALL, Absorption
-from fpdframe.mdp.long_run import LongRun, closed_classes
-from fpdframe.mdp.structure import EndComponents, Moves
 
 _STOP = -1
 #: Backups between two evaluations. They carry a gain further for much less.

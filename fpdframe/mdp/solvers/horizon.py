@@ -11,9 +11,9 @@ import numpy as np
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.limits import MAX_DENSE_CELLS, check_size
-from fpdframe.mdp.bellman import ROUNDING, Bellman, check_reached, offset_of
-from fpdframe.mdp.screening import Screen
 from fpdframe.mdp.solution import Schedule, Solution
+from fpdframe.mdp.solvers.action_elimination import Screen
+from fpdframe.mdp.solvers.bellman import ROUNDING, Bellman, check_reached, offset_of
 
 
 def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: float) -> Solution:

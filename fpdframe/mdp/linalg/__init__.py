@@ -1,0 +1,1 @@
+"""Linear systems, stationary distributions and components of Markov chains."""
