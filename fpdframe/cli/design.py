@@ -21,7 +21,7 @@ from fpdframe.core.files import write_csv, write_text
 if TYPE_CHECKING:
     from fpdframe.analysis.assessment import Assessment
     from fpdframe.design.result import Design
-    from fpdframe.io.problem import Problem
+    from fpdframe.io.problem.problem import Problem
 
 OutputOption = Annotated[
     Path | None,
@@ -44,7 +44,7 @@ def design(
     """Turn a log or a model, and wishes, into a strategy."""
     from fpdframe.analysis import assessment
     from fpdframe.core.log import Log
-    from fpdframe.io.problem import read_problem
+    from fpdframe.io.problem.problem import read_problem
     from fpdframe.report.strategy import strategy_table
 
     outputs = (output, (".csv", ".json")), (report, (".html", ".htm"))

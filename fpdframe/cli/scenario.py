@@ -12,7 +12,7 @@ from fpdframe.design.designer import Designer
 from fpdframe.design.run import Run
 
 if TYPE_CHECKING:
-    from fpdframe.io.problem import Problem
+    from fpdframe.io.problem.problem import Problem
 
 
 @final

@@ -43,7 +43,7 @@ def simulate(
     """Run the closed loop once, in the given model or the one learnt from the log."""
     from fpdframe.cli.scenario import Scenario
     from fpdframe.core.attributes import label_text
-    from fpdframe.io.problem import read_problem
+    from fpdframe.io.problem.problem import read_problem
 
     stated = read_problem(problem)
     check_outputs([(output, (".csv",))], stated.inputs)

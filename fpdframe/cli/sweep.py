@@ -63,7 +63,7 @@ def sweep(
     """Simulate many settings and seeds. Exits with 1 if a run fails."""
     from fpdframe.analysis import sweeps
     from fpdframe.cli.scenario import Scenario, run_scenario
-    from fpdframe.io.problem import read_problem
+    from fpdframe.io.problem.problem import read_problem
 
     axes = _axes(vary or [])
     count = math.prod(map(len, axes.values()))

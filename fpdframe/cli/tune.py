@@ -32,7 +32,7 @@ def tune(
     """Choose a wish's weight by marking strategies from 1 (best) to 5."""
     from fpdframe.analysis import marks as marking
     from fpdframe.analysis.trade_offs import trade_off
-    from fpdframe.io.problem import read_problem
+    from fpdframe.io.problem.problem import read_problem
 
     stated = read_problem(problem)
     file = file or problem.with_suffix(".marks.json")

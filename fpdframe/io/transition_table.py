@@ -10,8 +10,8 @@ from fpdframe.core.errors import located
 from fpdframe.core.limits import check_pairs
 from fpdframe.core.probability import ROUNDING
 from fpdframe.core.tabular import TabularEnvironment
-from fpdframe.io.cells import Codes, first, release_memory
-from fpdframe.io.table import Column, Source, Table, read_table
+from fpdframe.io.tables.cells import Codes, first, release_memory
+from fpdframe.io.tables.table import Column, Source, Table, read_table
 from fpdframe.mdp import MDP
 
 _LABELS = {

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from fpdframe import InputError, LimitError
 from fpdframe.cli.mdp import mdp
-from fpdframe.io import delimited, grid
-from fpdframe.io.table import Column, read_table
+from fpdframe.io.tables import delimited, grid
+from fpdframe.io.tables.table import Column, read_table
 
 PLAIN = "room,Temp,note\nhall,18.5,a\nNA,,b\n007,-2.25,c\n"
 SEMICOLONS = PLAIN.replace(",", ";")

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fpdframe import InputError
-from fpdframe.io.table import Column, read_table
+from fpdframe.io.tables.table import Column, read_table
 
 
 @pytest.fixture(params=[True, False], ids=["converted while read", "converted later"])

@@ -11,8 +11,8 @@ from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Attribute
 from fpdframe.core.errors import InputError, located, unknown
 from fpdframe.core.space import Space
-from fpdframe.io.cells import Codes, first
-from fpdframe.io.table import Table
+from fpdframe.io.tables.cells import Codes, first
+from fpdframe.io.tables.table import Table
 
 #: For each column's name, a mapping with ``edges``, ``labels``, both or neither; or just names.
 Columns: TypeAlias = Mapping[str, Mapping[str, Any]] | Sequence[str]

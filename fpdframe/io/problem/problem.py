@@ -19,8 +19,8 @@ from fpdframe.core.registry import Group, load_plugin
 from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, desirability_of
 from fpdframe.design.designer import Designer
 from fpdframe.design.result import Design
-from fpdframe.io.fields import call_with
-from fpdframe.io.problem_file import SOURCE_SECTIONS, Document, read_document, with_changes
+from fpdframe.io.problem.document import SOURCE_SECTIONS, Document, read_document, with_changes
+from fpdframe.io.problem.fields import call_with
 
 if TYPE_CHECKING:
     from fpdframe.analysis.targets import Weighting
@@ -247,7 +247,7 @@ def _read_source(path: Path, document: Document) -> Log | Environment:
         from fpdframe.io.transition_table import read_environment
 
         return call_with(read_environment, table, path=file)
-    from fpdframe.io.logs import read_log
+    from fpdframe.io.logs.reading import read_log
 
     columns = {"states": document["states"], "actions": document["actions"]}
     return call_with(read_log, table, source=file, **columns)

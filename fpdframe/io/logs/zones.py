@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpdframe.core.errors import unknown
-from fpdframe.io.cells import Codes, first
-from fpdframe.io.dates import DAY
-from fpdframe.io.table import Table, Times
+from fpdframe.io.tables.cells import Codes, first
+from fpdframe.io.tables.dates import DAY
+from fpdframe.io.tables.table import Table, Times
 
 
 def localise(

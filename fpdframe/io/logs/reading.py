@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_pairs
 from fpdframe.core.log import Log
-from fpdframe.io.cells import release_memory
-from fpdframe.io.chain import Pace, chain_rows
-from fpdframe.io.log_columns import Columns, declare, encode
-from fpdframe.io.table import Column, Source, Table, read_table
+from fpdframe.io.logs.columns import Columns, declare, encode
+from fpdframe.io.logs.links import Pace, chain_rows
+from fpdframe.io.tables.cells import release_memory
+from fpdframe.io.tables.table import Column, Source, Table, read_table
 
 
 def read_log(

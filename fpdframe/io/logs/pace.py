@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
-from fpdframe.io.dates import DAY, HOUR, MINUTE, SECOND
+from fpdframe.io.tables.dates import DAY, HOUR, MINUTE, SECOND
 
 #: A spacing is one step if it rounds to one, so jitter, months and 25-hour days all pass.
 SHORTEST, LONGEST = 0.5, 1.5

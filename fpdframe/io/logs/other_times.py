@@ -7,13 +7,13 @@ from contextlib import suppress
 import numpy as np
 
 from fpdframe.core.errors import InputError
-from fpdframe.io.cells import Cells, Codes, from_texts
-from fpdframe.io.dates import ORDERS
-from fpdframe.io.header import fold
-from fpdframe.io.numerals import Notation
-from fpdframe.io.order import Order
-from fpdframe.io.table import Table, Times
-from fpdframe.io.times import read_times
+from fpdframe.io.logs.order import Order
+from fpdframe.io.tables.cells import Cells, Codes, from_texts
+from fpdframe.io.tables.dates import ORDERS
+from fpdframe.io.tables.header import fold
+from fpdframe.io.tables.numerals import Notation
+from fpdframe.io.tables.table import Table, Times
+from fpdframe.io.tables.times import read_times
 
 _TIME_LIKE = re.compile(r"\d:\d\d|\d\D+\d\d?\D+\d|\d{8}|[a-zA-Z]{3}\W+\d\d")
 #: A column of plain numbers is taken for times only under one of these names.

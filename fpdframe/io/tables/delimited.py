@@ -18,11 +18,19 @@ import pyarrow.csv
 
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import CODED, TEXT, blank_cells, from_texts, joined, release_memory
-from fpdframe.io.grid import MAX_ROWS, Grid, by_column, check_last_row, check_rows, gather, is_blank
-from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
-from fpdframe.io.numerals import Notation
-from fpdframe.io.times import plain_time_type
+from fpdframe.io.tables.cells import CODED, TEXT, blank_cells, from_texts, joined, release_memory
+from fpdframe.io.tables.grid import (
+    MAX_ROWS,
+    Grid,
+    by_column,
+    check_last_row,
+    check_rows,
+    gather,
+    is_blank,
+)
+from fpdframe.io.tables.header import HEADER_ROWS, Wanted, best_header, locate
+from fpdframe.io.tables.numerals import Notation
+from fpdframe.io.tables.times import plain_time_type
 
 #: Bytes in one text file.
 MAX_TEXT_BYTES = 8_000_000_000

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.errors import located, unknown
-from fpdframe.io.cells import (
+from fpdframe.io.tables.cells import (
     CODED,
     TEXT,
     Cells,
@@ -26,7 +26,7 @@ from fpdframe.io.cells import (
     to_mask,
     to_numpy,
 )
-from fpdframe.io.numerals import Notation, read_numbers
+from fpdframe.io.tables.numerals import Notation, read_numbers
 
 _WHOLE = r"(?:0|-?[1-9]\d{0,17})"
 _TRUTHS = ("True|False", "TRUE|FALSE", "true|false")

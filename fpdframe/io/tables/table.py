@@ -24,7 +24,7 @@ from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, located, unknown
 from fpdframe.core.files import PathLike
-from fpdframe.io.cells import (
+from fpdframe.io.tables.cells import (
     CODED,
     CORRECT,
     CORRECT_OR_LIST,
@@ -39,14 +39,14 @@ from fpdframe.io.cells import (
     to_mask,
     with_nulls,
 )
-from fpdframe.io.dates import ORDERS
-from fpdframe.io.delimited import read_delimited
-from fpdframe.io.grid import Grid, check_rows, tidy
-from fpdframe.io.header import Column, Wanted
-from fpdframe.io.labels import Labels, match_labels, read_labels
-from fpdframe.io.numerals import Notation, read_numbers
-from fpdframe.io.times import Times, join_date_and_time, read_times
-from fpdframe.io.typed_tables import read_frame, read_parquet, read_workbook
+from fpdframe.io.tables.dates import ORDERS
+from fpdframe.io.tables.delimited import read_delimited
+from fpdframe.io.tables.grid import Grid, check_rows, tidy
+from fpdframe.io.tables.header import Column, Wanted
+from fpdframe.io.tables.labels import Labels, match_labels, read_labels
+from fpdframe.io.tables.numerals import Notation, read_numbers
+from fpdframe.io.tables.times import Times, join_date_and_time, read_times
+from fpdframe.io.tables.typed_tables import read_frame, read_parquet, read_workbook
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask
-from fpdframe.io.cells import (
+from fpdframe.io.tables.cells import (
     Cells,
     Codes,
     blocks,
@@ -29,7 +29,7 @@ from fpdframe.io.cells import (
     to_mask,
     to_numpy,
 )
-from fpdframe.io.dates import DAY, HOUR, ORDERS, read_clock, read_date
+from fpdframe.io.tables.dates import DAY, HOUR, ORDERS, read_clock, read_date
 
 _NOT_A_TIME = (
     "which is not a date or a time that fpdframe knows. Correct the cell, or give the spelling, "

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fpdframe.core.arrays import Array
-from fpdframe.io.cells import (
+from fpdframe.io.tables.cells import (
     Cells,
     Codes,
     distinct,

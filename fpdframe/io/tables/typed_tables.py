@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from fpdframe.core.errors import InputError, listing, unknown
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import TEXT, cell_text, from_python, joined
-from fpdframe.io.grid import Grid, by_column, check_last_row, check_rows, gather, is_blank
-from fpdframe.io.header import HEADER_ROWS, Wanted, best_header, locate
-from fpdframe.io.numerals import Notation
+from fpdframe.io.tables.cells import TEXT, cell_text, from_python, joined
+from fpdframe.io.tables.grid import Grid, by_column, check_last_row, check_rows, gather, is_blank
+from fpdframe.io.tables.header import HEADER_ROWS, Wanted, best_header, locate
+from fpdframe.io.tables.numerals import Notation
 
 if TYPE_CHECKING:
     import pandas as pd

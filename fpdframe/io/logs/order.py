@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask, Positions
 from fpdframe.core.errors import InputError
-from fpdframe.io.cells import Codes, blocks, first
-from fpdframe.io.table import Table, Times
-from fpdframe.io.zones import localise
+from fpdframe.io.logs.zones import localise
+from fpdframe.io.tables.cells import Codes, blocks, first
+from fpdframe.io.tables.table import Table, Times
 
 
 @attrs.frozen(slots=False, eq=False)

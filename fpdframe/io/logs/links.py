@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask, Positions
 from fpdframe.core.errors import InputError, unknown
-from fpdframe.io.cells import Codes, first
-from fpdframe.io.order import Order, oldest_first, without_repeats
-from fpdframe.io.other_times import has_other_times
-from fpdframe.io.pace import LONGEST, SHORTEST, read_span, span_text, usual_step
-from fpdframe.io.table import Table, Times
+from fpdframe.io.logs.order import Order, oldest_first, without_repeats
+from fpdframe.io.logs.other_times import has_other_times
+from fpdframe.io.logs.pace import LONGEST, SHORTEST, read_span, span_text, usual_step
+from fpdframe.io.tables.cells import Codes, first
+from fpdframe.io.tables.table import Table, Times
 
 _REPEATS = ("first", "last", "keep")
 #: If more than this share of the rows come early, the log has no usual step.

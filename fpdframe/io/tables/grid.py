@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
-from fpdframe.io.cells import (
+from fpdframe.io.tables.cells import (
     CODED,
     TEXT,
     empty_as_null,
@@ -23,7 +23,7 @@ from fpdframe.io.cells import (
     to_mask,
     with_nulls,
 )
-from fpdframe.io.numerals import Notation
+from fpdframe.io.tables.numerals import Notation
 
 #: Rows in one table.
 MAX_ROWS = 200_000_000

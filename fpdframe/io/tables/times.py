@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
-from fpdframe.io.cells import (
+from fpdframe.io.tables.cells import (
     TEXT,
     Cells,
     first,
@@ -24,8 +24,8 @@ from fpdframe.io.cells import (
     to_numpy,
     with_nulls,
 )
-from fpdframe.io.numerals import NO_VALUE, Notation, read_numbers
-from fpdframe.io.spelt_times import read_spelt
+from fpdframe.io.tables.numerals import NO_VALUE, Notation, read_numbers
+from fpdframe.io.tables.spelt_times import read_spelt
 
 _PROBE = 100
 _ISO_DATE, _ISO_CLOCK = r"\d{4}-\d\d-\d\d", r"[T ]\d\d:[\d:.]+"

@@ -1,0 +1,1 @@
+"""From the cells of a file or a DataFrame to typed columns."""
