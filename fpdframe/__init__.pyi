@@ -1,3 +1,5 @@
+from .agent.agent import Agent as Agent
+from .agent.run import Run as Run
 from .analysis.reachability import Reachability as Reachability
 from .core.arrays import Array as Array
 from .core.arrays import Mask as Mask
@@ -37,7 +39,5 @@ from .core.wishes import StatedIdeal as StatedIdeal
 from .core.wishes import WishSet as WishSet
 from .core.wishes import cost_of as cost_of
 from .core.wishes import desirability_of as desirability_of
-from .design.agent import Agent as Agent
-from .design.designer import Designer as Designer
 from .design.result import Design as Design
-from .design.run import Run as Run
+from .designer import Designer as Designer

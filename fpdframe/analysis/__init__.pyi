@@ -1,16 +1,19 @@
+import fpdframe.sweeps.sweep
+
 from .assessment import Assessment as Assessment
 from .assessment import Metric as Metric
 from .assessment import assess as assess
-from .front import Conflict as Conflict
-from .front import conflicts as conflicts
-from .front import pareto_front as pareto_front
-from .marks import Tuning as Tuning
-from .marks import tune as tune
 from .measures import Measure as Measure
 from .reachability import Reachability as Reachability
-from .sweeps import sweep as sweep
-from .targets import Weighting as Weighting
-from .targets import find_weight as find_weight
-from .trade_offs import Candidate as Candidate
-from .trade_offs import TradeOff as TradeOff
-from .trade_offs import trade_off as trade_off
+from .weights.front import Conflict as Conflict
+from .weights.front import conflicts as conflicts
+from .weights.front import pareto_front as pareto_front
+from .weights.marks import Tuning as Tuning
+from .weights.marks import tune as tune
+from .weights.targets import Weighting as Weighting
+from .weights.targets import find_weight as find_weight
+from .weights.trade_offs import Candidate as Candidate
+from .weights.trade_offs import TradeOff as TradeOff
+from .weights.trade_offs import trade_off as trade_off
+
+sweep = fpdframe.sweeps.sweep.sweep

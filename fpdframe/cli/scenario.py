@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, final
 
 import attrs
 
+from fpdframe.agent.run import Run
 from fpdframe.analysis.measures import Measure, measures, start_distribution
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
-from fpdframe.design.designer import Designer
-from fpdframe.design.run import Run
+from fpdframe.designer import Designer
 
 if TYPE_CHECKING:
     from fpdframe.io.problem.problem import Problem

@@ -61,9 +61,9 @@ def sweep(
     as_json: JsonFlag = False,
 ) -> None:
     """Simulate many settings and seeds. Exits with 1 if a run fails."""
-    from fpdframe.analysis import sweeps
     from fpdframe.cli.scenario import Scenario, run_scenario
     from fpdframe.io.problem.problem import read_problem
+    from fpdframe.sweeps import sweep as sweeps
 
     axes = _axes(vary or [])
     count = math.prod(map(len, axes.values()))

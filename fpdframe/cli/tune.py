@@ -11,7 +11,7 @@ from fpdframe.cli.output import JsonFlag, ProblemArgument, check_outputs, note, 
 from fpdframe.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fpdframe.analysis.trade_offs import Candidate, TradeOff
+    from fpdframe.analysis.weights.trade_offs import Candidate, TradeOff
 
 _CANDIDATES = 41
 
@@ -30,8 +30,8 @@ def tune(
     as_json: JsonFlag = False,
 ) -> None:
     """Choose a wish's weight by marking strategies from 1 (best) to 5."""
-    from fpdframe.analysis import marks as marking
-    from fpdframe.analysis.trade_offs import trade_off
+    from fpdframe.analysis.weights import marks as marking
+    from fpdframe.analysis.weights.trade_offs import trade_off
     from fpdframe.io.problem.problem import read_problem
 
     stated = read_problem(problem)

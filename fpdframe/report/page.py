@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fpdframe.analysis.assessment import Assessment, assess
-from fpdframe.analysis.front import conflicts
 from fpdframe.analysis.measures import Measure, measures, start_distribution, wished_states
 from fpdframe.analysis.reachability import Reachability
+from fpdframe.analysis.weights.front import conflicts
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.files import PathLike, write_text

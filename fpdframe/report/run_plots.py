@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
+from fpdframe.agent.run import Run
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, unknown
-from fpdframe.design.run import Run
 from fpdframe.report import style
 from fpdframe.report.strategy import space_name
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fpdframe.analysis.front import pareto_front
 from fpdframe.analysis.measures import start_distribution
-from fpdframe.analysis.trade_offs import TradeOff
+from fpdframe.analysis.weights.front import pareto_front
+from fpdframe.analysis.weights.trade_offs import TradeOff
 from fpdframe.report import style
 
 if TYPE_CHECKING:

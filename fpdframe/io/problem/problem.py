@@ -17,14 +17,14 @@ from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import Group, load_plugin
 from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, desirability_of
-from fpdframe.design.designer import Designer
 from fpdframe.design.result import Design
+from fpdframe.designer import Designer
 from fpdframe.io.problem.document import SOURCE_SECTIONS, Document, read_document, with_changes
 from fpdframe.io.problem.fields import call_with
 
 if TYPE_CHECKING:
-    from fpdframe.analysis.targets import Weighting
-    from fpdframe.analysis.trade_offs import Family
+    from fpdframe.analysis.weights.targets import Weighting
+    from fpdframe.analysis.weights.trade_offs import Family
 
 
 @attrs.frozen
@@ -100,7 +100,7 @@ class Problem:
     @cached_property
     def weighting(self) -> "Weighting | None":
         """The weight that was found for the wish that has a ``target``, if one has."""
-        from fpdframe.analysis.targets import find_weight
+        from fpdframe.analysis.weights.targets import find_weight
 
         for position, table in enumerate(self._document["wishes"]):
             if "target" in table:

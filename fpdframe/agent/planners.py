@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, final
+from typing import Any, Protocol, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,9 @@ from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.environment import Environment, Estimate
 from fpdframe.core.learner import Learner, snapshot_of
 from fpdframe.core.probability import log_normalise
-from fpdframe.core.wishes import ScoredWish, cost_of, desirability_of, terms
+from fpdframe.core.wishes import ScoredWish, WishSet, cost_of, desirability_of, terms
 from fpdframe.design.result import Design
 from fpdframe.design.safety import evidence, permitted_actions
-
-if TYPE_CHECKING:
-    from fpdframe.design.designer import Designer
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -27,10 +24,22 @@ Arrays = Mapping[str, NDArray[Any]]
 _PATIENCE = 0.05
 
 
+class Brief(Protocol):
+    """What an agent needs of the Designer that made it."""
+
+    @property
+    def model(self) -> Environment | Learner: ...
+    @property
+    def wishes(self) -> WishSet: ...
+    @property
+    def nu(self) -> float: ...
+    def design_on(self, model: Environment, *, start: int = 0) -> Design: ...
+
+
 class Planner(ABC):
     """Gives the current rule, for a designer's wishes and an agent's own learner."""
 
-    def __init__(self, designer: "Designer", source: Environment | Learner, allowed: Mask | None):
+    def __init__(self, designer: Brief, source: Environment | Learner, allowed: Mask | None):
         self._designer, self._source, self._allowed = designer, source, allowed
 
     @abstractmethod
@@ -54,7 +63,7 @@ class Planner(ABC):
         return model if self._allowed is None else model.restricted(self._allowed)
 
 
-def choose(designer: "Designer", source: Environment | Learner, allowed: Mask | None) -> Planner:
+def choose(designer: Brief, source: Environment | Learner, allowed: Mask | None) -> Planner:
     """The cheapest planner that serves these wishes."""
     wishes, ideal = designer.wishes, designer.ideal
     kind: type[Planner] = EveryStep
@@ -85,7 +94,7 @@ class EveryStep(Planner):
 class Once(Planner):
     """Designs once, since neither the model nor the wishes change."""
 
-    def __init__(self, designer: "Designer", source: Environment, allowed: Mask | None):
+    def __init__(self, designer: Brief, source: Environment, allowed: Mask | None):
         super().__init__(designer, source, allowed)
         self._rule = designer.design_on(self._model()).rule()
 
@@ -100,7 +109,7 @@ class OneState(Planner):
     A row has a handful of numbers, so plain floats are several times quicker than arrays.
     """
 
-    def __init__(self, designer: "Designer", source: Learner, allowed: Mask | None):
+    def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         super().__init__(designer, source, allowed)
         model, wishes = self._model(), designer.wishes
         arrival, self._bonus = np.zeros(model.shape[0]), np.zeros(model.shape)
@@ -148,7 +157,7 @@ class WhenWorthIt(Planner):
     visits to a state each is tried about ``√(2N / A)`` times, a share that falls to nothing.
     """
 
-    def __init__(self, designer: "Designer", source: Learner, allowed: Mask | None):
+    def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         super().__init__(designer, source, allowed)
         self._learner = source
         self._before = np.zeros(self._model().shape)

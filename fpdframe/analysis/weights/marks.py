@@ -18,7 +18,7 @@ from typing import final
 import attrs
 import numpy as np
 
-from fpdframe.analysis.trade_offs import Candidate, TradeOff
+from fpdframe.analysis.weights.trade_offs import Candidate, TradeOff
 from fpdframe.core.arrays import Array, check_count
 from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike, check_output, write_text

@@ -3,10 +3,13 @@
 import copy
 from bisect import bisect_right
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, final
+from typing import Any, final
 
 import numpy as np
 
+from fpdframe.agent import file, planners
+from fpdframe.agent.planners import Brief
+from fpdframe.agent.run import Run
 from fpdframe.core.arrays import Array, Mask, Seed, check_count, generator, read_only
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
@@ -14,11 +17,6 @@ from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike
 from fpdframe.core.learner import Learner, snapshot_of
 from fpdframe.core.limits import MAX_STEPS, check_size
-from fpdframe.design import agent_file, planners
-from fpdframe.design.run import Run
-
-if TYPE_CHECKING:
-    from fpdframe.design.designer import Designer
 
 
 @final
@@ -29,7 +27,7 @@ class Agent:
     that have not been tried.
     """
 
-    def __init__(self, designer: "Designer", seed: Seed = None) -> None:
+    def __init__(self, designer: Brief, seed: Seed = None) -> None:
         source = designer.model
         self._designer = designer
         self._source = copy.deepcopy(source) if isinstance(source, Learner) else source
@@ -89,15 +87,15 @@ class Agent:
             "world": {} if self._allowed is None else {"allowed": self._allowed},
         }
         arrays = {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
-        agent_file.write(path, self._identity(), agent_file.Saved(self.steps, self._random, arrays))
+        file.write(path, self._identity(), file.Saved(self.steps, self._random, arrays))
 
     def load(self, path: PathLike) -> None:
         """Go on from a file that :meth:`save` wrote. On any error the agent stays as it was.
 
         The wishes and the learner's settings come from this agent's Designer, not from the file.
         """
-        with located(path), agent_file.damage_reported():
-            saved = agent_file.read(path, self._identity())
+        with located(path), file.damage_reported():
+            saved = file.read(path, self._identity())
             source = self._source if self.learner is None else copy.deepcopy(self.learner)
             allowed = saved.arrays.get("world.allowed")
             planner = planners.choose(self._designer, source, allowed)

@@ -6,6 +6,8 @@ from typing import Any, final
 import attrs
 import numpy as np
 
+from fpdframe.agent.agent import Agent
+from fpdframe.agent.run import Run
 from fpdframe.core.arrays import Seed, check_count, check_number
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
@@ -15,11 +17,9 @@ from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import load_plugin
 from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, log_desirability_of, terms
-from fpdframe.design.agent import Agent
 from fpdframe.design.completion import complete
 from fpdframe.design.quantified import QuantifiedDesign
 from fpdframe.design.result import Design
-from fpdframe.design.run import Run
 from fpdframe.design.safety import narrow
 from fpdframe.design.stated import StatedDesign
 

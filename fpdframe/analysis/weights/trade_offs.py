@@ -12,8 +12,8 @@ from fpdframe.analysis.measures import Measure, ending, entropies, measures, sta
 from fpdframe.core.arrays import Array, check_count
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
-from fpdframe.design.designer import Designer
 from fpdframe.design.result import Design
+from fpdframe.designer import Designer
 from fpdframe.mdp import Chain
 
 if TYPE_CHECKING:

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fpdframe.analysis import executors
-from fpdframe.analysis.fingerprint import fingerprint
-from fpdframe.analysis.journal import Journal
+from fpdframe.agent.run import Run
 from fpdframe.core.arrays import check_count
 from fpdframe.core.attributes import label_text
 from fpdframe.core.errors import InputError
 from fpdframe.core.files import PathLike, write_csv
 from fpdframe.core.limits import MAX_RUNS, check_size
-from fpdframe.design.run import Run
+from fpdframe.sweeps import executors
+from fpdframe.sweeps.digest import fingerprint
+from fpdframe.sweeps.journal import Journal
 
 if TYPE_CHECKING:
     import pandas as pd

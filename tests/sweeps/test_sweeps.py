@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from fpdframe import Designer, InputError, TabularEnvironment
-from fpdframe.analysis import executors, sweep
+from fpdframe.analysis import sweep
+from fpdframe.sweeps import executors
 from fpdframe_plugins import Dirichlet, IdealActions, IdealStates, ToyModel
 
 GRID = {

@@ -7,12 +7,12 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.measures import Measure
-from fpdframe.analysis.trade_offs import Family, Scale
+from fpdframe.analysis.weights.trade_offs import Family, Scale
 from fpdframe.core.arrays import check_number
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, TargetError
-from fpdframe.design.designer import Designer
 from fpdframe.design.result import Design
+from fpdframe.designer import Designer
 
 _LIGHTEST, _HEAVIEST = 1e-9, 1e6
 #: The search ends once the target is exceeded by less than this share of the measure's range.

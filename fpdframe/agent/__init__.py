@@ -1,0 +1,1 @@
+"""The closed loop: acting, planning again, exploring and saving."""

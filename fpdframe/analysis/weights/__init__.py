@@ -1,0 +1,1 @@
+"""Choosing weights: from trade-offs, targets and marks."""

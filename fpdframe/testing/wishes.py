@@ -1,0 +1,92 @@
+"""The checker of wishes."""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from fpdframe.core.arrays import Positions
+from fpdframe.core.environment import Environment
+from fpdframe.core.tabular import TabularEnvironment
+from fpdframe.core.wishes import (
+    ScoredWish,
+    StatedIdeal,
+    WishSet,
+    cost_of,
+    log_desirability_of,
+    terms,
+)
+from fpdframe.design.result import Design
+from fpdframe.designer import Designer
+from fpdframe.testing.assertions import checking, divergence_of, is_mask, require, same, some_states
+
+
+def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
+    """Check a wish's outputs, that it is repeatable, and that its design meets Proposition 1.
+
+    Args:
+        wish: The wish.
+        environment: A model whose labels the wish fits. By default, a random one with the
+            states 0 to 3 and the actions 0 to 2.
+    """
+    given = _random_model(4, 3) if environment is None else environment
+    hint = " It was tried on 4 states and 3 actions; pass environment= for a model that it fits."
+    with checking(wish, WishSet, hint if environment is None else ""):
+        states = some_states(given)
+        before = given.rows(states).copy()
+        steps = [each.steps for each in terms(wish) if isinstance(each, StatedIdeal)]
+        designer = Designer(given, wish, horizon=max(filter(None, steps), default=3))
+        design, again = designer.design(), designer.design()
+        same(given.rows(states), before, "it changed the model. Work on a copy.")
+        unsteady = "two designs differ. Keep no state between calls, and seed any randomness."
+        same(again.rule(), design.rule(), unsteady)
+        same(again.value(), design.value(), unsteady)
+
+        logs = log_desirability_of(wish, design.environment)
+        plain = wish.desirability(design.environment)
+        same(
+            0 if logs is None else np.exp(logs),
+            0 if plain is None else plain,
+            "log_desirability is not the logarithm of desirability. Derive one from the other.",
+        )
+        if isinstance(wish, ScoredWish) and given.shape[0] <= 1_000:
+            _check_ignores_probabilities(wish, given)
+        target = wish.target(given)
+        require(
+            target is None or is_mask(target, given.shape[0]),
+            "target must return one boolean per state, or None. Use environment.states.mask.",
+        )
+        _check_proposition_1(design, states)
+
+
+def _check_ignores_probabilities(wish: ScoredWish, model: Environment) -> None:
+    table = _random_model(*model.shape).transitions
+    other = TabularEnvironment(table[::-1], model.states, model.actions, model.allowed)
+    scores, cost = wish.scores(model), cost_of(wish, model)
+    message = "its scores or cost depend on the probabilities. Subclass WishSet, not ScoredWish."
+    if scores is not None:
+        same(wish.desirability(other), scores.weight * scores.unweighted(other), message)
+    if cost is not None:
+        same(cost_of(wish, other), cost, message)
+
+
+def _check_proposition_1(design: Design, states: Positions) -> None:
+    """The ideals that a design returns must give back its rule and its value."""
+    rows, labels = design.environment.rows(states), [design.states[each] for each in states]
+    for t in {0, design.horizon - 1}:
+        later = np.where(rows > 0, design.value(t + 1), 0.0)
+        to_go = divergence_of(rows, design.log_ideal_transitions(t, labels)) + (rows * later).sum(2)
+        weights = design.ideal_rule(t)[states] * design.environment.allowed[states]
+        logs = np.log(weights, out=np.full(weights.shape, -np.inf), where=weights > 0) - to_go
+        value = -logsumexp(logs, axis=1)
+        message = (
+            "its ideal, put through Proposition 1, does not give back the design. "
+            "See that divergence is KL(m ‖ mⁱ) of ideal_transitions."
+        )
+        same(design.value(t)[states], value, message)
+        finite = np.isfinite(value)
+        same(design.rule(t)[states][finite], np.exp(logs[finite] + value[finite, None]), message)
+
+
+def _random_model(states: int, actions: int) -> Environment:
+    return TabularEnvironment(
+        np.random.default_rng(0).dirichlet(np.ones(states), (states, actions))
+    )
