@@ -72,7 +72,7 @@ def choose(designer: Brief, source: Environment | Learner, allowed: Mask | None)
     elif not isinstance(source, Learner):
         kind = Once
     elif wishes.plans_ahead:
-        kind = WhenWorthIt
+        kind = OnDoubling
     elif (
         all(isinstance(wish, ScoredWish) for wish in terms(wishes))
         and wishes.forbidden_states(source.model()) is None
@@ -147,7 +147,7 @@ class OneState(Planner):
 
 
 @final
-class WhenWorthIt(Planner):
+class OnDoubling(Planner):
     """Keeps a slow plan until some row's count has doubled and the plan has had its turn.
 
     A transition that was thought impossible ends the plan at once if states are forbidden.
@@ -209,7 +209,7 @@ class WhenWorthIt(Planner):
             self._before[pair] += times
         if isinstance(model, Estimate):
             self._before = model.strength.astype(np.float64)
-        rule: Array = design.rule() + _curiosity(design) / (1 + self._before)
+        rule: Array = design.rule() + _exploration_bonus(design) / (1 + self._before)
         if self._designer.wishes.forbidden_states(model) is not None:
             self._possible = evidence(model).matrix
         if type(self._learner).snapshot is not Learner.snapshot:
@@ -220,7 +220,7 @@ class WhenWorthIt(Planner):
         return rule
 
 
-def _curiosity(design: Design) -> Array:
+def _exploration_bonus(design: Design) -> Array:
     """The extra weight of an untried action. A known cost and a large ``ν`` both lessen it."""
     model, power = design.environment, design.nu + 1
     cost = np.where(model.allowed, 0.0, np.inf)

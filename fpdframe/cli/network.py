@@ -11,7 +11,7 @@ from fpdframe.core.files import atomic_write, check_output
 
 if TYPE_CHECKING:
     from fpdframe.networks import DecisionFunction, DecisionNetwork, Ranking, Solution
-    from fpdframe.networks.display import Table
+    from fpdframe.networks.display import TabularResult
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -157,7 +157,7 @@ def _print_text(solution: "Solution", values: dict[str, Any], ranking: "Ranking 
                 say(remark)
 
 
-def _print_table(table: "Table") -> None:
+def _print_table(table: "TabularResult") -> None:
     from fpdframe.networks.display import cell_text
 
     say(f"\n{table.caption}")

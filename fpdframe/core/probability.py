@@ -10,7 +10,7 @@ from fpdframe.core.arrays import Array, Mask, as_floats, over_actions, read_only
 from fpdframe.core.errors import InputError
 
 #: A row whose sum is this near to 1 was rounded, and is normalised.
-ROUNDING = 1e-4
+ROW_SUM_TOLERANCE = 1e-4
 
 
 def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | None = None) -> None:
@@ -35,11 +35,11 @@ def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | Non
         totals[~needed & (totals == 0)] = 1.0
     off = np.abs(totals - 1)
     worst = off.max(initial=0.0)
-    if worst > (slack := ROUNDING * (1 + 1e-9)):
+    if worst > (slack := ROW_SUM_TOLERANCE * (1 + 1e-9)):
         row = int(np.argmax(off > slack))
         raise InputError(
             f"The probabilities for {name_row(row)} sum to {totals[row]:.6g}. "
-            f"They must sum to 1, within {ROUNDING:g}."
+            f"They must sum to 1, within {ROW_SUM_TOLERANCE:g}."
         )
     if worst > 1e-15:
         if is_sparse:

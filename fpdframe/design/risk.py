@@ -32,12 +32,12 @@ def least_risky(model: Environment, forbidden: Mask) -> tuple[Mask, Array]:
     if not exposed.any():
         return allowed, risk
 
-    havens, stopped = ~exposed & ~forbidden, _stopped_at(model.restricted(allowed), forbidden)
-    escapes = fewest_steps(successor_graph(stopped), havens) >= 0
+    safe, stopped = ~exposed & ~forbidden, _stopped_at(model.restricted(allowed), forbidden)
+    escapes = fewest_steps(successor_graph(stopped), safe) >= 0
     uncertain = exposed & (allowed & (model.expect(escapes) > 0)).any(axis=1)
     if uncertain.any():
         try:
-            best, least = _best_escapes(model.restricted(allowed), stopped, forbidden, havens)
+            best, least = _best_escapes(model.restricted(allowed), stopped, forbidden, safe)
         except ConvergenceError as error:
             raise ConvergenceError(
                 "The process takes so long to come to a forbidden or a safe state that floating "
@@ -51,12 +51,12 @@ def least_risky(model: Environment, forbidden: Mask) -> tuple[Mask, Array]:
 
 
 def _best_escapes(
-    model: Environment, stopped: Environment, forbidden: Mask, havens: Mask
+    model: Environment, stopped: Environment, forbidden: Mask, safe: Mask
 ) -> tuple[Mask, Array]:
     def chances(policy: Positions) -> Array:
         return model.expect(Chain(stopped, policy).reach(forbidden).probability)
 
-    first_guess = model.expect(1 - best_reach(stopped, havens).probability)
+    first_guess = model.expect(1 - best_reach(stopped, safe).probability)
     policy, best, least = _improve(model.allowed, first_guess, chances)
     # Repeating an action that is only nearly as safe can add up to a real risk.
     adds_up = best_reach(stopped.restricted(best), forbidden).probability > least + 1e-6

@@ -8,7 +8,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.errors import InputError, PluginError
-from fpdframe.core.probability import ROUNDING, log
+from fpdframe.core.probability import ROW_SUM_TOLERANCE, log
 from fpdframe.core.wishes import StatedIdeal, checked_table, ideal_transitions_of
 from fpdframe.design import propositions
 from fpdframe.design.result import Design
@@ -50,7 +50,9 @@ class StatedDesign(Design):
             wish, "divergence", wish.divergence(model, t), model, highest=np.inf
         )
         rule = checked_table(wish, "ideal_rule", wish.ideal_rule(model, t), model)
-        if divergence is None or (rule is not None and np.abs(rule.sum(1) - 1).max() > ROUNDING):
+        if divergence is None or (
+            rule is not None and np.abs(rule.sum(1) - 1).max() > ROW_SUM_TOLERANCE
+        ):
             raise PluginError(
                 f"{type(wish).__name__} must give a divergence, and an ideal rule whose rows sum "
                 "to 1 or None."

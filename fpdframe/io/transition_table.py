@@ -8,7 +8,7 @@ from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import located
 from fpdframe.core.limits import check_pairs
-from fpdframe.core.probability import ROUNDING
+from fpdframe.core.probability import ROW_SUM_TOLERANCE
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.io.tables.cells import Codes, first, release_memory
 from fpdframe.io.tables.table import Column, Source, Table, read_table
@@ -102,7 +102,7 @@ class _Rows:
             if codes.min() < 0:
                 raise table.error(key, first(codes < 0), "and every row needs one. Fill it in.")
         chances = table.numbers("probability", share=True)
-        if not (sound := (chances >= 0) & (chances <= 1 + ROUNDING)).all():
+        if not (sound := (chances >= 0) & (chances <= 1 + ROW_SUM_TOLERANCE)).all():
             raise table.error("probability", first(~sound), "but must be from 0 to 1.")
         with located(table.source):
             check_pairs(len(states), len(actions))

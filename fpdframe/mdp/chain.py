@@ -11,8 +11,8 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Mask, as_finite, check_number, read_only
 from fpdframe.core.environment import Environment, Matrix
 from fpdframe.core.graph import fewest_steps
-from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, patternless
-from fpdframe.mdp.linalg.power_iteration import Mixed, mix
+from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, generic_vector
+from fpdframe.mdp.linalg.power_iteration import PowerIteration, mix
 from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
 from fpdframe.mdp.linalg.storage import thinned
 from fpdframe.mdp.linalg.systems import SMALL, Absorption, Discounting, absorption_at
@@ -153,10 +153,10 @@ class Chain:
     @cached_property
     def _mixing_steps(self) -> int | None:
         """The steps that even out a vector with no pattern, and so any start; if they are few."""
-        mixed = self._mix(patternless(len(self.rule)))
+        mixed = self._mix(generic_vector(len(self.rule)))
         return mixed.steps if mixed else None
 
-    def _mix(self, values: Array) -> Mixed | None:
+    def _mix(self, values: Array) -> PowerIteration | None:
         """The quick way to gain and bias, unless the exact one is cheap or ready."""
         if len(values) <= SMALL or "_long_run" in vars(self):
             return None
@@ -166,7 +166,7 @@ class Chain:
         return self._mixed[key]
 
     @cached_property
-    def _mixed(self) -> dict[bytes, Mixed | None]:
+    def _mixed(self) -> dict[bytes, PowerIteration | None]:
         return {}
 
     @cached_property

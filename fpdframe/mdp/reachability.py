@@ -6,11 +6,11 @@ from numpy.typing import ArrayLike
 from fpdframe.core.arrays import Mask, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.mdp.chain import Reach
-from fpdframe.mdp.linalg.components import EndComponents, Moves
+from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
 from fpdframe.mdp.linalg.systems import TINY_STEP
 from fpdframe.mdp.rules import as_state_mask
 from fpdframe.mdp.solvers.bellman import check_reached
-from fpdframe.mdp.solvers.shortest_path import Stopping
+from fpdframe.mdp.solvers.shortest_path import ShortestPath
 
 _TOLERANCE = 1e-8
 _WORST_ERROR = 1e-6
@@ -28,14 +28,14 @@ def can_stay(environment: Environment, within: ArrayLike) -> Mask:
         enter the part of the set where the process can be kept.
     """
     inside = as_state_mask(environment, within, "within")
-    moves = Moves(environment)
-    keeping = moves.lasting(environment.allowed & inside[:, None], np.zeros_like(inside))
+    moves = TransitionGraph(environment)
+    keeping = moves.without_dead_ends(environment.allowed & inside[:, None], np.zeros_like(inside))
     return environment.allowed & ~moves.may_enter(~over_actions(np.logical_or, keeping))
 
 
 def end_components(environment: Environment) -> EndComponents:
     """The largest sets of states in which some strategy stays for ever and goes everywhere."""
-    return Moves(environment).components(environment.allowed)
+    return TransitionGraph(environment).components(environment.allowed)
 
 
 def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
@@ -46,26 +46,30 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
         targets: The set, as a mask over the states.
     """
     goal = as_state_mask(environment, targets, "targets")
-    moves = Moves(environment)
+    moves = TransitionGraph(environment)
     usable = environment.allowed & ~goal[:, None]
     hopeless = moves.approach(usable, goal)[0] < 0
     certain = ~hopeless
     probability = certain.astype(float)
     if hopeless.any() and (usable := usable & ~hopeless[:, None]).any():
         loops = moves.components(usable)
-        exits = moves.lasting(usable & ~loops.inner, goal, loops.groups)
+        exits = moves.without_dead_ends(usable & ~loops.inner, goal, loops.groups)
         certain = np.bincount(loops.groups, exits.sum(axis=1) + goal)[loops.groups] > 0
         probability = certain.astype(float)
         if (open_ended := ~certain & ~hopeless).any():
             rewards = np.where(usable & open_ended[:, None], 0.0, -np.inf)
             payoffs = np.where(open_ended, -np.inf, probability)
-            best = Stopping(moves, rewards, payoffs, loops).solve(_TOLERANCE).checked(_WORST_ERROR)
+            best = (
+                ShortestPath(moves, rewards, payoffs, loops).solve(_TOLERANCE).checked(_WORST_ERROR)
+            )
             check_reached(best.error, _WORST_ERROR)
             probability = best.values.clip(0.0, 1.0)
         usable &= certain[:, None] & ~moves.may_enter(~certain)
     else:
         usable = usable & certain[:, None]
-    hurry = Stopping(
+    quickest = ShortestPath(
         moves, np.where(usable, -TINY_STEP, -np.inf), np.where(certain & ~goal, -np.inf, 0.0)
     )
-    return Reach(probability, np.where(certain, hurry.solve(_TOLERANCE * TINY_STEP).steps, np.inf))
+    return Reach(
+        probability, np.where(certain, quickest.solve(_TOLERANCE * TINY_STEP).steps, np.inf)
+    )

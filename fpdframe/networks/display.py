@@ -23,7 +23,7 @@ def cell_text(cell: Any) -> str:
     return f"{cell + 0.0:.8g}" if isinstance(cell, float) else label_text(cell)
 
 
-class Table(ABC):
+class TabularResult(ABC):
     """A result that prints as a table."""
 
     @property

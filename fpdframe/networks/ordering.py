@@ -27,7 +27,7 @@ _CELLS_PER_PLACEMENT = 20_000
 _MOST_PLACEMENTS = 3_000
 
 
-class Order(NamedTuple):
+class EliminationOrder(NamedTuple):
     """Groups of variables to sum out in turn, and the cells that this takes."""
 
     steps: list[Scope]
@@ -79,7 +79,7 @@ def check_cells(job: str, cells: int) -> None:
 
 def _search(
     start: Mapping[str, set[str]], sizes: Mapping[str, int], bias: Mapping[str, float] | None
-) -> Order:
+) -> EliminationOrder:
     """Take the smallest table next or, given a bias for each variable, the fewest new neighbours.
 
     A variable counts among its own neighbours. If a table is past the limit, the steps end with
@@ -123,4 +123,4 @@ def _search(
         for other in touched:
             scores[other] = score(other)
             heapq.heappush(queue, (scores[other], other))
-    return Order(steps[:worst] if largest > MAX_TABLE_CELLS else steps, largest, total)
+    return EliminationOrder(steps[:worst] if largest > MAX_TABLE_CELLS else steps, largest, total)

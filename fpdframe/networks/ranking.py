@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from fpdframe.core.errors import InputError
-from fpdframe.networks.display import Table
+from fpdframe.networks.display import TabularResult
 from fpdframe.networks.nodes import Chance
 from fpdframe.networks.worth import Appraiser
 
@@ -29,7 +29,7 @@ class Worth:
 
 
 @attrs.frozen(repr=False)
-class Ranking(Table):
+class Ranking(TabularResult):
     """Chance nodes by falling value of information, and then of control."""
 
     #: One entry a chance node, best first.

@@ -11,7 +11,7 @@ import numpy as np
 from fpdframe.core.arrays import Array, Mask, Positions, read_only
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.errors import InputError
-from fpdframe.networks.display import SHOWN, Table, cell_text, paragraphs
+from fpdframe.networks.display import SHOWN, TabularResult, cell_text, paragraphs
 from fpdframe.networks.factors import Factor
 from fpdframe.networks.nodes import position
 
@@ -20,7 +20,7 @@ _TIE = 1e-14
 
 
 @attrs.frozen(slots=False, eq=False, repr=False)
-class DecisionFunction(Table):
+class DecisionFunction(TabularResult):
     """The best option of one decision in every situation, and what each option is worth.
 
     A situation is one state for each observation that matters. Call the function with a mapping

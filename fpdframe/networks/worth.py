@@ -13,7 +13,7 @@ from fpdframe.networks.structure import arrange, consequences, decisions_of, kno
 from fpdframe.networks.tables import check_empty_rows
 
 #: A gain below this share of the utilities' size is rounding, and is reported as 0.
-_ROUNDING = 1e-14
+_NEGLIGIBLE = 1e-14
 
 
 @attrs.frozen(slots=False)
@@ -97,7 +97,7 @@ class Appraiser:
         if changed is self.nodes:
             return 0.0
         gain = solve(changed, self.evidence).expected_utility - baseline
-        return 0.0 if abs(gain) <= _ROUNDING * self._scale else gain
+        return 0.0 if abs(gain) <= _NEGLIGIBLE * self._scale else gain
 
     @cached_property
     def _scale(self) -> float:

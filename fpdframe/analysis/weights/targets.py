@@ -17,7 +17,8 @@ from fpdframe.designer import Designer
 _LIGHTEST, _HEAVIEST = 1e-9, 1e6
 #: The search ends once the target is exceeded by less than this share of the measure's range.
 _CLOSE = 1e-3
-_SHARPENINGS = (1, 2, 6, 40)
+#: The rule's exponent ``ν + 1`` is tried at these multiples.
+_EXPONENT_FACTORS = (1, 2, 6, 40)
 #: The share of what the other wishes could get that may be spent on exploring.
 _SPARED = 0.02
 
@@ -59,10 +60,10 @@ def find_weight(
     def surplus(achieved: float) -> float:
         return measure.sign * (achieved - target) + 1e-6 * close
 
-    def attempt(weight: float, sharpening: float) -> tuple[Weighting, float]:
+    def attempt(weight: float, factor: float) -> tuple[Weighting, float]:
         """The design, and what it leaves to the other wishes."""
         designer = family(weight)
-        designer = attrs.evolve(designer, nu=(designer.nu + 1) * sharpening - 1)
+        designer = attrs.evolve(designer, nu=(designer.nu + 1) * factor - 1)
         found = scale.candidate(weight, designer)
         others = sum(
             each.sign * weights[each.wish] * found.outcomes[each.name]
@@ -71,16 +72,16 @@ def find_weight(
         )
         return Weighting(weight, found.outcomes[measure.name], designer, found.design), others
 
-    def lightest(sharpening: float) -> tuple[Weighting, float]:
-        low, enough = _LIGHTEST, attempt(_HEAVIEST, sharpening)
+    def lightest(factor: float) -> tuple[Weighting, float]:
+        low, enough = _LIGHTEST, attempt(_HEAVIEST, factor)
         if surplus(enough[0].achieved) < 0:
             return enough
-        if surplus((free := attempt(0.0, sharpening))[0].achieved) >= 0:
+        if surplus((free := attempt(0.0, factor))[0].achieved) >= 0:
             return free
         while (high := enough[0].weight) > low * (1 + 1e-12) and (
             surplus(enough[0].achieved) > close or high > 2 * low
         ):
-            middle = attempt(math.sqrt(low * high), sharpening)
+            middle = attempt(math.sqrt(low * high), factor)
             met = surplus(middle[0].achieved) >= 0
             low, enough = (low, middle) if met else (middle[0].weight, enough)
         return enough
@@ -93,7 +94,7 @@ def find_weight(
     if best is not None and surplus(best) < 0:
         raise _impossible(measure, target, best, "any strategy")
     # Exploration holds every wish back, however heavy its weight, and a larger ν explores less.
-    tried = [lightest(sharpening) for sharpening in _SHARPENINGS]
+    tried = [lightest(factor) for factor in _EXPONENT_FACTORS]
     if not (met := [each for each in tried if surplus(each[0].achieved) >= 0]):
         nearest = max((found for found, _ in tried), key=lambda found: surplus(found.achieved))
         if surplus(nearest.achieved) < -close:

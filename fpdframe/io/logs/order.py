@@ -15,7 +15,7 @@ from fpdframe.io.tables.table import Table, Times
 
 
 @attrs.frozen(slots=False, eq=False)
-class Order:
+class RowOrder:
     """Some rows of a table in some order, with their times and episodes in that order."""
 
     size: int
@@ -25,7 +25,7 @@ class Order:
     episodes: Codes | None
 
     @classmethod
-    def of(cls, kept: Mask, times: NDArray[Any] | None, episodes: Codes | None) -> "Order":
+    def of(cls, kept: Mask, times: NDArray[Any] | None, episodes: Codes | None) -> "RowOrder":
         """The marked rows, as they come."""
         order = cls(len(kept), None, times, episodes)
         return order if kept.all() else order.take(np.flatnonzero(kept))
@@ -56,16 +56,16 @@ class Order:
         """For each row but the last, whether the next has its episode and its time."""
         return np.asarray((self.spacings == 0) & self.same_episode)
 
-    def take(self, positions: Positions) -> "Order":
+    def take(self, positions: Positions) -> "RowOrder":
         """These rows, by their present position."""
-        return Order(
+        return RowOrder(
             len(positions),
             positions if self.chosen is None else self.chosen[positions],
             None if self.times is None else self.times[positions],
             None if self.episodes is None else self.episodes[positions],
         )
 
-    def by_episode(self) -> "Order":
+    def by_episode(self) -> "RowOrder":
         """The rows of each episode together, in their present order."""
         if self.episodes is None or _is_sorted(self.episodes):
             return self
@@ -73,7 +73,7 @@ class Order:
         keys = self.episodes.astype(np.min_scalar_type(self.episodes.max()))
         return self.take(np.argsort(keys, kind="stable"))
 
-    def by_time(self) -> "Order":
+    def by_time(self) -> "RowOrder":
         """By episode, then by time, then in the present order."""
         assert self.times is not None
         is_grouped = self.episodes is None or _is_sorted(self.episodes)
@@ -81,7 +81,7 @@ class Order:
             return self
         return self._packed_sort() or self.take(np.argsort(self.times, kind="stable")).by_episode()
 
-    def _packed_sort(self) -> "Order | None":
+    def _packed_sort(self) -> "RowOrder | None":
         """Sort episode, time and row as the bits of one integer, if they fit: ten times faster."""
         times, episodes = self.times, self.episodes
         assert times is not None
@@ -109,7 +109,9 @@ class Order:
             if episodes is not None:
                 episodes[block] = part >> (row_bits + time_bits)
             part[:] = (part >> row_bits & ((1 << time_bits) - 1)) * tick
-        return Order(self.size, rows if self.chosen is None else self.chosen[rows], keys, episodes)
+        return RowOrder(
+            self.size, rows if self.chosen is None else self.chosen[rows], keys, episodes
+        )
 
     def moves(self) -> tuple[Mask, Mask]:
         """Of rows sorted by time, those whose next time is further up the table, and down."""
@@ -129,14 +131,14 @@ def _is_sorted(values: NDArray[Any]) -> bool:
 
 def oldest_first(
     table: Table, placed: Mask, times: Times, episodes: Codes | None, timezone: str | None
-) -> tuple[Order, Times]:
+) -> tuple[RowOrder, Times]:
     """The rows that have a time, by episode and time, and the times in their zone."""
-    order = Order.of(placed & times.known, times.values, episodes).by_time()
+    order = RowOrder.of(placed & times.known, times.values, episodes).by_time()
     if timezone is not None and times.kind != "instant":
         if times.kind != "local":
             raise InputError(f"{table.source}: timezone needs dates, and the times have none.")
         times = localise(table, times, episodes, order.is_newest_first(), timezone)
-        order = Order.of(placed & times.known, times.values, episodes).by_time()
+        order = RowOrder.of(placed & times.known, times.values, episodes).by_time()
     if order.repeats.any() and order.is_newest_first():
         # Rows that share a time are newest first too.
         order = order.take(np.arange(len(order))[::-1]).by_time()
@@ -150,7 +152,7 @@ def oldest_first(
     return order, times
 
 
-def without_repeats(table: Table, order: Order, times: Times, repeated: str | None) -> Order:
+def without_repeats(table: Table, order: RowOrder, times: Times, repeated: str | None) -> RowOrder:
     """Deal with rows of one episode that share a time, as the user says."""
     repeats = order.repeats
     if repeated == "keep" or not repeats.any():

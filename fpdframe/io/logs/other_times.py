@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from fpdframe.core.errors import InputError
-from fpdframe.io.logs.order import Order
+from fpdframe.io.logs.order import RowOrder
 from fpdframe.io.tables.cells import Cells, Codes, from_texts
 from fpdframe.io.tables.dates import ORDERS
 from fpdframe.io.tables.header import fold
@@ -33,7 +33,7 @@ def has_other_times(table: Table, episodes: Codes | None) -> bool:
         if (times := _as_times(name, cells[: len(table)])) is None:
             continue
         runs = None if episodes is None else episodes[: len(times.known)]
-        order = Order.of(times.known, times.values, runs).by_episode()
+        order = RowOrder.of(times.known, times.values, runs).by_episode()
         spacings = order.spacings[order.same_episode]
         falls, rises = np.count_nonzero(spacings < 0), np.count_nonzero(spacings > 0)
         if rises > _MOSTLY * falls:

@@ -6,7 +6,7 @@ from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_pairs
 from fpdframe.core.log import Log
 from fpdframe.io.logs.columns import Columns, declare, encode
-from fpdframe.io.logs.links import Pace, chain_rows
+from fpdframe.io.logs.links import Pace, link_rows
 from fpdframe.io.tables.cells import release_memory
 from fpdframe.io.tables.table import Column, Source, Table, read_table
 
@@ -90,7 +90,7 @@ def read_log(
     _refuse_stray_position(table, columns)
 
     clock = None if time_of_day is None else "time of day"
-    chain = chain_rows(
+    links = link_rows(
         table,
         None
         if time is None
@@ -98,10 +98,10 @@ def read_log(
         None if episode is None else table.labels("episode").codes[0],
         pace,
     )
-    chain.check(table.source)
+    links.check(table.source)
 
     # A row with no time or episode may be a note or a total, so its values make no labels.
-    placed = table.without(~chain.placed)
+    placed = table.without(~links.placed)
     state_space, state = encode(placed, "state", declared["state"])
     action_space, action = encode(placed, "action", declared["action"])
     check_pairs(len(state_space), len(action_space))
@@ -109,12 +109,12 @@ def read_log(
     del table, placed
     release_memory()
 
-    state, action = chain.arrange(state), chain.arrange(action)
-    chain.cut("the state is missing", state[:-1] < 0)
-    chain.cut("the action is missing", action[:-1] < 0)
-    chain.cut("the next row's state is missing", state[1:] < 0)
-    chain.check(name)
-    taken = slice(None) if chain.links.all() else chain.links
+    state, action = links.arrange(state), links.arrange(action)
+    links.cut("the state is missing", state[:-1] < 0)
+    links.cut("the action is missing", action[:-1] < 0)
+    links.cut("the next row's state is missing", state[1:] < 0)
+    links.check(name)
+    taken = slice(None) if links.joined.all() else links.joined
     return Log(
         state_space,
         action_space,
@@ -122,7 +122,7 @@ def read_log(
         action[:-1][taken],
         state[1:][taken],
         rows=rows,
-        left_out=chain.left_out,
+        left_out=links.left_out,
     )
 
 

@@ -12,7 +12,7 @@ from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.storage import quickest_form
 
-_POCKET = 32
+_SMALL_SET = 32
 
 
 class EndComponents(NamedTuple):
@@ -29,7 +29,7 @@ class EndComponents(NamedTuple):
         return over_actions(np.logical_or, self.inner)
 
 
-class Moves:
+class TransitionGraph:
     """The graph in which a state points to its actions, and an action to its outcomes.
 
     Every method takes ``usable``, an ``(S, A)`` mask in which a state may have no action at all.
@@ -53,7 +53,7 @@ class Moves:
         nearer = usable & (after == own[:, None] - 1)
         return own // 2, np.where(nearer, expected.reshape(usable.shape), np.inf).argmin(axis=1)
 
-    def lasting(self, usable: Mask, safe: Mask, groups: Positions | None = None) -> Mask:
+    def without_dead_ends(self, usable: Mask, safe: Mask, groups: Positions | None = None) -> Mask:
         """The usable actions that never lead to a dead end.
 
         A dead end is a state, or a group of states, that is not ``safe`` and has no such action.
@@ -68,7 +68,7 @@ class Moves:
                 break
             usable &= ~self.may_enter(dead)
         if len(newly) and usable.any():
-            self._spread(usable, options, groups, newly.tolist())
+            self._propagate(usable, options, groups, newly.tolist())
         return usable
 
     def components(self, usable: Mask) -> EndComponents:
@@ -79,13 +79,15 @@ class Moves:
         pauses = usable & ~self._leaving(np.arange(self._count))
         inner, nowhere = usable & ~pauses, np.zeros(self._count, dtype=bool)
         for rounds in itertools.count():
-            inner = self.lasting(inner, nowhere)
+            inner = self.without_dead_ends(inner, nowhere)
             labels = connected_components(self._graph(inner), connection="strong")[1][: self._count]
             if labels.min() == labels.max() or not (leaving := inner & self._leaving(labels)).any():
                 break
             inner &= ~leaving
             if rounds > 2:
-                self._peel(inner, np.flatnonzero(leaving.any(axis=1)).tolist())
+                self._drop_entries_to_small_sets(
+                    inner, np.flatnonzero(leaving.any(axis=1)).tolist()
+                )
         return EndComponents(np.unique(labels, return_inverse=True)[1], inner | pauses)
 
     @cached_property
@@ -96,7 +98,9 @@ class Moves:
     def _entering(self) -> Any:
         return self._matrix.tocsc()
 
-    def _spread(self, usable: Mask, options: Positions, groups: Positions, dead: list[int]) -> None:
+    def _propagate(
+        self, usable: Mask, options: Positions, groups: Positions, dead: list[int]
+    ) -> None:
         """Follow dead ends backwards one at a time, which touches each move at most once."""
         order = np.argsort(groups, kind="stable")
         bounds = groups[order].searchsorted(np.arange(len(options) + 1))
@@ -112,7 +116,7 @@ class Moves:
                     if not left[group]:
                         dead.extend(members[firsts[group] : firsts[group + 1]])
 
-    def _peel(self, usable: Mask, weakened: list[int]) -> None:
+    def _drop_entries_to_small_sets(self, usable: Mask, weakened: list[int]) -> None:
         """Drop the actions that enter a small closed set, from which there is no way back.
 
         A row of small loops comes apart one loop at a time, which would take a pass for each.
@@ -120,14 +124,14 @@ class Moves:
         is_usable, actions = usable.reshape(-1).data, self._actions
         starts, pairs = self._entering.indptr.data, self._entering.indices.data
         for origin in weakened:
-            pocket = self._pocket(is_usable, origin)
-            for state in pocket:
+            closed = self._small_closed_set(is_usable, origin)
+            for state in closed:
                 for pair in pairs[starts[state] : starts[state + 1]]:
-                    if is_usable[pair] and pair // actions not in pocket:
+                    if is_usable[pair] and pair // actions not in closed:
                         is_usable[pair] = False
                         weakened.append(pair // actions)
 
-    def _pocket(self, is_usable: memoryview, origin: int) -> set[int]:
+    def _small_closed_set(self, is_usable: memoryview, origin: int) -> set[int]:
         """The states that can be reached from one, if they are few; otherwise none."""
         starts, targets = self._matrix.indptr.data, self._matrix.indices.data
         found, waiting = {origin}, [origin]
@@ -136,7 +140,7 @@ class Moves:
                 if is_usable[pair]:
                     waiting.extend(set(targets[starts[pair] : starts[pair + 1]]) - found)
                     found.update(waiting)
-            if len(found) > _POCKET:
+            if len(found) > _SMALL_SET:
                 return set()
         return found
 

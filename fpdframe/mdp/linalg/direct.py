@@ -16,7 +16,7 @@ _NARROW = 40
 _FILL_REDUCING = "MMD_AT_PLUS_A"
 
 
-class Shape(NamedTuple):
+class Sparsity(NamedTuple):
     """What decides the fill of a sparse factorisation."""
 
     #: States with very many neighbours, such as a restart. They are eliminated last.
@@ -25,7 +25,7 @@ class Shape(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, rates: Any) -> "Shape":
+    def of(cls, rates: Any) -> "Sparsity":
         """Measure a CSR matrix by its loops, or by its bandwidth as it stands or reordered."""
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 

@@ -1,4 +1,4 @@
-"""A chain seen only when it moves, so that a state that is rarely left is like any other."""
+"""The embedded chain: seen only when it moves, so a state that is rarely left is like any other."""
 
 from functools import partial
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask
-from fpdframe.mdp.linalg.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
+from fpdframe.mdp.linalg.direct import Solver, Sparsity, dense_solver, sparse_solver, subtracted
 from fpdframe.mdp.linalg.krylov import iterative_solver, sum_series
 
 #: A state that is left more rarely than this is never left.
@@ -18,7 +18,7 @@ _TRAPPED = 1e7
 _MOST_TRAPS = 600
 
 
-class Jumps:
+class EmbeddedChain:
     """The equations ``(diag(outflow) − rates) x = b`` among some of a chain's states.
 
     Args:
@@ -30,7 +30,7 @@ class Jumps:
         self._moves, self._outflow, self._shape = rates, outflow, None
         if sparse.issparse(rates):
             rates.data /= np.repeat(outflow, np.diff(rates.indptr))
-            self._shape = Shape.of(rates)
+            self._shape = Sparsity.of(rates)
         else:
             rates /= outflow[:, None]
 

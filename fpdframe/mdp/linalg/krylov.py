@@ -7,7 +7,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.linalg.direct import Shape, Solver, sparse_solver, subtracted
+from fpdframe.mdp.linalg.direct import Solver, Sparsity, sparse_solver, subtracted
 
 Product: TypeAlias = Callable[[Array], Array]
 
@@ -17,7 +17,7 @@ _PATIENCE = 1_000
 _NEARLY_ALL = 0.9
 
 
-def patternless(count: int) -> Array:
+def generic_vector(count: int) -> Array:
     """Fixed numbers between −1 and 1 that no model's structure will match."""
     return np.sin(np.arange(1.0, count + 1) ** 2)
 
@@ -36,7 +36,7 @@ def iterate(
         each and LinearOperator((len(right),) * 2, each, dtype=float) for each in (product, rough)
     )
     # From 0, BiCGSTAB breaks down at once on a sparse or a constant right-hand side.
-    guess = patternless(len(right)) / len(right) ** 0.5
+    guess = generic_vector(len(right)) / len(right) ** 0.5
     result, residual = np.zeros(len(right)), right
     size = error = np.abs(right).max()
     for method, rounds, aim in ((bicgstab, patience // 2, 1e-9), (lgmres, patience // 30, 1e-4)):
@@ -64,7 +64,7 @@ def iterative_solver(matrix: Any, leak: float | None = None) -> Solver:
     likely.eliminate_zeros()
     rough = None
     if -likely.sum() > _NEARLY_ALL * diagonal.sum():
-        rough = sparse_solver(subtracted(diagonal * (1 + 1e-9), -likely), Shape.of(likely).hubs)
+        rough = sparse_solver(subtracted(diagonal * (1 + 1e-9), -likely), Sparsity.of(likely).hubs)
 
     def solve(right: Array, transposed: bool) -> Array:
         product = (matrix.T if transposed else matrix).dot

@@ -1,4 +1,4 @@
-"""The long run of a chain that forgets its start quickly, from a few dozen products."""
+"""The gain and bias of a chain that mixes quickly, by a few dozen steps of power iteration."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ _STRIDE = 8
 _FLAT = 4e-15
 
 
-class Mixed(NamedTuple):
+class PowerIteration(NamedTuple):
     """The gain and bias of some rewards, and the steps after which they had evened out."""
 
     gain: Array
@@ -20,15 +20,15 @@ class Mixed(NamedTuple):
     steps: int
 
 
-def mix(product: Product, rewards: Array) -> Mixed | None:
+def mix(product: Product, rewards: Array) -> PowerIteration | None:
     """Follow ``Pᵗ r`` until it is constant; ``None`` as soon as that looks too far off.
 
     The constant is the gain, and the sum of the terms less the gain is the bias.
     """
     gain = (rewards.max() + rewards.min()) / 2
     term, bias = rewards - gain, np.zeros(len(rewards))
-    spread = float(np.ptp(rewards))
-    flat = _FLAT * spread
+    span = float(np.ptp(rewards))
+    flat = _FLAT * span
     for steps in range(_STRIDE, _MOST_STEPS, _STRIDE):
         for _ in range(_STRIDE):
             bias += term
@@ -37,9 +37,9 @@ def mix(product: Product, rewards: Array) -> Mixed | None:
         term -= middle
         bias -= steps * middle
         gain += middle
-        previous, spread = spread, float(np.ptp(term))
-        if spread <= flat:
-            return Mixed(np.full(len(rewards), gain), bias, steps)
-        if spread * min(spread / previous, 1) ** ((_MOST_STEPS - steps) / _STRIDE) > flat:
+        previous, span = span, float(np.ptp(term))
+        if span <= flat:
+            return PowerIteration(np.full(len(rewards), gain), bias, steps)
+        if span * min(span / previous, 1) ** ((_MOST_STEPS - steps) / _STRIDE) > flat:
             break
     return None

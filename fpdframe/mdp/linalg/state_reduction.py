@@ -13,7 +13,7 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.mdp.linalg.direct import Solver
-from fpdframe.mdp.linalg.embedded_chain import NEVER, Jumps
+from fpdframe.mdp.linalg.embedded_chain import NEVER, EmbeddedChain
 from fpdframe.mdp.linalg.krylov import too_slow
 
 #: A state waits while it is entered so much faster than it is left. Traps thus go last, and no
@@ -35,7 +35,7 @@ class _Round(NamedTuple):
     inward: Any
 
 
-class Reduction:
+class StateReduction:
     """A factorisation of ``diag(rates · 1) − rates``, where ``rates`` has an empty diagonal.
 
     Attributes:
@@ -103,13 +103,13 @@ class Reduction:
         """Keep one state of each trap. The others are soon left, so a plain solver is safe."""
         outflow = rates.sum(axis=1)
         chosen = outflow >= NEVER
-        anchors = Jumps(rates[chosen][:, chosen], outflow[chosen]).anchors()
+        anchors = EmbeddedChain(rates[chosen][:, chosen], outflow[chosen]).anchors()
         if anchors is None:
             return rates, names
         chosen[np.flatnonzero(chosen)[anchors]] = False
         if not chosen.any() or (~chosen).sum() > _MOST_WITHOUT_ANCHORS:
             return rates, names
-        solve = Jumps(rates[chosen][:, chosen], outflow[chosen]).solver(each_digit=True)
+        solve = EmbeddedChain(rates[chosen][:, chosen], outflow[chosen]).solver(each_digit=True)
         step, staying = self._remove(rates, names, chosen, solve)
         exits = step.onward.tocsc()
         passed = [

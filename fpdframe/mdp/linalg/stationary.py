@@ -9,10 +9,10 @@ from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.mdp.linalg.groups import first_best
 from fpdframe.mdp.linalg.systems import Absorption
 
-_SCOUTING_STEPS = 24
+_POWER_STEPS = 24
 #: The cut moves to a state that is visited so much more often. Rounding in the gain counts once
 #: for each step between two returns, and would swamp the bias.
-_LOPSIDED = 1e4
+_MOST_VISITS = 1e4
 _MOST_CUTS = 8
 
 
@@ -40,7 +40,7 @@ class LongRun:
 
     def __init__(self, chain: Any) -> None:
         classes = closed_classes(chain)
-        cuts = _busy_states(chain, classes)
+        cuts = _regeneration_states(chain, classes)
         for attempt in range(_MOST_CUTS):
             self._cut = Absorption(chain, cuts, movable=not attempt)
             visits = np.nan_to_num(self._cut.excursions())
@@ -51,7 +51,7 @@ class LongRun:
             else:
                 numbers = np.cumsum(self._cut.ends, dtype=float) - 1
                 self._classes = np.rint(self._cut.outcomes(numbers)).astype(np.intp)
-            if visits.max() < _LOPSIDED:
+            if visits.max() < _MOST_VISITS:
                 break
             cuts = np.isin(np.arange(len(cuts)), first_best(self._classes, visits))
         self._shares = visits / np.bincount(self._classes, visits)[self._classes]
@@ -76,11 +76,11 @@ class LongRun:
         return relative - self.average(relative)
 
 
-def _busy_states(chain: Any, classes: Positions) -> Mask:
+def _regeneration_states(chain: Any, classes: Positions) -> Mask:
     """An often visited state of each closed class: the equations are best conditioned there."""
     recurrent = np.flatnonzero(classes >= 0)
     crowd, backward = np.ones(len(classes)), chain.T
-    for _ in range(_SCOUTING_STEPS):
+    for _ in range(_POWER_STEPS):
         crowd += backward @ crowd
     chosen = np.zeros(len(classes), dtype=bool)
     chosen[recurrent[first_best(classes[recurrent], crowd[recurrent])]] = True

@@ -2,7 +2,7 @@
 
 ``I − P`` is never formed by subtraction: its diagonal is the sum of what leaves each state.
 Arrays, and sparse chains that are narrow, are factorised. Wide sparse chains are iterated. Where
-either would lose digits, :mod:`~fpdframe.mdp.linalg.state_reduction` takes over.
+either would lose digits, state reduction takes over.
 """
 
 from functools import cached_property
@@ -13,10 +13,10 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.linalg.direct import Shape, Solver, dense_solver, sparse_solver, subtracted
-from fpdframe.mdp.linalg.embedded_chain import NEVER, Jumps
+from fpdframe.mdp.linalg.direct import Solver, Sparsity, dense_solver, sparse_solver, subtracted
+from fpdframe.mdp.linalg.embedded_chain import NEVER, EmbeddedChain
 from fpdframe.mdp.linalg.krylov import iterative_solver
-from fpdframe.mdp.linalg.state_reduction import Reduction, without_diagonal
+from fpdframe.mdp.linalg.state_reduction import StateReduction, without_diagonal
 
 #: Up to so many states, the square matrix of a chain is quickest as an array.
 SMALL = 160
@@ -41,7 +41,7 @@ class Discounting:
         self._rates = without_diagonal(chain)
         self._rates *= discount
         self._leak = 1 - discount
-        self._shape = Shape.of(self._rates) if sparse.issparse(chain) else None
+        self._shape = Sparsity.of(self._rates) if sparse.issparse(chain) else None
 
     @property
     def cost(self) -> float:
@@ -59,7 +59,7 @@ class Discounting:
             leaks = sparse.csr_array(np.full((count, 1), self._leak))
             padded = sparse.hstack([self._rates, leaks], format="csr")
             padded.resize(count + 1, count + 1)
-            exact = Reduction(padded, np.arange(count + 1) == count)
+            exact = StateReduction(padded, np.arange(count + 1) == count)
             self._solver = lambda load, flip: exact.solve(np.append(load, 0.0), flip)[:-1]
             return self._solver(right, transposed)
 
@@ -165,7 +165,7 @@ class Absorption:
         outflow = _outflow(self._rates)[self._inner]
         if outflow.min() < NEVER:
             return False
-        self._solver = Jumps(self._rates[self._inner][:, self._inner], outflow).solver()
+        self._solver = EmbeddedChain(self._rates[self._inner][:, self._inner], outflow).solver()
         try:
             moves = self._solver(outflow, False)
         except ConvergenceError:
@@ -173,7 +173,7 @@ class Absorption:
         return bool(moves.min() > 0.5 and moves.max() < MOST_MOVES)
 
     def _reduce(self) -> None:
-        exact = Reduction(self._rates, self._fixed)
+        exact = StateReduction(self._rates, self._fixed)
         self.ends, self._solver, self._inner = exact.ends, exact.solve, slice(None)
 
 

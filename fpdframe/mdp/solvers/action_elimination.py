@@ -1,8 +1,8 @@
-"""Exact backups that pass over the actions which cannot be best.
+"""Backups with temporary action elimination (Hastings 1976; Puterman 1994, section 6.7).
 
-If the values move by ``Δ``, no action gains more than ``γ (max Δ − min Δ)`` on another. An action
-that trailed the best by more than the sum of those gains since it was last computed still
-trails it. Once the values are near their limit, that holds for nearly every action.
+If the values move by ``Δ``, no action gains more than ``γ span(Δ)`` on another. An action that
+trailed the best by more than the sum of those gains since it was last computed still trails it,
+so the backup is exact without it. Near the limit, that holds for nearly every action.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ _FEWEST_ENTRIES = 200_000
 _SAMPLED_STATES = 200
 
 
-class Screen:
+class ActionElimination:
     """The backups of one run, each of which builds on those before it."""
 
     def __init__(self, bellman: Bellman) -> None:
@@ -27,7 +27,7 @@ class Screen:
         self._pays = not environment.implicit and environment.matrix.size >= _FEWEST_ENTRIES
         self._values: Array | None = None
         # Each action's value less the best one's is at most ``_leads + _drift``. Until a backup
-        # is screened, ``_leads`` holds the values themselves, and ``_best`` the best of them.
+        # eliminates any, ``_leads`` holds the values themselves, and ``_best`` the best of them.
         self._leads, self._drift = bellman.rewards, 0.0
         self._best: Array | None = None
         self._policy = self.product.policy
@@ -40,7 +40,7 @@ class Screen:
         if previous is not None:
             self._drift += self.bellman.discount * float(np.ptp(values - previous))
             if self._few_rivals():
-                return self._screened(values)
+                return self._eliminating(values)
         self._leads, self._drift = self.bellman.q(values), 0.0
         self._best, self._policy = best_of(self._leads)
         return self._best.copy(), self._policy
@@ -53,7 +53,7 @@ class Screen:
         near = leads >= self._best[some, None] - self._drift
         return bool(near.mean() - 1 / near.shape[1] < _MOST_RIVALS)
 
-    def _screened(self, values: Array) -> tuple[Array, Positions]:
+    def _eliminating(self, values: Array) -> tuple[Array, Positions]:
         bellman, leads, holders = self.bellman, self._leads, self._policy
         if self._best is not None:
             leads -= self._best[:, None]

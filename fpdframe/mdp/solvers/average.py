@@ -1,12 +1,15 @@
-"""Average reward per step, or gain, for periodic and multichain models too.
+"""Average reward, for periodic and multichain models too (Puterman 1994, chapters 8 and 9).
 
-For any ``h``, the best gain and that of the greedy policy lie between the least and the greatest
-entry of ``Th − h``. Where the best gain is the same in all states, that range closes for the
-values of a discount near 1. Other models are brought to that case in three steps:
+Equations: the gain is ``g = max_a E[g]``, and ``g + h = Th`` over the actions that keep it.
+
+Stopping rule: the span of ``Th − h`` is below the tolerance. Where the best gain is the same in all
+states, it closes for the values of a discount near 1. Other models are brought to that case:
 
 1. Find the best gain within each end component, where it is the same throughout.
 2. Choose which component to end in. That gives each state's gain ``g``.
 3. Drop the actions that lose gain, and pay ``r − g``. The best gain is now 0 everywhere.
+
+Guarantee: the best gain, and that of the greedy policy, lie within the range of ``Th − h`` (Odoni).
 """
 
 from functools import partial
@@ -19,28 +22,28 @@ from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.mdp.chain import Chain
-from fpdframe.mdp.linalg.components import EndComponents, Moves
+from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
 from fpdframe.mdp.linalg.groups import group_peaks
 from fpdframe.mdp.linalg.systems import SMALL
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.solvers.bellman import (
+    BACKUP_ERROR,
     MOST_BACKUPS,
-    ROUNDING,
     Bellman,
     Method,
     check_reached,
     out_of_backups,
     size,
 )
-from fpdframe.mdp.solvers.discounted import settle
-from fpdframe.mdp.solvers.shortest_path import Stopping
+from fpdframe.mdp.solvers.discounted import modified_policy_iteration
+from fpdframe.mdp.solvers.shortest_path import ShortestPath
 
 _LEAST_LEAK = 1e-13
 _TRIAL_BACKUPS = 10
-_MOST_LIFTS = 4
+_MOST_GAIN_CORRECTIONS = 4
 
 
-class _Levelled(NamedTuple):
+class _RelativeValues(NamedTuple):
     """Relative values ``h``, their greedy policy, each state's gain, and a bound on its error."""
 
     relative: Array
@@ -54,35 +57,35 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
     environment, whole = bellman.environment, bellman
     paid = np.where(environment.allowed, bellman.rewards, 0.0)
     together = np.zeros(len(paid), dtype=np.intp)
-    level = partial(_level, groups=together, tolerance=tolerance, method=method)
+    relative_values = partial(_relative_values, groups=together, tolerance=tolerance, method=method)
     start, found = np.zeros(len(paid)), None
     if method is None and len(paid) > SMALL:
         # A model that mixes quickly is solved before its components could be found.
-        trial = settle(bellman, start, tolerance / 2, None, _TRIAL_BACKUPS)
+        trial = modified_policy_iteration(bellman, start, tolerance / 2, None, _TRIAL_BACKUPS)
         start = trial.relative
         if trial.high - trial.low <= tolerance / 2:
-            found = level(bellman, start)
+            found = relative_values(bellman, start)
     if found is None:
-        moves = Moves(environment)
+        moves = TransitionGraph(environment)
         components = moves.components(environment.allowed)
         if not components.groups.any():
-            found = level(bellman, start)
+            found = relative_values(bellman, start)
         else:
             gain, error = _gains(bellman, moves, components, tolerance / 8, method)
             bellman = _keeping_gain(whole, gain)
-            # Step 3 only picks the policy. Its range cannot close if the bias is astronomical.
-            found = level(bellman, np.zeros(len(paid)))._replace(gain=gain, error=error)
+            # Step 3 only picks the policy. Its range cannot close if the bias is huge.
+            found = relative_values(bellman, np.zeros(len(paid)))._replace(gain=gain, error=error)
     chain = Chain(environment, found.policy)
-    for _ in range(_MOST_LIFTS):
+    for _ in range(_MOST_GAIN_CORRECTIONS):
         if ((gain := chain.gain(paid)) <= found.gain + max(found.error, tolerance)).all():
             break
-        # The policy dodges its fate for so long that it counts as for ever. Step 3 now has to
-        # show that nothing earns more than that.
+        # The policy leaves a rewarding set so rarely that its computed gain exceeds step 2's.
+        # Step 3 now has to show that nothing earns more than that.
         bellman = _keeping_gain(whole, gain)
-        excess = level(bellman, np.zeros(len(paid)))
+        excess = relative_values(bellman, np.zeros(len(paid)))
         found = excess._replace(gain=gain, error=excess.error + size(excess.gain))
         chain = Chain(environment, found.policy)
-    shortfall = size(chain.gain(paid) - found.gain) + ROUNDING * size(chain.step_rewards(paid))
+    shortfall = size(chain.gain(paid) - found.gain) + BACKUP_ERROR * size(chain.step_rewards(paid))
     error = max(found.error, shortfall)
     check_reached(error, tolerance)
     return Solution(
@@ -99,14 +102,14 @@ def _keeping_gain(bellman: Bellman, gains: Array) -> Bellman:
     """Step 3: the process that keeps each state's gain, and is paid what exceeds it."""
     environment = bellman.environment
     ahead = np.where(environment.allowed, environment.expect(gains), -np.inf)
-    kept = np.minimum(gains, over_actions(np.maximum, ahead)) - 4 * ROUNDING * size(gains)
+    kept = np.minimum(gains, over_actions(np.maximum, ahead)) - 4 * BACKUP_ERROR * size(gains)
     rewards = np.where(ahead < kept[:, None], -np.inf, bellman.rewards - gains[:, None])
     return Bellman(environment, rewards, 1)
 
 
 def _gains(
     bellman: Bellman,
-    moves: Moves,
+    moves: TransitionGraph,
     components: EndComponents,
     tolerance: float,
     method: Method | None,
@@ -114,22 +117,26 @@ def _gains(
     """Steps 1 and 2: the best gain of each state, and a bound on its error."""
     environment, groups = bellman.environment, components.groups
     inner_rewards = np.where(components.inner, bellman.rewards, -np.inf)
-    payoffs, spread = over_actions(np.maximum, inner_rewards), 0.0
+    payoffs, span = over_actions(np.maximum, inner_rewards), 0.0
     # That is the gain of a component of one state already.
     if len(members := np.flatnonzero(np.bincount(groups)[groups] > 1)):
         inside = _within(environment, inner_rewards[members], members)
         numbers = np.unique(groups[members], return_inverse=True)[1]
-        _, policy, _, spread = _level(inside, np.zeros(len(members)), numbers, tolerance, method)
+        _, policy, _, span = _relative_values(
+            inside, np.zeros(len(members)), numbers, tolerance, method
+        )
         payoffs[members] = Chain(inside.environment, policy).gain(
             inside.chosen(inside.rewards, policy)
         )
     if (payoffs[components.members] == payoffs.max()).all():
-        return np.full(len(payoffs), payoffs.max()), 2 * spread
+        return np.full(len(payoffs), payoffs.max()), 2 * span
     nothing = np.where(environment.allowed, 0.0, -np.inf)
     found = (
-        Stopping(moves, nothing, payoffs, components).solve(tolerance, method).checked(tolerance)
+        ShortestPath(moves, nothing, payoffs, components)
+        .solve(tolerance, method)
+        .checked(tolerance)
     )
-    return found.values, 2 * spread + found.error
+    return found.values, 2 * span + found.error
 
 
 def _within(environment: Environment, rewards: Array, members: Positions) -> Bellman:
@@ -141,21 +148,21 @@ def _within(environment: Environment, rewards: Array, members: Positions) -> Bel
     return Bellman(TabularEnvironment(matrix, allowed=inner), rewards, 1)
 
 
-def _level(
+def _relative_values(
     bellman: Bellman, values: Array, groups: Positions, tolerance: float, method: Method | None
-) -> _Levelled:
+) -> _RelativeValues:
     """Make ``Th − h`` constant within each of some closed groups of states."""
     by_backups, previous = method == "value-iteration", np.inf
     leak = 1e-3 * tolerance / max(size(over_actions(np.maximum, bellman.rewards)), tolerance)
     for attempts in range(MOST_BACKUPS):
         values = values - _middles(groups, values)[0]
         backed_up, policy = bellman.greedy(values)
-        gain, spread = _middles(groups, backed_up - values)
-        rounding = ROUNDING * (size(values) + size(gain))
-        given_up = not by_backups and attempts > 1 and spread > previous / 2
-        previous = spread
-        if given_up or not spread > max(tolerance / 2 - rounding, rounding):
-            return _Levelled(values, policy, gain, spread + rounding)
+        gain, span = _middles(groups, backed_up - values)
+        rounding = BACKUP_ERROR * (size(values) + size(gain))
+        given_up = not by_backups and attempts > 1 and span > previous / 2
+        previous = span
+        if given_up or not span > max(tolerance / 2 - rounding, rounding):
+            return _RelativeValues(values, policy, gain, span + rounding)
         if by_backups:
             values = (values + backed_up) / 2  # half steps, so that no cycle keeps them swinging
             continue
@@ -165,7 +172,7 @@ def _level(
         if attempts:  # pays back what the discount takes from the values found so far
             rewards = rewards + leak * bellman.environment.expect(values)
         nearly = Bellman(bellman.environment, rewards, 1 - leak)
-        values = settle(nearly, values, tolerance / 2, method).relative
+        values = modified_policy_iteration(nearly, values, tolerance / 2, method).relative
     raise out_of_backups()
 
 

@@ -12,7 +12,7 @@ from fpdframe.core.errors import ConvergenceError
 Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 
 #: What one backup may lose to rounding, relative to the size of its terms.
-ROUNDING = 6 * float(np.finfo(float).eps)
+BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Value iteration, when it is asked for by name, gives up after so many backups.
 MOST_BACKUPS = 1_000_000
 

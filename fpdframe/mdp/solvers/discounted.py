@@ -1,12 +1,15 @@
-"""Discounted reward: ``v = max_a r + γ E[v]``.
+"""Discounted reward, by modified policy iteration (Puterman 1994, sections 6.5 and 6.6).
 
-For any ``h``, let ``Th − h`` lie between ``low`` and ``high``. Then the optimal values, and those
-of the policy that is greedy for ``h``, lie between ``Th + low·γ/(1−γ)`` and ``Th + high·γ/(1−γ)``.
-The answer is the middle of that range, so its bound holds however ``h`` was found. The range
-ignores a constant in ``h``, which is therefore kept near 0, where it rounds least.
+Equation: ``v = Tv = max_a r + γ E[v]``.
 
-Between backups ``h`` moves towards the values of the greedy policy: not at all (value
-iteration), all the way (policy iteration), or by sweeps until an exact step looks cheaper.
+Between backups the iterate ``h`` moves towards the values of its greedy policy: not at all (value
+iteration), all the way (policy iteration), or part of the way until an exact step looks cheaper.
+
+Stopping rule: the span of ``Th − h``, from ``low`` to ``high``, is below ``tolerance · (1 − γ)``.
+
+Guarantee: the optimal values, and those of the greedy policy, lie between ``Th + low·γ/(1−γ)`` and
+``Th + high·γ/(1−γ)`` (MacQueen's bounds). The answer is the middle, so its bound holds however
+``h`` was found. The bounds ignore a constant in ``h``, which is kept near 0, where it rounds least.
 """
 
 import math
@@ -17,10 +20,10 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Positions
 from fpdframe.mdp.solution import Solution
-from fpdframe.mdp.solvers.action_elimination import Screen
+from fpdframe.mdp.solvers.action_elimination import ActionElimination
 from fpdframe.mdp.solvers.bellman import (
+    BACKUP_ERROR,
     MOST_BACKUPS,
-    ROUNDING,
     Bellman,
     Method,
     check_reached,
@@ -33,7 +36,7 @@ from fpdframe.mdp.solvers.evaluation import Evaluator
 _STALLS = 8
 
 
-class Settled(NamedTuple):
+class Iterate(NamedTuple):
     """Relative values ``h``, with ``Th``, a greedy policy and the range of ``Th − h``."""
 
     relative: Array
@@ -48,7 +51,7 @@ def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) 
     """The optimal values to within the tolerance, and a policy that attains them."""
     discount = bellman.discount
     start = np.zeros(len(bellman.rewards))
-    found = settle(bellman, start, tolerance * (1 - discount), method)
+    found = modified_policy_iteration(bellman, start, tolerance * (1 - discount), method)
     shift = discount * (found.low + found.high) / 2 / (1 - discount)
     bound = (discount * (found.high - found.low) / 2 + found.rounding) / (1 - discount)
     check_reached(bound, tolerance)
@@ -61,31 +64,31 @@ def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) 
     )
 
 
-def settle(
+def modified_policy_iteration(
     bellman: Bellman, values: Array, goal: float, method: Method | None, backups: int | None = None
-) -> Settled:
+) -> Iterate:
     """Iterate until ``Th − h`` is constant to within ``goal``, or as nearly as rounding allows.
 
     Given a number of ``backups``, it returns after so many, however far it has come.
     """
-    screen = Screen(bellman)
-    evaluator = Evaluator(screen, goal, exact=method == "policy-iteration")
+    elimination = ActionElimination(bellman)
+    evaluator = Evaluator(elimination, goal, exact=method == "policy-iteration")
     least, stalls = math.inf, 0
     for done in range(1, MOST_BACKUPS):
         offset, extent = offset_of(values)
         values = values - offset
-        backed_up, policy = screen.greedy(values)
+        backed_up, policy = elimination.greedy(values)
         change = backed_up - values
         low, high = float(change.min()), float(change.max())
-        rounding = ROUNDING * (extent + max(high, -low))
-        spread = high - low
-        stalls = stalls + 1 if least <= spread < 1e3 * rounding else 0
-        least = min(least, spread)
+        rounding = BACKUP_ERROR * (extent + max(high, -low))
+        span = high - low
+        stalls = stalls + 1 if least <= span < 1e3 * rounding else 0
+        least = min(least, span)
         given_up = done == backups or stalls + evaluator.repeats > _STALLS
-        if given_up or not spread > max(goal - 2 * rounding, rounding / 2):
-            return Settled(values, backed_up, policy, low, high, rounding)
+        if given_up or not span > max(goal - 2 * rounding, rounding / 2):
+            return Iterate(values, backed_up, policy, low, high, rounding)
         if method == "value-iteration":
             values = backed_up
         else:
-            values = evaluator.advance(policy, backed_up, change, spread)
+            values = evaluator.advance(policy, backed_up, change, span)
     raise out_of_backups()

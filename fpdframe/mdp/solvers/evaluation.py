@@ -6,17 +6,17 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions, over_actions
-from fpdframe.mdp.linalg.components import Moves
+from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting
 from fpdframe.mdp.linalg.systems import SMALL, Discounting, sparse_cost
 from fpdframe.mdp.rules import chosen_rows, is_implicit
-from fpdframe.mdp.solvers.action_elimination import Screen
-from fpdframe.mdp.solvers.bellman import ROUNDING, offset_of, size
-from fpdframe.mdp.solvers.partial_evaluation import Sweeper
+from fpdframe.mdp.solvers.action_elimination import ActionElimination
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, offset_of, size
+from fpdframe.mdp.solvers.partial_evaluation import PartialEvaluation
 
 _MOST_REFINEMENTS = 6
 #: After so many exact steps, the policy is evidently changing slowly.
-_BOLD_ROUNDS = (2, 6, 18, 54)
+_DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
 #: With so few entries, gathering a policy's rows costs several backups, and a check costs one.
 _TINY = 6_000
 
@@ -29,8 +29,8 @@ class Evaluator:
     until it has spent what a solution would cost, and solves if much more seems to lie ahead.
     """
 
-    def __init__(self, screen: Screen, goal: float, *, exact: bool) -> None:
-        self._screen, self._bellman, self._goal = screen, screen.bellman, goal
+    def __init__(self, elimination: ActionElimination, goal: float, *, exact: bool) -> None:
+        self._elimination, self._bellman, self._goal = elimination, elimination.bellman, goal
         environment = self._bellman.environment
         self._implicit = is_implicit(environment)
         self._always_exact = exact or environment.shape[0] <= SMALL
@@ -38,19 +38,21 @@ class Evaluator:
         # The first greedy policy is rarely worth gathering, so value iteration comes first.
         self._plain_rounds, self._unchecked = (6, 4) if is_tiny else (1, 0)
         has_long_ways = not self._implicit and sparse.issparse(environment.matrix)
-        self._bold_rounds = _BOLD_ROUNDS if has_long_ways and not self._always_exact else ()
+        self._direct_route_rounds = (
+            _DIRECT_ROUTE_ROUNDS if has_long_ways and not self._always_exact else ()
+        )
         self._cost: float | None = None
-        self._sweeper: Sweeper | None = None
+        self._partial: PartialEvaluation | None = None
         self._rough = True
         self._latest: Positions | None = None
         self._solved: set[int] = set()
         #: How often a policy was solved for again, which only rounding can bring about.
         self.repeats = 0
 
-    def advance(self, policy: Positions, backed_up: Array, change: Array, spread: float) -> Array:
+    def advance(self, policy: Positions, backed_up: Array, change: Array, span: float) -> Array:
         """Better values than ``Th``, given the policy that is greedy for ``h``, and ``Th − h``."""
         if self._always_exact:
-            policy = self._steadied(policy, backed_up, change)
+            policy = self._keeping_incumbent(policy, backed_up, change)
             return self._solve(policy, self._equations(policy))
         if self._plain_rounds:
             self._plain_rounds -= 1
@@ -58,42 +60,44 @@ class Evaluator:
                 backed_up = over_actions(np.maximum, self._bellman.q(backed_up))
             return backed_up
         # Rough sweeps get a limited try. After it, nothing may undo what an exact step gained.
-        sweeper = self._sweeper = self._sweeper or Sweeper(self._screen, rough=self._rough)
-        if self._bellman.discount < 1 and self._solving_pays(sweeper, spread):
-            policy = self._steadied(policy, backed_up, change)
+        partial = self._partial = self._partial or PartialEvaluation(
+            self._elimination, rough=self._rough
+        )
+        if self._bellman.discount < 1 and self._solving_pays(partial, span):
+            policy = self._keeping_incumbent(policy, backed_up, change)
             equations = self._equations(policy)
             self._cost = equations.cost
-            if self._solving_pays(sweeper, spread):
-                sweeper.work = 0.0
+            if self._solving_pays(partial, span):
+                partial.work = 0.0
                 if self._rough:
-                    self._sweeper, self._rough = None, False
+                    self._partial, self._rough = None, False
                 return self._solve(policy, equations)
-        return backed_up + sweeper.correction(policy, change, spread, self._goal / 2)
+        return backed_up + partial.correction(policy, change, span, self._goal / 2)
 
-    def _solving_pays(self, sweeper: Sweeper, spread: float) -> bool:
-        cost = self._cost or sparse_cost(sweeper.width)
-        far_ahead = math.log(spread / self._goal) > 2 * cost * sweeper.rate
-        return sweeper.work >= cost * (1 if far_ahead else 4)
+    def _solving_pays(self, partial: PartialEvaluation, span: float) -> bool:
+        cost = self._cost or sparse_cost(partial.width)
+        far_ahead = math.log(span / self._goal) > 2 * cost * partial.rate
+        return partial.work >= cost * (1 if far_ahead else 4)
 
-    def _steadied(self, policy: Positions, backed_up: Array, change: Array) -> Positions:
+    def _keeping_incumbent(self, policy: Positions, backed_up: Array, change: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
 
         With a discount near 1, such a lead can hide a large loss, and the two would take turns.
         """
         bellman = self._bellman
-        harmless = ROUNDING * size(backed_up) <= self._goal * (1 - bellman.discount)
+        harmless = BACKUP_ERROR * size(backed_up) <= self._goal * (1 - bellman.discount)
         if self._latest is None or harmless:
             return policy
         values = backed_up - change
         lead = backed_up - bellman.chosen(bellman.q(values), self._latest)
         return np.where(
-            lead > ROUNDING * (np.abs(values) + np.abs(backed_up)), policy, self._latest
+            lead > BACKUP_ERROR * (np.abs(values) + np.abs(backed_up)), policy, self._latest
         )
 
     def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
         if self._implicit:
-            self._screen.product.follow(policy)
-            return ImplicitDiscounting(self._screen.product, self._bellman.discount)
+            self._elimination.product.follow(policy)
+            return ImplicitDiscounting(self._elimination.product, self._bellman.discount)
         return Discounting(chosen_rows(self._bellman.environment, policy), self._bellman.discount)
 
     def _solve(self, policy: Positions, equations: Discounting | ImplicitDiscounting) -> Array:
@@ -104,22 +108,22 @@ class Evaluator:
         values, level = self._refined(
             equations, self._bellman.chosen(self._bellman.rewards, policy)
         )
-        if len(self._solved) in self._bold_rounds:
-            return self._head_for_best(policy, values, level)
+        if len(self._solved) in self._direct_route_rounds:
+            return self._try_direct_route(policy, values, level)
         return values
 
-    def _head_for_best(self, policy: Positions, values: Array, level: float) -> Array:
+    def _try_direct_route(self, policy: Positions, values: Array, level: float) -> Array:
         """The better of a policy's values and those of going straight to its best state.
 
         Where a lesser reward is nearer, improvement wins over one state at a time.
         """
         bellman = self._bellman
-        distance, towards = Moves(bellman.environment).approach(
+        distance, towards = TransitionGraph(bellman.environment).approach(
             bellman.rewards > -np.inf, values == values.max()
         )
-        bold = np.where(distance > 0, towards, policy)
+        direct = np.where(distance > 0, towards, policy)
         rival, its_level = self._refined(
-            self._equations(bold), bellman.chosen(bellman.rewards, bold)
+            self._equations(direct), bellman.chosen(bellman.rewards, direct)
         )
         return np.maximum(values, rival + (its_level - level) / (1 - bellman.discount))
 
@@ -138,7 +142,7 @@ class Evaluator:
             offset, extent = offset_of(values)
             values -= offset
             level += leak * offset
-            if ROUNDING * size(step) / leak <= max(self._goal, ROUNDING * extent):
+            if BACKUP_ERROR * size(step) / leak <= max(self._goal, BACKUP_ERROR * extent):
                 break
             residual = rewards - level - equations.apply(values)
         return values, level

@@ -1,8 +1,11 @@
-"""A finite horizon, by backward induction: ``vₙ = T vₙ₋₁``, from the terminal values.
+"""A finite horizon, by backward induction (Puterman 1994, section 4.5).
 
-If ``vₙ − vₙ₋₁`` lies between ``low`` and ``high``, each later increment lies between the same
-bounds, discounted, even if the policy of step ``n`` is kept. Induction stops as soon as that
-settles the remaining steps to within the tolerance.
+Equation: ``vₙ = T vₙ₋₁``, from the terminal values.
+
+Stopping rule: the last step is done, or the span of ``vₙ − vₙ₋₁`` settles the remaining steps.
+
+Guarantee: if that increment lies between ``low`` and ``high``, so does each later one, discounted,
+even if the policy of step ``n`` is kept. The answer is the middle of what they can add up to.
 """
 
 from functools import partial
@@ -12,20 +15,20 @@ import numpy as np
 from fpdframe.core.arrays import Array
 from fpdframe.core.limits import MAX_DENSE_CELLS, check_size
 from fpdframe.mdp.solution import Schedule, Solution
-from fpdframe.mdp.solvers.action_elimination import Screen
-from fpdframe.mdp.solvers.bellman import ROUNDING, Bellman, check_reached, offset_of
+from fpdframe.mdp.solvers.action_elimination import ActionElimination
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, check_reached, offset_of
 
 
 def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: float) -> Solution:
     """The optimal values of the first step, and the policy of every step."""
-    discount, screen = bellman.discount, Screen(bellman)
+    discount, elimination = bellman.discount, ActionElimination(bellman)
     compact = np.min_scalar_type(bellman.rewards.shape[1])
     schedule = Schedule(steps, [], [])
     values, offset, rounding = terminal, 0.0, 0.0
     for done in range(1, steps + 1):
         shift, extent = offset_of(values)
         previous, offset = values - shift, offset + shift
-        values, policy = screen.greedy(previous)
+        values, policy = elimination.greedy(previous)
         drift, offset = (discount - 1) * offset, discount * offset
         if not schedule.policies or not np.array_equal(policy, schedule.policies[-1]):
             check_size(
@@ -38,8 +41,8 @@ def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: floa
             schedule.policies.append(policy.astype(compact))
         change = values - previous
         low, high = float(change.min()) + drift, float(change.max()) + drift
-        slip = ROUNDING * (extent + max(high, -low) + abs(drift))
-        rounding = discount * rounding + slip + ROUNDING / 12 * abs(offset)
+        slip = BACKUP_ERROR * (extent + max(high, -low) + abs(drift))
+        rounding = discount * rounding + slip + BACKUP_ERROR / 12 * abs(offset)
         ahead = _discounted_count(discount, steps - done)
         bound = rounding + ahead * ((high - low) / 2 + slip)
         if not tolerance / 2 < bound < np.inf or rounding > tolerance:

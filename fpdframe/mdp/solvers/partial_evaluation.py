@@ -1,7 +1,7 @@
-"""Sweeps: the first terms of ``Σ (γP)ᵗ change``, for the chain ``P`` of a policy.
+"""Partial evaluation of a policy: the first terms of ``Σ (γP)ᵗ change``, one sweep each.
 
 Sweeps only suggest values, which the next backup checks and corrects. So a large sparse model
-can take them roughly, in single precision, which is two or three times as fast.
+can take them in single precision, which is two or three times as fast.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions
-from fpdframe.mdp.solvers.action_elimination import Screen
+from fpdframe.mdp.solvers.action_elimination import ActionElimination
 from fpdframe.mdp.solvers.bellman import offset_of
 from fpdframe.mdp.solvers.stencil import Stencil
 
@@ -25,7 +25,7 @@ _RESOLUTION = 3e-7
 _LARGE = 2_000
 
 
-class Sweeper:
+class PartialEvaluation:
     """Sweeps for the policies of one run.
 
     Attributes:
@@ -34,9 +34,9 @@ class Sweeper:
         width: About how many states it takes to cut the model in two; 0 if that is not known.
     """
 
-    def __init__(self, screen: Screen, *, rough: bool) -> None:
-        environment, self._discount = screen.bellman.environment, screen.bellman.discount
-        self._product, self._policy = screen.product, screen.product.policy
+    def __init__(self, elimination: ActionElimination, *, rough: bool) -> None:
+        environment, self._discount = elimination.bellman.environment, elimination.bellman.discount
+        self._product, self._policy = elimination.product, elimination.product.policy
         self._kind: type = np.float64
         self._stencil = None
         is_large = environment.shape[0] >= _LARGE and not environment.implicit
@@ -46,19 +46,19 @@ class Sweeper:
         self.width = self._stencil.width if self._stencil else 0
         self.work, self.rate, self._rounds = 0.0, 0.0, 0
 
-    def correction(self, policy: Positions, change: Array, spread: float, goal: float) -> Array:
-        """What to add to ``Th``, given ``Th − h`` and its spread. It stops at a spread of ``goal``.
+    def correction(self, policy: Positions, change: Array, span: float, goal: float) -> Array:
+        """What to add to ``Th``, given ``Th − h`` and its span. It stops at a span of ``goal``.
 
         A rough answer serves in the first rounds, while the policy still changes in many states.
         """
         self._rounds += 1
         unsettled = np.count_nonzero(policy != self._policy) / len(policy)
-        enough = max(goal / spread, min(0.1 / math.sqrt(self._rounds), unsettled), _RESOLUTION)
+        enough = max(goal / span, min(0.1 / math.sqrt(self._rounds), unsettled), _RESOLUTION)
         self._policy = policy
         (self._stencil or self._product).follow(policy)
         each = _STENCIL_WORK if self._stencil else 1.0
 
-        term: Any = ((change - offset_of(change)[0]) / spread).astype(self._kind)
+        term: Any = ((change - offset_of(change)[0]) / span).astype(self._kind)
         total, left, sweeps = np.zeros_like(term), 1.0, 0
         while left > enough and sweeps * each < _MOST_WORK:
             for _ in range(1 + sweeps // 4):
@@ -68,7 +68,7 @@ class Sweeper:
             left = float(term.max() - term.min())
         self.work += sweeps * each + _OVERHEAD
         self.rate = -math.log(left) / (sweeps * each) if left and sweeps else math.inf
-        return np.asarray(total, dtype=np.float64) * spread
+        return np.asarray(total, dtype=np.float64) * span
 
     def _step(self, term: Any) -> Any:
         if self._stencil:

@@ -1,13 +1,16 @@
-"""The best way to come to a stop, which underlies total reward, gains and reachability.
+"""Stochastic shortest paths, by policy iteration (Bertsekas and Tsitsiklis 1991).
 
-A process collects rewards until it stops in a state that has a payoff. Within an end component
-of free actions it can go anywhere for nothing, so each such component counts as one state.
-Policy iteration starts from a policy that is sure to stop and switches only for a true gain.
-It can then lose that certainty only to a cycle that pays, which makes the total unbounded.
+Equation: ``v = max(payoff, max_a r + E[v])``, where each end component of free actions counts as
+one state. It underlies total reward, gains and reachability.
 
-Where waiting is free, the very best policy may wait for ages to gain next to nothing. A tiny toll
-on each step keeps the search to policies that can be evaluated, and is lowered until the answer
-is shown to be within the tolerance.
+The first policy is proper: it is sure to stop. A switch needs a true gain, so that can be lost only
+to a cycle that pays, which makes the total unbounded. Where waiting is free, the best policy may
+wait too long to be evaluated; a tiny penalty on each step prevents that, and is then lowered.
+
+Stopping rule: no switch gains more than rounding, or a policy comes up again.
+
+Guarantee: the values are those of the policy, and the stated error is the largest gain of a switch
+times the expected steps, or the distance to values that no backup raises.
 """
 
 import itertools
@@ -20,12 +23,12 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.errors import ConvergenceError, InputError
 from fpdframe.core.graph import fewest_steps
-from fpdframe.mdp.linalg.components import EndComponents, Moves
+from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
 from fpdframe.mdp.linalg.groups import first_best, group_peaks
 from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
 from fpdframe.mdp.linalg.systems import MOST_MOVES, SMALL, Absorption
 from fpdframe.mdp.solvers.bellman import (
-    ROUNDING,
+    BACKUP_ERROR,
     Bellman,
     Method,
     best_of,
@@ -34,13 +37,13 @@ from fpdframe.mdp.solvers.bellman import (
 
 _STOP = -1
 #: Backups between two evaluations. They carry a gain further for much less.
-_LOOK_AHEAD = 100
+_BACKUPS_BETWEEN = 100
 _BY_VALUE_ITERATION = 1_000
 #: The cost of being trapped for longer than floating point can count.
-_AGES = 1e300
+_NEVER_ENDING = 1e300
 
 
-class Stopped(NamedTuple):
+class ShortestPathSolution(NamedTuple):
     """The best values, a policy that attains them, and a bound on their error."""
 
     values: Array
@@ -49,9 +52,9 @@ class Stopped(NamedTuple):
     #: The expected steps until the policy stops, less those within free components.
     steps: Array
 
-    def checked(self, tolerance: float) -> "Stopped":
+    def checked(self, tolerance: float) -> "ShortestPathSolution":
         """The same, unless the process takes so long that the values mean nothing."""
-        if not self.error <= tolerance and self.steps.max() * ROUNDING > 1e-3:
+        if not self.error <= tolerance and self.steps.max() * BACKUP_ERROR > 1e-3:
             raise ConvergenceError(
                 "The process lingers for more than 1e12 steps before it settles, which is too "
                 "long to compare its actions in floating point. Use a discount."
@@ -59,7 +62,7 @@ class Stopped(NamedTuple):
         return self
 
 
-class Stopping:
+class ShortestPath:
     """A stopping problem in which every state can reach a payoff.
 
     Args:
@@ -70,7 +73,11 @@ class Stopping:
     """
 
     def __init__(
-        self, moves: Moves, rewards: Array, payoffs: Array, free: EndComponents | None = None
+        self,
+        moves: TransitionGraph,
+        rewards: Array,
+        payoffs: Array,
+        free: EndComponents | None = None,
     ) -> None:
         self._moves, self._usable = moves, rewards > -np.inf
         self._free = free or EndComponents(np.arange(len(payoffs)), np.zeros_like(self._usable))
@@ -78,7 +85,7 @@ class Stopping:
         self._bellman = Bellman(moves.environment, np.where(self._free.inner, -np.inf, rewards), 1)
         self._payoffs = group_peaks(self._groups, payoffs)
 
-    def solve(self, tolerance: float, method: Method | None = None) -> Stopped:
+    def solve(self, tolerance: float, method: Method | None = None) -> ShortestPathSolution:
         """The best values; their error is within the tolerance unless rounding prevents it."""
         distance, towards = self._moves.approach(
             self._usable, self._payoffs[self._groups] > -np.inf
@@ -87,25 +94,27 @@ class Stopping:
             self._payoffs > -np.inf, _STOP, self._best_rows(-distance.astype(float), towards)
         )
         delay_is_dear = self._bellman.rewards.max() < -tolerance
-        for toll in (*(() if delay_is_dear else (1e-4 * tolerance, 1e-7 * tolerance)), 0.0):
-            plan, values, steps, equations = self._iterate(plan, toll, method)
+        for penalty in (*(() if delay_is_dear else (1e-4 * tolerance, 1e-7 * tolerance)), 0.0):
+            plan, values, steps, equations = self._iterate(plan, penalty, method)
             _, gap, residual = self._improve(plan, values, 0.0)
-            longest = min(float(steps.max()), _AGES)
-            error = (residual + ROUNDING * size(values)) * longest
-            if toll and gap > 4 * ROUNDING * size(values):
+            longest = min(float(steps.max()), _NEVER_ENDING)
+            error = (residual + BACKUP_ERROR * size(values)) * longest
+            if penalty and gap > 4 * BACKUP_ERROR * size(values):
                 error += self._shortfall(plan, values, tolerance)
             else:
                 error += gap * longest
-                if error > tolerance and longest < _AGES:
-                    error = min(error, self._doubt(plan, values, equations, residual))
+                if error > tolerance and longest < _NEVER_ENDING:
+                    error = min(error, self._error_from_ties(plan, values, equations, residual))
             if error <= tolerance:
                 break
-        return Stopped(values[self._groups], self._policy(plan), error, steps[self._groups])
+        return ShortestPathSolution(
+            values[self._groups], self._policy(plan), error, steps[self._groups]
+        )
 
     def _iterate(
-        self, plan: Positions, toll: float, method: Method | None
+        self, plan: Positions, penalty: float, method: Method | None
     ) -> tuple[Positions, Array, Array, Absorption]:
-        """The best plan if each step costs a toll; its values without that, steps and equations.
+        """The best plan if each step costs a penalty; its values without that, steps and equations.
 
         A plan holds, for each group, a row ``s·A + a`` or a stop.
         """
@@ -113,43 +122,44 @@ class Stopping:
         while True:
             seen.add(hash(plan.tobytes()))
             equations = Absorption(self._chain(plan), plan == _STOP)
-            payoffs = np.where(equations.traps, -_AGES, self._payoffs)
+            payoffs = np.where(equations.traps, -_NEVER_ENDING, self._payoffs)
             values = equations.outcomes(payoffs) + equations.totals(self._paid(plan))
             steps = equations.steps()
-            tolled = values - np.minimum(toll * steps, _AGES) if toll else values
-            better, gap, _ = self._improve(plan, tolled, toll)
-            if gap <= toll / 8:
+            penalised = values - np.minimum(penalty * steps, _NEVER_ENDING) if penalty else values
+            better, gap, _ = self._improve(plan, penalised, penalty)
+            if gap <= penalty / 8:
                 return plan, values, steps, equations
             candidates = [better]
             if (better != plan).any() and method != "policy-iteration":
-                backups = _BY_VALUE_ITERATION if method else min(_LOOK_AHEAD, len(plan) // 8)
+                backups = _BY_VALUE_ITERATION if method else min(_BACKUPS_BETWEEN, len(plan) // 8)
                 candidates.insert(
-                    0, self._improve(better, self._rise(tolled, toll, backups)[0], toll)[0]
+                    0,
+                    self._improve(better, self._raised(penalised, penalty, backups)[0], penalty)[0],
                 )
             for candidate in candidates:
-                if hash((following := self._sure_to_stop(candidate, plan)).tobytes()) not in seen:
+                if hash((following := self._kept_proper(candidate, plan)).tobytes()) not in seen:
                     plan = following
                     break
             else:
                 return plan, values, steps, equations
 
     def _improve(
-        self, plan: Positions, values: Array, toll: float
+        self, plan: Positions, values: Array, penalty: float
     ) -> tuple[Positions, float, float]:
         """A better plan, the most that any switch gains, and the residual of the values."""
-        q = self._bellman.q(values[self._groups]) - toll
+        q = self._bellman.q(values[self._groups]) - penalty
         rows = self._best_rows(*best_of(q))
         sizes = self._moves.environment.expect(np.abs(values)[self._groups]).take(rows)
         rows[self._payoffs >= q.take(rows)] = _STOP
         current, best = (np.where(x == _STOP, self._payoffs, q.take(x)) for x in (plan, rows))
-        switching = best > current + 2 * ROUNDING * (sizes + np.abs(values))
+        switching = best > current + 2 * BACKUP_ERROR * (sizes + np.abs(values))
         return np.where(switching, rows, plan), size(best - current), size(current - values)
 
-    def _rise(self, values: Array, toll: float, backups: int) -> tuple[Array, bool]:
+    def _raised(self, values: Array, penalty: float, backups: int) -> tuple[Array, bool]:
         """Raise values by backups, and say whether they have stopped rising."""
-        noise = 4 * ROUNDING * size(values)
+        noise = 4 * BACKUP_ERROR * size(values)
         for _ in range(backups):
-            best = over_actions(np.maximum, self._bellman.q(values[self._groups])) - toll
+            best = over_actions(np.maximum, self._bellman.q(values[self._groups])) - penalty
             raised = np.maximum(group_peaks(self._groups, best), np.maximum(values, self._payoffs))
             change, values = (raised - values).max(), raised
             if change <= noise:
@@ -160,12 +170,12 @@ class Stopping:
         """How far a plan's values can be below the best: values that no backup raises are above."""
         above = values + np.where(plan == _STOP, 0.0, tolerance / 2)
         for _ in range(10 + math.isqrt(len(plan)) // 8):
-            above, settled = self._rise(above, 0.0, _LOOK_AHEAD)
+            above, settled = self._raised(above, 0.0, _BACKUPS_BETWEEN)
             if settled or size(above - values) > tolerance:
                 return size(above - values)
         return math.inf
 
-    def _doubt(
+    def _error_from_ties(
         self, plan: Positions, values: Array, equations: Absorption, residual: float
     ) -> float:
         """The error of a slow plan, in which rounding adds up only where actions nearly tie."""
@@ -173,10 +183,12 @@ class Stopping:
         q.put(plan[plan != _STOP], -np.inf)
         rivals = group_peaks(self._groups, over_actions(np.maximum, q))
         rivals = np.where(plan == _STOP, rivals, np.maximum(rivals, self._payoffs))
-        noise = residual + ROUNDING * size(np.abs(values) + equations.totals(abs(self._paid(plan))))
+        noise = residual + BACKUP_ERROR * size(
+            np.abs(values) + equations.totals(abs(self._paid(plan)))
+        )
         return size(equations.totals((rivals - values + noise).clip(0))) + noise * MOST_MOVES
 
-    def _sure_to_stop(self, plan: Positions, previous: Positions) -> Positions:
+    def _kept_proper(self, plan: Positions, previous: Positions) -> Positions:
         """Undo the switches that close a cycle, unless the cycle pays."""
         for undone in itertools.count():
             chain = self._chain(plan)

@@ -1,6 +1,7 @@
-"""Total reward: the sum of all rewards, in a process that comes to rest.
+"""Total reward, as a stochastic shortest path (Puterman 1994, chapter 7).
 
-A process is at rest once it stays for ever among actions that pay nothing.
+Equation: ``v = max_a r + E[v]``, where a process may rest, at a value of 0, in any end component
+of actions that pay nothing. The stopping rule and the guarantee are those of ``shortest_path``.
 """
 
 from functools import partial
@@ -10,10 +11,10 @@ import numpy as np
 from fpdframe.core.arrays import Array
 from fpdframe.core.errors import InputError
 from fpdframe.mdp.chain import Chain
-from fpdframe.mdp.linalg.components import Moves
+from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.solvers.bellman import Bellman, Method, check_reached
-from fpdframe.mdp.solvers.shortest_path import Stopping
+from fpdframe.mdp.solvers.shortest_path import ShortestPath
 
 _REMEDY = "Use the average criterion or a discount, or add a final state that pays 0."
 
@@ -21,7 +22,7 @@ _REMEDY = "Use the average criterion or a discount, or add a final state that pa
 def solve_total(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The best totals, and a policy that attains them and so makes progress."""
     environment, rewards = bellman.environment, bellman.rewards
-    moves = Moves(environment)
+    moves = TransitionGraph(environment)
     rest = moves.components(rewards == 0)
     if (restless := moves.approach(environment.allowed, rest.members)[0] < 0).any():
         state = environment.states[int(restless.argmax())]
@@ -29,7 +30,7 @@ def solve_total(bellman: Bellman, tolerance: float, method: Method | None) -> So
             f"The total reward is unbounded or has no limit: from state {state!r} the rewards "
             f"never end, whatever is done. {_REMEDY}"
         )
-    stopping = Stopping(moves, rewards, np.where(rest.members, 0.0, -np.inf), rest)
+    stopping = ShortestPath(moves, rewards, np.where(rest.members, 0.0, -np.inf), rest)
     found = stopping.solve(tolerance, method).checked(tolerance)
     check_reached(found.error, tolerance)
     return Solution(

@@ -14,7 +14,7 @@ import numpy as np
 from fpdframe import Array, ConvergenceError, IdealSolver, Mask
 
 _MAX_STEPS = 200
-_ROUNDING = 4e-15
+_FLOAT_ERROR = 4e-15
 
 
 @final
@@ -88,7 +88,7 @@ def _root(logs: Array, direction: Array, divergence: Array) -> Array:
     highest = bounds.min(axis=1)
     x = np.minimum(np.sqrt(2 * divergence), highest)
     # L is a difference of terms as large as R and ln m, and is no more exact than they are.
-    tolerance = _ROUNDING * (10 + divergence - logs.min(axis=1, where=logs > -np.inf, initial=0))
+    tolerance = _FLOAT_ERROR * (10 + divergence - logs.min(axis=1, where=logs > -np.inf, initial=0))
     for _ in range(_MAX_STEPS):
         tilted = logs - x[:, None] * direction
         peak = tilted.max(axis=1, keepdims=True)

@@ -26,7 +26,7 @@ from fpdframe import (
 )
 from fpdframe.mdp import MDP, Chain, Criterion, Discounted
 from fpdframe_plugins.wishes.planning import Plan, plan_for
-from fpdframe_plugins.wishes.sharpness import find_sharpness
+from fpdframe_plugins.wishes.temperature import find_inverse_temperature
 
 #: A start whose gap is below this share of its value is held to that share instead.
 _IMMATERIAL = 0.01
@@ -44,8 +44,8 @@ class LookAhead(WishSet):
         attain: The share of the gap between a random strategy and the best one to close at
             ``ν = 1``, above 0 and below 1. That holds on average over the starting states, and no
             start is left with more than twice as much open.
-        criterion: How rewards add up. By default they are discounted over a view of 1,000 to
-            1,000,000 steps, which is chosen from the model.
+        criterion: How rewards add up. By default they are discounted, with an effective horizon
+            of 1,000 to 1,000,000 steps that is chosen from the model.
     """
 
     wishes: WishSet
@@ -116,11 +116,11 @@ def _log_odds(process: MDP, plan: Plan, stake: Array | None, wanted: float) -> A
     if gap.mean() <= noise:
         return advantage
 
-    def loss(sharpness: float) -> float:
-        lost = shortfall(np.exp(log_normalise(sharpness * advantage)))
+    def loss(beta: float) -> float:
+        lost = shortfall(np.exp(log_normalise(beta * advantage)))
         return float(max(lost.mean() / gap.mean(), (lost / material).max() / 2))
 
-    return find_sharpness(loss, advantage, wanted) * advantage
+    return find_inverse_temperature(loss, advantage, wanted) * advantage
 
 
 def _shortfall(process: MDP, plan: Plan, advantage: Array) -> Callable[[Array], Array]:

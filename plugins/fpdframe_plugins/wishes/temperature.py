@@ -1,9 +1,9 @@
-"""Finding how sharply a rule ``∝ exp(sharpness · advantage)`` must prefer the best actions.
+"""Finding the inverse temperature ``β`` at which a rule ``∝ exp(β · advantage)`` loses so much.
 
 Each trial costs an exact evaluation of the rule, so the search has to need few. The loss falls in
-steps as the sharpness passes each scale of advantage, which defeats a secant method on the
-sharpness itself. It is nearly proportional to the loss of one step, though, which is cheap to
-estimate; the secant method works on that.
+steps as ``β`` passes each scale of advantage, which defeats a secant method on ``β`` itself. It is
+nearly proportional to the loss of one step, though, which is cheap to estimate; the secant method
+works on that.
 """
 
 import math
@@ -19,28 +19,30 @@ _MAX_TRIALS = 60
 _SPACING = 0.25
 
 
-def find_sharpness(loss: Callable[[float], float], advantage: Array, wanted: float) -> float:
-    """The sharpness at which ``loss``, about 1 for the random rule, comes down to ``wanted``."""
+def find_inverse_temperature(
+    loss: Callable[[float], float], advantage: Array, wanted: float
+) -> float:
+    """The ``β`` at which ``loss``, about 1 for the random rule, comes down to ``wanted``."""
     regrets = -advantage[np.isfinite(advantage) & (advantage < 0)]
     if not regrets.size:
         return 1.0
-    estimates, log_sharpnesses = _one_step_losses(regrets)
+    estimates, log_betas = _one_step_losses(regrets)
 
-    def sharpness_at(estimate: float) -> float:
-        return math.exp(np.interp(estimate, estimates, log_sharpnesses))
+    def beta_at(estimate: float) -> float:
+        return math.exp(np.interp(estimate, estimates, log_betas))
 
     goal = math.log(wanted)
     low, high = float(estimates[0]), 0.0
     last, trial = (0.0, -goal), goal
     for _ in range(_MAX_TRIALS):
-        miss = math.log(max(loss(sharpness_at(trial)), 1e-300)) - goal
+        miss = math.log(max(loss(beta_at(trial)), 1e-300)) - goal
         low, high = (low, trial) if miss > 0 else (trial, high)
         slope = (miss - last[1]) / (trial - last[0])
         step = -miss / slope if slope > 0 else math.inf
         if abs(miss) < _NEAR:
-            return sharpness_at(trial + step if low <= trial + step <= high else trial)
+            return beta_at(trial + step if low <= trial + step <= high else trial)
         if high - low < 1e-6:
-            return sharpness_at(low)
+            return beta_at(low)
         stalls = abs(miss) > abs(last[1]) / 2 and last[0] != 0
         last = trial, miss
         if low < trial + step < high and not (stalls and low > estimates[0]):
@@ -51,7 +53,7 @@ def find_sharpness(loss: Callable[[float], float], advantage: Array, wanted: flo
 
 
 def _one_step_losses(regrets: Array) -> tuple[Array, Array]:
-    """A rising table from the log of the estimated loss to the log of the sharpness.
+    """A rising table from the log of the estimated loss to the log of ``β``.
 
     Each worse action is weighed against the best alone, in bins of similar regret.
     """
