@@ -36,8 +36,11 @@ from .core.tabular import TabularEnvironment as TabularEnvironment
 from .core.wishes import ScoredWish as ScoredWish
 from .core.wishes import Scores as Scores
 from .core.wishes import StatedIdeal as StatedIdeal
+from .core.wishes import Weighted as Weighted
 from .core.wishes import WishSet as WishSet
+from .core.wishes import Wrapper as Wrapper
 from .core.wishes import cost_of as cost_of
 from .core.wishes import desirability_of as desirability_of
+from .core.wishes import ideal_in as ideal_in
 from .design.result import Design as Design
 from .designer import Designer as Designer

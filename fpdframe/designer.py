@@ -1,6 +1,7 @@
 """The Designer: from a model and wishes to a strategy."""
 
 from collections.abc import Iterable
+from math import inf
 from typing import Any, final
 
 import attrs
@@ -13,10 +14,10 @@ from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.ideal_solver import IdealSolver
-from fpdframe.core.learner import Learner
+from fpdframe.core.learner import Known, Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import load_plugin
-from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, log_desirability_of, terms
+from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, ideal_in, log_desirability_of
 from fpdframe.design.completion import complete
 from fpdframe.design.quantified import QuantifiedDesign
 from fpdframe.design.result import Design
@@ -74,8 +75,7 @@ class Designer:
             raise InputError(f"wishes must be a WishSet, or several added with +: {self.wishes!r}.")
         check_count("horizon", self.horizon)
         check_number("nu", self.nu, above=0, at_most=1e100)
-        steps = None if self.ideal is None else self.ideal.steps
-        if steps is not None and steps < self.horizon:
+        if (ideal := self.ideal) is not None and (steps := ideal.steps or inf) < self.horizon:
             raise InputError(
                 f"The ideal covers {steps} steps, but the horizon is {self.horizon}. "
                 f"Pass horizon={steps}."
@@ -84,7 +84,12 @@ class Designer:
     @property
     def ideal(self) -> StatedIdeal | None:
         """The wish that states the ideal transitions, if there is one."""
-        return next((wish for wish in terms(self.wishes) if isinstance(wish, StatedIdeal)), None)
+        return ideal_in(self.wishes)
+
+    @property
+    def learner(self) -> Learner:
+        """The learner; for a given model, one that learns nothing."""
+        return self.model if isinstance(self.model, Learner) else Known(self.model)
 
     def design(self) -> Design:
         """Design a strategy to hand over.
@@ -92,9 +97,8 @@ class Designer:
         From a learner or a log it never rests on the prior alone: an action that was not tried
         in a state is left out there, as long as another was.
         """
-        if isinstance(self.model, Learner):
-            return self.design_on(self.model.offline_model(), tried_only=True)
-        return self.design_on(self.model)
+        learner = self.learner
+        return self.design_on(learner.offline_model(), tried_only=learner.learns)
 
     def design_on(self, model: Environment, *, tried_only: bool = False, start: int = 0) -> Design:
         """Design for these wishes and settings on another model, as an agent does at each step.

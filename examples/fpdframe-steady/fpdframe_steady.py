@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpdframe import Array, Environment, WishSet, check_count, check_number
+from fpdframe import Array, Environment, Weighted, check_count, check_number
 
 
 @dataclass(frozen=True)
-class Steady(WishSet):
+class Steady(Weighted):
     """Move an attribute by no more than ``most`` bins in one step."""
 
     attribute: str

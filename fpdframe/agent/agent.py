@@ -15,7 +15,7 @@ from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike
-from fpdframe.core.learner import Learner, snapshot_of
+from fpdframe.core.learner import Learner, cannot_be_saved, snapshot_of
 from fpdframe.core.limits import MAX_STEPS, check_size
 
 
@@ -28,9 +28,8 @@ class Agent:
     """
 
     def __init__(self, designer: Brief, seed: Seed = None) -> None:
-        source = designer.model
         self._designer = designer
-        self._source = copy.deepcopy(source) if isinstance(source, Learner) else source
+        self._source = source = copy.deepcopy(designer.learner)
         self._random = generator(seed)
         self._allowed: Mask | None = None
         self._planner = planners.choose(designer, self._source, None)
@@ -44,7 +43,7 @@ class Agent:
     @property
     def learner(self) -> Learner | None:
         """The agent's own learner; ``None`` if its model is fixed."""
-        return self._source if isinstance(self._source, Learner) else None
+        return self._source if self._source.learns else None
 
     def rule(self, state: Label) -> Array:
         """The probability with which the agent would now take each action in a state."""
@@ -80,9 +79,10 @@ class Agent:
 
     def save(self, path: PathLike) -> None:
         """Write what was learnt and the generator's state to one file, atomically."""
-        learner = self.learner
+        if (learnt := snapshot_of(self._source)) is None:
+            raise cannot_be_saved(self._source)
         parts = {
-            "learner": {} if learner is None else snapshot_of(learner),
+            "learner": learnt,
             "planner": self._planner.snapshot(),
             "world": {} if self._allowed is None else {"allowed": self._allowed},
         }
@@ -96,12 +96,11 @@ class Agent:
         """
         with located(path), file.damage_reported():
             saved = file.read(path, self._identity())
-            source = self._source if self.learner is None else copy.deepcopy(self.learner)
+            source = copy.deepcopy(self._source)
             allowed = saved.arrays.get("world.allowed")
             planner = planners.choose(self._designer, source, allowed)
             planner.restore(planners.section(saved.arrays, "planner"))
-            if isinstance(source, Learner):
-                source.restore(planners.section(saved.arrays, "learner"))
+            source.restore(planners.section(saved.arrays, "learner"))
         self._source, self._allowed, self._planner = source, allowed, planner
         self.steps, self._random = saved.steps, saved.random
 
@@ -113,9 +112,8 @@ class Agent:
         return bisect_right(running, self._random.random() * running[-1])
 
     def _observe(self, state: int, action: int, next_state: int) -> None:
-        if (learner := self.learner) is not None:
-            learner.update(state, action, next_state)
-            self._planner.notice(state, action, next_state)
+        self._source.update(state, action, next_state)
+        self._planner.notice(state, action, next_state)
         self.steps += 1
 
     def _enter(self, world: Environment) -> None:

@@ -17,9 +17,9 @@ import numpy as np
 
 from fpdframe.core.errors import FpdError, InputError, listing
 from fpdframe.core.files import PathLike, atomic_write
+from fpdframe.core.formats import Format
 
-FORMAT = "fpdframe agent"
-VERSION = 1
+FORMAT = Format("fpdframe agent", 1)
 
 _GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
@@ -35,7 +35,7 @@ class Saved(NamedTuple):
 def write(path: PathLike, identity: Mapping[str, Any], saved: Saved) -> None:
     """Write a state. ``identity`` says what agent it belongs to."""
     state = {"steps": saved.steps, "generator": saved.random.bit_generator.state}
-    header = _json({"format": FORMAT, "version": VERSION, **identity, **state})
+    header = _json({**FORMAT.header(), **identity, **state})
     with atomic_write(path) as stream:
         np.savez_compressed(stream, header=np.frombuffer(header.encode(), np.uint8), **saved.arrays)
 
@@ -44,13 +44,7 @@ def read(path: PathLike, identity: Mapping[str, Any]) -> Saved:
     """Read a state, and refuse one that belongs to another kind of agent."""
     with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
         header = json.loads(archive["header"].tobytes())
-        if header["format"] != FORMAT:
-            raise ValueError("it has another format")
-        if header["version"] > VERSION:
-            raise InputError(
-                f"The file has version {header['version']}, and this fpdframe reads up to "
-                f"version {VERSION}. Upgrade fpdframe."
-            )
+        FORMAT.version_of(header)
         arrays = {name: archive[name] for name in archive.files if name != "header"}
     for key, mine in json.loads(_json(identity)).items():
         if header[key] != mine:

@@ -3,20 +3,20 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Array, Mask
-from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.environment import Environment
 from fpdframe.core.learner import Learner, snapshot_of
 from fpdframe.core.probability import log_normalise
-from fpdframe.core.wishes import ScoredWish, WishSet, cost_of, desirability_of, terms
+from fpdframe.core.wishes import WishSet, cost_of, desirability_of, ideal_in, scored_terms
+from fpdframe.design.propositions import rule_exponent
 from fpdframe.design.result import Design
-from fpdframe.design.safety import evidence, permitted_actions
+from fpdframe.design.safety import permitted_actions
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -28,7 +28,7 @@ class Brief(Protocol):
     """What an agent needs of the Designer that made it."""
 
     @property
-    def model(self) -> Environment | Learner: ...
+    def learner(self) -> Learner: ...
     @property
     def wishes(self) -> WishSet: ...
     @property
@@ -39,7 +39,7 @@ class Brief(Protocol):
 class Planner(ABC):
     """Gives the current rule, for a designer's wishes and an agent's own learner."""
 
-    def __init__(self, designer: Brief, source: Environment | Learner, allowed: Mask | None):
+    def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         self._designer, self._source, self._allowed = designer, source, allowed
 
     @abstractmethod
@@ -59,24 +59,21 @@ class Planner(ABC):
         return
 
     def _model(self) -> Environment:
-        model = self._source.model() if isinstance(self._source, Learner) else self._source
+        model = self._source.model()
         return model if self._allowed is None else model.restricted(self._allowed)
 
 
-def choose(designer: Brief, source: Environment | Learner, allowed: Mask | None) -> Planner:
+def choose(designer: Brief, source: Learner, allowed: Mask | None) -> Planner:
     """The cheapest planner that serves these wishes."""
-    wishes, ideal = designer.wishes, designer.ideal
+    wishes, ideal = designer.wishes, ideal_in(designer.wishes)
     kind: type[Planner] = EveryStep
-    if ideal is not None and ideal.steps is not None:
+    if ideal is not None and not ideal.time_invariant:
         pass
-    elif not isinstance(source, Learner):
+    elif not source.learns:
         kind = Once
     elif wishes.plans_ahead:
         kind = OnDoubling
-    elif (
-        all(isinstance(wish, ScoredWish) for wish in terms(wishes))
-        and wishes.forbidden_states(source.model()) is None
-    ):
+    elif scored_terms(wishes) and wishes.forbidden_states(source.model()) is None:
         kind = OneState
     return kind(designer, source, allowed)
 
@@ -94,7 +91,7 @@ class EveryStep(Planner):
 class Once(Planner):
     """Designs once, since neither the model nor the wishes change."""
 
-    def __init__(self, designer: Brief, source: Environment, allowed: Mask | None):
+    def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         super().__init__(designer, source, allowed)
         self._rule = designer.design_on(self._model()).rule()
 
@@ -113,8 +110,7 @@ class OneState(Planner):
         super().__init__(designer, source, allowed)
         model, wishes = self._model(), designer.wishes
         arrival, self._bonus = np.zeros(model.shape[0]), np.zeros(model.shape)
-        scored = (wish.scores(model) for wish in terms(wishes) if isinstance(wish, ScoredWish))
-        for scores in filter(None, scored):
+        for scores in filter(None, (wish.scores(model) for wish in scored_terms(wishes))):
             arrival += 0.0 if scores.states is None else scores.weight * scores.states
             self._bonus += 0.0 if scores.actions is None else scores.weight * scores.actions
         desirability_of(wishes, model)  # refuses bad scores in the same words as a design
@@ -122,28 +118,23 @@ class OneState(Planner):
             self._bonus += 1.0
         cost = cost_of(wishes, model)
         self._cost = np.where(permitted_actions(model, wishes), 0 if cost is None else cost, np.inf)
-        self._learner, self._arrival = source, arrival
-        self._power = designer.nu + 1.0
+        self._expected = source.tracker(arrival)
         self._in_full = EveryStep(designer, source, allowed)
 
-    @cached_property
-    def _expected(self) -> Callable[[int], Sequence[float]]:
-        return self._learner.tracker(self._arrival)
-
-    def __getstate__(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """A copy must track its own learner, not this one's."""
-        return {name: value for name, value in vars(self).items() if name != "_expected"}
+        return OneState, (self._designer, self._source, self._allowed)
 
     def weights(self, state: int, step: int) -> Sequence[float]:
         row = self._expected(state), self._bonus[state].tolist(), self._cost[state].tolist()
+        nu = self._designer.nu
         logs = [
-            math.log(arrival + bonus) - cost if arrival + bonus > 0 else -math.inf
+            rule_exponent(math.log(arrival + bonus), cost, nu) if arrival + bonus > 0 else -math.inf
             for arrival, bonus, cost in zip(*row, strict=True)
         ]
-        best, power = max(logs), self._power
-        if best == -math.inf:  # assumption (18) fails here, and completing ρ takes other states
+        if (best := max(logs)) == -math.inf:  # (18) fails, and completing ρ takes other states
             return self._in_full.weights(state, step)
-        return [math.exp(power * (each - best)) for each in logs]
+        return [math.exp(each - best) for each in logs]
 
 
 @final
@@ -159,7 +150,6 @@ class OnDoubling(Planner):
 
     def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         super().__init__(designer, source, allowed)
-        self._learner = source
         self._before = np.zeros(self._model().shape)
         self._since: Counter[tuple[int, int]] = Counter()
         self._rule: Array | None = None
@@ -190,7 +180,7 @@ class OnDoubling(Planner):
             return
         self._before = snapshot["before"].astype(np.float64).reshape(self._before.shape)
         if planned_on := section(snapshot, "learner"):
-            self._learner.restore(planned_on)
+            self._source.restore(planned_on)
             self._plan()
         for state, action, times in snapshot["since"].tolist():
             self._count(state, action, times)
@@ -207,13 +197,12 @@ class OnDoubling(Planner):
         design = self._designer.design_on(model)
         for pair, times in self._since.items():
             self._before[pair] += times
-        if isinstance(model, Estimate):
-            self._before = model.strength.astype(np.float64)
+        if (evidence := model.evidence_counts()) is not None:
+            self._before = evidence.astype(np.float64)
         rule: Array = design.rule() + _exploration_bonus(design) / (1 + self._before)
         if self._designer.wishes.forbidden_states(model) is not None:
-            self._possible = evidence(model).matrix
-        if type(self._learner).snapshot is not Learner.snapshot:
-            self._planned_on = snapshot_of(self._learner)
+            self._possible = model.observed_model().checked_matrix
+        self._planned_on = snapshot_of(self._source) or {}
         self._since.clear()
         self._wait = math.ceil(min(_PATIENCE * self._before.sum(), self._before.size))
         self._rule, self._doubled = rule, False
@@ -222,11 +211,13 @@ class OnDoubling(Planner):
 
 def _exploration_bonus(design: Design) -> Array:
     """The extra weight of an untried action. A known cost and a large ``ν`` both lessen it."""
-    model, power = design.environment, design.nu + 1
+    model = design.environment
     cost = np.where(model.allowed, 0.0, np.inf)
     for part in (cost_of(wish, model) for wish in design.wishes.stated()):
         cost += 0.0 if part is None else part
-    return np.exp(log_normalise(-power * cost)) / max(design.nu, 1.0)
+    return np.exp(log_normalise(rule_exponent(np.zeros(model.shape), cost, design.nu))) / max(
+        design.nu, 1.0
+    )
 
 
 def section(arrays: Arrays, name: str) -> Arrays:

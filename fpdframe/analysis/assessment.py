@@ -18,7 +18,6 @@ from fpdframe.core.environment import Environment, Estimate
 from fpdframe.core.errors import ConvergenceError, unknown
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.design.result import Design
-from fpdframe.design.safety import evidence
 from fpdframe.mdp import Chain, best_reach
 
 if TYPE_CHECKING:
@@ -161,7 +160,7 @@ def assess(
             key: float(value[0]) for key, value in _metrics(chain, wished, weights, final).items()
         }
         entropy: dict[Key, float] = {("entropy", ""): found.pop(("entropy", ""))}
-        return found | _risks(Chain(evidence(model), rule), wished, weights) | entropy
+        return found | _risks(Chain(model.observed_model(), rule), wished, weights) | entropy
 
     rule = Chain(model, design.rule() if rule is None else rule).rule
     choices, logged, intervals = model.allowed.astype(np.float64), {}, {}
@@ -169,7 +168,7 @@ def assess(
         counts = model.counts * model.allowed
         counts = np.where(counts.any(axis=1, keepdims=True), counts, choices)
         choices *= (counts > 0) | (model.strength > 0)
-        seen = model if model.implicit else model.observed
+        seen = model if model.explicit_matrix() is None else model.observed
         logged = under(counts / counts.sum(axis=1, keepdims=True), seen)
         for each in wished:  # a mean over the logged steps needs no model
             if (final is None or each.final is not None) and model.counts.any():
@@ -250,7 +249,7 @@ def _drawn_metrics(
     random: np.random.Generator,
 ) -> dict[Key, Array]:
     """The metrics on models from the posterior, many of which are solved as one chain."""
-    cells = model.matrix.size
+    cells = model.checked_matrix.size
     if draws is None:
         draws = min(_MOST_DRAWS, _DRAWN_CELLS // cells)
         draws = draws if draws >= _FEWEST_DRAWS else 0

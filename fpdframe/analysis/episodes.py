@@ -15,7 +15,7 @@ from fpdframe.mdp import Chain
 def final_states(model: Environment) -> Mask:
     """The states that others lead to, and that no action leaves."""
     left, entered = np.zeros((2, model.shape[0]), dtype=bool)
-    if not model.implicit:
+    if model.explicit_matrix() is not None:
         edges = successor_graph(model).tocoo()
         moves = edges.row != edges.col
         left[edges.row[moves]] = entered[edges.col[moves]] = True

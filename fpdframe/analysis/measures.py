@@ -1,6 +1,5 @@
 """What each wish asks for, as a quantity whose long-run mean can be computed."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ import numpy as np
 from fpdframe.analysis.episodes import final_states, mean_per_step
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
-from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.wishes import ScoredWish, WishSet, cost_of, desirability_of
 from fpdframe.design.result import Design
@@ -73,7 +72,7 @@ def measures(design: Design) -> list[Measure]:
             measure, wish=position, final=final if np.ptp(measure.table, 1).any() else None
         )
         for position, wish in enumerate(design.wishes.stated())
-        for measure in _of_wish(_unweighted(wish), model)
+        for measure in _of_wish(wish.split_weight()[1], model)
     ]
     if (forbidden := design.wishes.forbidden_states(model)) is not None:
         found.append(Measure("forbidden states", "danger", _by_state(forbidden, model), forbidden))
@@ -104,10 +103,10 @@ def start_distribution(model: Environment, start: Label | None) -> Array:
     """One state; by default where the data was or its episodes began, or else any state."""
     if start is not None:
         weights = model.states.mask([start]).astype(np.float64)
-    elif isinstance(model, Estimate) and model.counts.any():
-        weights = model.counts.sum(axis=1)
+    elif (counts := model.observation_counts()) is not None and counts.any():
+        weights = counts.sum(axis=1)
         if final_states(model).any():  # episodes began where more steps leave than arrive
-            arrivals = model.counts.reshape(-1) @ model.observed.matrix
+            arrivals = counts.reshape(-1) @ model.observed_model().checked_matrix
             begun = np.maximum(weights - arrivals, 0.0).round(6)
             weights = begun if begun.any() else weights
     else:
@@ -118,14 +117,6 @@ def start_distribution(model: Environment, start: Label | None) -> Array:
 def entropies(rule: Array) -> Array:
     """The entropy of each state's rule, in bits."""
     return np.asarray(-(rule * np.log2(np.where(rule > 0, rule, 1.0))).sum(axis=1) + 0.0)
-
-
-def _unweighted(wish: WishSet) -> WishSet:
-    """The wish at a weight of 1, so that what is measured does not move with the weight."""
-    if getattr(wish, "weight", 1) != 1:
-        wish = copy.copy(wish)
-        object.__setattr__(wish, "weight", 1.0)
-    return wish
 
 
 def _of_wish(wish: WishSet, model: Environment) -> Iterator[Measure]:

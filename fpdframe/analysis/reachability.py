@@ -19,7 +19,6 @@ from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.limits import MAX_GRAPH_EDGES, check_size
 from fpdframe.core.space import Space
 from fpdframe.design.result import Design
-from fpdframe.design.safety import evidence
 from fpdframe.mdp import Chain, Reach, best_reach
 
 if TYPE_CHECKING:
@@ -68,8 +67,8 @@ class Reachability:
             mask = wished_states(source)
         if not mask.any():
             raise InputError("The set of ideal states is empty. Name at least one.")
-        if model.implicit:
-            model = evidence(model).restricted(model.allowed)
+        if model.explicit_matrix() is None:
+            model = model.observed_model().restricted(model.allowed)
         model = model if rule is None else model.restricted(rule > 0)
         vars(self).update(environment=model, rule=rule, ideal=read_only(mask))
 
@@ -164,7 +163,7 @@ class Reachability:
         graph = nx.DiGraph()
         for state, *values in zip(states, *columns.values(), strict=True):
             graph.add_node(state, **dict(zip(columns, values, strict=True)))
-        cells = sparse.coo_array(model.matrix)
+        cells = sparse.coo_array(model.checked_matrix)
         usable = model.allowed.reshape(-1)[cells.row]
         parts = (part[usable].tolist() for part in (cells.row, cells.col, cells.data))
         edges: dict[tuple[int, int], dict[str, Any]] = {}

@@ -43,7 +43,6 @@ def design(
 ) -> None:
     """Turn a log or a model, and wishes, into a strategy."""
     from fpdframe.analysis import assessment
-    from fpdframe.core.log import Log
     from fpdframe.io.problem.problem import read_problem
     from fpdframe.report.strategy import strategy_table
 
@@ -61,9 +60,13 @@ def design(
     if report is not None:
         from fpdframe.report.page import write_report
 
-        log = stated.source if isinstance(stated.source, Log) else None
         write_report(
-            result, report, title=stated.title, log=log, start=stated.start, assessment=metrics
+            result,
+            report,
+            title=stated.title,
+            log=stated.log,
+            start=stated.start,
+            assessment=metrics,
         )
     if as_json:
         print_json(_as_data(stated, metrics))
@@ -76,9 +79,7 @@ def design(
 def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]:
     import attrs
 
-    from fpdframe.core.log import Log
-
-    result, source = problem.design, problem.source
+    result, source = problem.design, problem.log
     data: dict[str, Any] = {
         "states": list(result.states),
         "actions": list(result.actions),
@@ -89,7 +90,7 @@ def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]
         "hopeless_states": result.hopeless_states,
         "risk": result.risk,
     }
-    if isinstance(source, Log):
+    if source is not None:
         data |= {
             "counts": source.counts,
             "states_without_data": result.states_without_data,
@@ -105,12 +106,11 @@ def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]
 
 
 def _print(problem: "Problem", metrics: "Assessment | None") -> None:
-    from fpdframe.core.log import Log
     from fpdframe.report.strategy import log_summary
 
     result = problem.design
-    if isinstance(problem.source, Log):
-        say(f"Log: {log_summary(problem.source)}")
+    if problem.log is not None:
+        say(f"Log: {log_summary(problem.log)}")
     say(f"Wishes: {result.wishes.describe()}")
     if (found := problem.weighting) is not None:
         say(f"The target is met at weight = {found.weight!r} and nu = {result.nu:g}.")

@@ -98,7 +98,7 @@ def _note_terminal(process: "MDP") -> None:
     """Name the states where nothing more happens, since a misspelt next state makes one."""
     import numpy as np
 
-    world, table = process.environment, cast("Any", process.environment.matrix)
+    world, table = process.environment, cast("Any", process.environment.checked_matrix)
     pairs = np.arange(world.allowed.size)
     staying = table[pairs, pairs // world.shape[1]].reshape(world.shape) == 1
     if (terminal := (staying & (process.rewards == 0)).all(axis=1)).any():

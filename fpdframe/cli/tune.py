@@ -1,5 +1,6 @@
 """``fpdframe tune``."""
 
+import inspect
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,7 +39,7 @@ def tune(
     file = file or problem.with_suffix(".marks.json")
     check_outputs([(file, (".json",))], stated.inputs)
     wishes = stated.design.wishes.stated()
-    weighted = [number for number, each in enumerate(wishes, 1) if hasattr(each, "weight")]
+    weighted = [number for number, each in enumerate(wishes, 1) if "weight" in _keys(each)]
     wish = max(weighted, default=None) if wish is None else wish
     if wish is None or wish not in weighted:
         raise InputError(
@@ -58,6 +59,10 @@ def tune(
     say(f"\nAfter {len(tuning.marks)} marks: put weight = {choice.value!r} in wish {wish}.")
     say(_outcomes(curve, choice))
     print_rule(choice.design)
+
+
+def _keys(wish: object) -> list[str]:
+    return list(inspect.signature(type(wish)).parameters)
 
 
 def _outcomes(curve: "TradeOff", candidate: "Candidate") -> str:

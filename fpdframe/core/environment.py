@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -12,24 +12,37 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions, as_floats, over_actions, read_only
 from fpdframe.core.attributes import Label
-from fpdframe.core.errors import InputError
+from fpdframe.core.errors import InputError, PluginError
+from fpdframe.core.labelled import Converted, Labelled
 from fpdframe.core.limits import MAX_DENSE_CELLS, check_pairs, check_size
 from fpdframe.core.probability import normalise_rows
-from fpdframe.core.space import Space
 
 Matrix: TypeAlias = Array | sparse.csr_array
 
 
-class Environment(ABC):
+class _View:
+    """A read-only property that gives way to an attribute of the same name."""
+
+    def __init__(self, get: Callable[[Any], Matrix]) -> None:
+        self._get, self.__doc__ = get, get.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Matrix:
+        return self if instance is None else self._get(instance)
+
+
+class Environment(Labelled, ABC):
     """A finite controlled Markov chain.
 
     A subclass implements :meth:`spaces` and :meth:`tabulate`. Their results are checked once, on
     first use, and everything else follows from them. A model with more structure than a table
     can also override :meth:`expect`, :meth:`rows` and :meth:`sample`, and set :attr:`implicit`.
+    A subclass may keep its own data as ``states``, ``actions``, ``matrix`` or ``transitions``.
     """
 
     #: True where the table is far larger than the model, so solvers should use ``expect``.
     implicit: bool = False
+    #: The ``(S, A)`` mask of allowed actions.
+    allowed: Converted[Mask] = Converted(np.asarray, lambda self: self._given_mask())
 
     @abstractmethod
     def spaces(self) -> tuple[int | Iterable[Label], int | Iterable[Label]]:
@@ -44,16 +57,6 @@ class Environment(ABC):
         return None
 
     @cached_property
-    def states(self) -> Space:
-        """The states."""
-        return Space.of(self.spaces()[0], "state")
-
-    @cached_property
-    def actions(self) -> Space:
-        """The actions."""
-        return Space.of(self.spaces()[1], "action")
-
-    @cached_property
     def shape(self) -> tuple[int, int]:
         """``(S, A)``: the numbers of states and of actions."""
         shape = len(self.states), len(self.actions)
@@ -61,18 +64,14 @@ class Environment(ABC):
         return shape
 
     @cached_property
-    def allowed(self) -> Mask:
-        """The ``(S, A)`` mask of allowed actions."""
-        given = self.allowed_actions()
-        return self._checked_mask(np.ones(self.shape, dtype=bool) if given is None else given)
-
-    @cached_property
-    def matrix(self) -> Matrix:
+    def checked_matrix(self) -> Matrix:
         """The checked transitions as ``(S·A, S)``: an array, or CSR if the model is sparse.
 
         The row of an action that is not allowed is a distribution or all zero.
         """
-        states, actions = self.shape
+        states, actions = len(self.states), len(self.actions)
+        if self.shape != (states, actions):
+            raise PluginError(f"{type(self).__name__} sets shape, which is (S, A). Rename it.")
         table = self.tabulate()
         if sparse.issparse(table):
             self._check_shape(table.shape, (states * actions, states), "(S·A, S)")
@@ -81,33 +80,43 @@ class Environment(ABC):
             dense = as_floats("transitions", table)
             self._check_shape(dense.shape, (states, actions, states), "(S, A, S)")
             matrix = dense.reshape(-1, states)
-        normalise_rows(matrix, self.name_row, self.allowed.reshape(-1))
+        normalise_rows(matrix, self.name_row, self._checked_mask(self.allowed).reshape(-1))
         return matrix
 
-    @property
+    def explicit_matrix(self) -> Any:
+        """:attr:`checked_matrix`, or ``None`` if the model is too large to be worth tabulating."""
+        return None if self.implicit else self.checked_matrix
+
+    @_View
+    def matrix(self) -> Matrix:
+        """:attr:`checked_matrix`, unless a subclass uses this name."""
+        return self.checked_matrix
+
+    @_View
     def transitions(self) -> Matrix:
         """The checked transitions: ``(S, A, S)`` if dense, ``(S·A, S)`` if sparse."""
-        matrix = self.matrix
+        matrix = self.checked_matrix
         return matrix if sparse.issparse(matrix) else matrix.reshape(*self.shape, -1)
 
     def expect(self, values: ArrayLike) -> Array:
         """``Σ m(s'|s,a) f(s')`` as a new ``(S, A)`` array, for a finite value ``f`` per state."""
-        expected: Array = self.matrix @ self.per_state(values)
+        expected: Array = self.checked_matrix @ self.per_state(values)
         return expected.reshape(self.shape)
 
     def rows(self, states: Positions) -> Array:
         """The transitions from the states at these positions, dense: ``(len(states), A, S)``."""
         count, actions = self.shape
         self.check_dense(len(states))
-        picked: Any = self.matrix[(states[:, None] * actions + np.arange(actions)).reshape(-1)]
+        picked: Any = self.checked_matrix[
+            (states[:, None] * actions + np.arange(actions)).reshape(-1)
+        ]
         dense: Array = picked.toarray() if sparse.issparse(picked) else picked
         return dense.reshape(-1, actions, count)
 
     def sample(self, state: int, action: int, random: np.random.Generator) -> int:
         """Draw the next state. States and the action are positions."""
-        if self.implicit:
+        if (matrix := self.explicit_matrix()) is None:
             return _draw(self.rows(np.array([state]))[0, action], random)
-        matrix: Any = self.matrix
         row = state * self.shape[1] + action
         if isinstance(matrix, np.ndarray):
             return _draw(matrix[row], random)
@@ -118,12 +127,23 @@ class Environment(ABC):
 
     def restricted(self, allowed: ArrayLike) -> Self:
         """The same model, allowing only those of its actions that the mask allows too."""
-        if not self.implicit:
-            self.matrix  # noqa: B018 - built now, so that both share it
+        self.explicit_matrix()  # built now, so that both share it
         narrowed = copy.copy(self)
         both = self._checked_mask(self._checked_mask(allowed) & self.allowed)
         vars(narrowed).update(vars(self), allowed=both)
         return narrowed
+
+    def observation_counts(self) -> Array | None:
+        """The ``(S, A)`` observations behind a learnt model; ``None`` for a given one."""
+        return None
+
+    def evidence_counts(self) -> Array | None:
+        """As :meth:`observation_counts`, with what a prior of real knowledge is worth."""
+        return None
+
+    def observed_model(self) -> "Environment":
+        """The model without a prior's thin spread, which would make everything possible."""
+        return self
 
     def per_state(self, values: ArrayLike, name: str = "values") -> Array:
         """The values as an ``(S,)`` array, or an error that names them."""
@@ -149,6 +169,13 @@ class Environment(ABC):
             "Use a sparse model or the learner's default prior; for ideal transitions, ask for a "
             "few states at a time with states=[...].",
         )
+
+    def _labels_of(self, side: int) -> Any:
+        return self.spaces()[side]
+
+    def _given_mask(self) -> Mask:
+        given = self.allowed_actions()
+        return self._checked_mask(np.ones(self.shape, dtype=bool) if given is None else given)
 
     def _check_shape(self, given: tuple[int, ...], wanted: tuple[int, ...], form: str) -> None:
         if given != wanted:
@@ -196,6 +223,15 @@ class Estimate(Environment):
     @abstractmethod
     def draw(self, random: np.random.Generator, count: int) -> Matrix:
         """Models drawn from the posterior, one below the other: ``(count·S·A, S)``."""
+
+    def observation_counts(self) -> Array:
+        return self.counts
+
+    def evidence_counts(self) -> Array:
+        return self.strength
+
+    def observed_model(self) -> Environment:
+        return self.observed
 
 
 def _canonical_copy(table: Any) -> Any:

@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +11,20 @@ from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, PluginError
+from fpdframe.core.labelled import Labelled
 from fpdframe.core.log import Log
 from fpdframe.core.space import Space
 
 
-class Learner(ABC):
+class Learner(Labelled, ABC):
     """Keeps a model of the world up to date as transitions are seen.
 
     A subclass implements :meth:`update` and :meth:`model`. To let an agent that uses it be
     saved, it also implements :meth:`snapshot` and :meth:`restore`.
     """
+
+    #: False if updates never change the model, so that an agent need design only once.
+    learns: bool = True
 
     @abstractmethod
     def update(self, state: int, action: int, next_state: int) -> None:
@@ -30,16 +33,6 @@ class Learner(ABC):
     @abstractmethod
     def model(self) -> Environment:
         """The current model, which later updates must leave unchanged."""
-
-    @cached_property
-    def states(self) -> Space:
-        """The states."""
-        return self.model().states
-
-    @cached_property
-    def actions(self) -> Space:
-        """The actions."""
-        return self.model().actions
 
     def observe(self, state: Label, action: Label, next_state: Label) -> None:
         """Learn from one transition, given by labels."""
@@ -77,24 +70,56 @@ class Learner(ABC):
         """
         return lambda state: self.model().expect(values)[state].tolist()
 
-    def snapshot(self) -> dict[str, NDArray[Any]]:
-        """All that was learnt, as named arrays of numbers."""
-        raise self._cannot_be_saved()
+    def snapshot(self) -> dict[str, NDArray[Any]] | None:
+        """All that was learnt, as named arrays of numbers; ``None`` if it cannot be saved."""
+        return None
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         """Replace all that was learnt by a :meth:`snapshot`."""
-        raise self._cannot_be_saved()
+        raise cannot_be_saved(self)
 
-    def _cannot_be_saved(self) -> PluginError:
-        return PluginError(
-            f"{type(self).__name__} cannot be saved or resumed: "
-            "give it the methods snapshot and restore."
-        )
+    def _labels_of(self, side: int) -> Space:
+        model = self.model()
+        return (model.states, model.actions)[side]
 
 
-def snapshot_of(learner: Learner) -> dict[str, NDArray[Any]]:
+@final
+class Known(Learner):
+    """A model that is given, in the place of a learner."""
+
+    learns = False
+
+    def __init__(self, model: Environment) -> None:
+        self._model = model
+
+    def update(self, state: int, action: int, next_state: int) -> None:
+        return
+
+    def model(self) -> Environment:
+        return self._model
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        return {}
+
+    def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
+        return
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Known":
+        return self
+
+
+def cannot_be_saved(learner: Learner) -> PluginError:
+    """The error for a learner that has no snapshot."""
+    return PluginError(
+        f"{type(learner).__name__} cannot be saved or resumed: "
+        "give it the methods snapshot and restore."
+    )
+
+
+def snapshot_of(learner: Learner) -> dict[str, NDArray[Any]] | None:
     """A learner's snapshot, checked."""
-    snapshot = learner.snapshot()
+    if (snapshot := learner.snapshot()) is None:
+        return None
     if not isinstance(snapshot, Mapping) or not all(
         isinstance(each, np.ndarray) and not each.dtype.hasobject for each in snapshot.values()
     ):

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from fpdframe.core.arrays import read_only
 from fpdframe.core.errors import InputError
-from fpdframe.core.limits import check_pairs
+from fpdframe.core.limits import MAX_PAIRS, check_pairs
 from fpdframe.core.space import Space
 
 
@@ -19,7 +19,8 @@ def _positions(values: ArrayLike) -> NDArray[np.int32]:
     array = np.asarray(values)
     if array.size and array.dtype.kind not in "iu":
         raise InputError(f"A Log holds positions, which are whole numbers, but got {array.dtype}.")
-    return read_only(array.astype(np.int32))
+    # Clipped, so that a position too large for the type is refused and does not wrap round.
+    return read_only(array.astype(np.int64, copy=False).clip(-1, MAX_PAIRS).astype(np.int32))
 
 
 def _states(labels: Any) -> Space:

@@ -1,6 +1,5 @@
 """Users' text, made safe to show."""
 
-import itertools
 from collections.abc import Sequence
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
@@ -13,19 +12,8 @@ def printable(text: str) -> str:
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
     """A table as lines, with the first ``left`` columns aligned left and the others right."""
+    from tabulate import tabulate
+
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-
-    def padded(position: int, cell: str) -> str:
-        room = " " * (widths[position] - _width(cell))
-        return cell + room if position < left else room + cell
-
-    return ["  ".join(itertools.starmap(padded, enumerate(row))).rstrip() for row in cells]
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
+    sides = ["left" if column < left else "right" for column in range(len(cells[0]))]
+    return tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True).split("\n")

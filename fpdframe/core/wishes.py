@@ -1,5 +1,6 @@
 """The abstract classes of wishes, and their sum."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import reduce
@@ -64,6 +65,10 @@ class WishSet(ABC):
         """The single wishes inside this one, through sums and wrappers."""
         return (self,)
 
+    def split_weight(self) -> tuple[float, "WishSet"]:
+        """This wish's weight, and the wish at a weight of 1. See :class:`Weighted`."""
+        return 1.0, self
+
     def __add__(self, other: "WishSet") -> "WishSet":
         if not isinstance(other, WishSet):
             return NotImplemented
@@ -71,6 +76,48 @@ class WishSet(ABC):
 
     def __radd__(self, other: object) -> "WishSet":
         return self if other == 0 else NotImplemented  # so that sum(wishes) works
+
+
+class Weighted(WishSet):
+    """A wish whose attribute ``weight`` multiplies its ``ρ`` and its cost.
+
+    Assessments measure it at a weight of 1, so that a figure does not move with the weight.
+    """
+
+    weight: float
+
+    def split_weight(self) -> tuple[float, WishSet]:
+        plain = copy.copy(self)
+        object.__setattr__(plain, "weight", 1.0)
+        return self.weight, plain
+
+
+class Wrapper(WishSet):
+    """A wish that changes the wishes in its attribute ``wishes``.
+
+    It passes on their ``ρ``, cost, limits and any stated ideal. A subclass overrides the rest.
+    """
+
+    wishes: WishSet
+
+    @property
+    def plans_ahead(self) -> bool:  # type: ignore[override]
+        return self.wishes.plans_ahead
+
+    def desirability(self, environment: Environment) -> ArrayLike | None:
+        return desirability_of(self.wishes, environment)
+
+    def cost(self, environment: Environment) -> ArrayLike | None:
+        return cost_of(self.wishes, environment)
+
+    def forbidden_states(self, environment: Environment) -> Mask | None:
+        return self.wishes.forbidden_states(environment)
+
+    def forbidden_actions(self, environment: Environment) -> Mask | None:
+        return self.wishes.forbidden_actions(environment)
+
+    def stated(self) -> tuple[WishSet, ...]:
+        return self.wishes.stated()
 
 
 @attrs.frozen(eq=False)
@@ -121,14 +168,14 @@ class StatedIdeal(WishSet):
     and with what is forbidden, and with nothing else.
     """
 
+    #: The number of steps that the ideal covers, if it ends.
+    steps: int | None = None
+    #: True promises that the ideal ignores ``t``, so that it is asked for only once.
+    time_invariant: bool = False
+
     @abstractmethod
     def ideal_transitions(self, environment: Environment, states: Positions, t: int) -> ArrayLike:
         """``mⁱ`` at step ``t`` from the states at these positions: ``(len(states), A, S)``."""
-
-    @property
-    def steps(self) -> int | None:
-        """The number of steps that an ideal which varies with time covers; otherwise ``None``."""
-        return None
 
     def ideal_rule(self, environment: Environment, t: int) -> ArrayLike | None:
         """``rⁱ`` at step ``t`` as ``(S, A)``; ``None`` leaves it to Proposition 3."""
@@ -160,12 +207,7 @@ class Sum(WishSet):
     members: tuple[WishSet, ...]
 
     def __attrs_post_init__(self) -> None:
-        ideals = [member for member in self.members if isinstance(member, StatedIdeal)]
-        if len(ideals) > 1:
-            raise InputError(
-                f"{type(ideals[0]).__name__} and {type(ideals[1]).__name__} each state the ideal "
-                "transitions, so their sum has no meaning. Keep one of them."
-            )
+        ideal_in(self)
 
     @property
     def plans_ahead(self) -> bool:  # type: ignore[override]
@@ -175,7 +217,7 @@ class Sum(WishSet):
         return _join(np.add, (desirability_of(each, environment) for each in self.members))
 
     def log_desirability(self, environment: Environment) -> Array | None:
-        if all(type(each).log_desirability is WishSet.log_desirability for each in self.members):
+        if scored_terms(self):  # plain numbers are quicker to add, and these cannot underflow
             return super().log_desirability(environment)
         logs = (log_desirability_of(each, environment) for each in self.members)
         return _join(np.logaddexp, logs)
@@ -199,6 +241,23 @@ class Sum(WishSet):
 def terms(wishes: WishSet) -> tuple[WishSet, ...]:
     """The members of a sum, or the one wish."""
     return wishes.members if isinstance(wishes, Sum) else (wishes,)
+
+
+def scored_terms(wishes: WishSet) -> list[ScoredWish]:
+    """The terms if all of them are scored wishes, and else none."""
+    scored = [wish for wish in terms(wishes) if isinstance(wish, ScoredWish)]
+    return scored if len(scored) == len(terms(wishes)) else []
+
+
+def ideal_in(wishes: WishSet) -> StatedIdeal | None:
+    """The wish that states the ideal transitions, through sums and wrappers, if there is one."""
+    ideals = [wish for wish in wishes.stated() if isinstance(wish, StatedIdeal)]
+    if len(ideals) > 1:
+        raise InputError(
+            f"{type(ideals[0]).__name__} and {type(ideals[1]).__name__} each state the ideal "
+            "transitions, so their sum has no meaning. Keep one of them."
+        )
+    return ideals[0] if ideals else None
 
 
 def desirability_of(wish: WishSet, environment: Environment) -> Array | None:

@@ -32,7 +32,7 @@ def complete(environment: Environment, log_desirability: Array) -> Completion:
     best = over_actions(np.maximum, logs)
     lacking = hopeless = np.isneginf(best)
     if lacking.any() and not lacking.all():
-        if environment.implicit:
+        if environment.explicit_matrix() is None:
             _one_layer(environment, logs, best)
         if np.isneginf(best).any():
             _all_layers(environment, logs, best)
@@ -52,7 +52,7 @@ def _one_layer(environment: Environment, logs: Array, best: Array) -> None:
 def _all_layers(environment: Environment, logs: Array, best: Array) -> None:
     layer = fewest_steps(successor_graph(environment), np.isfinite(best))
     order = np.argsort(layer, kind="stable")[np.count_nonzero(layer <= 0) :]
-    matrix = sparse.csr_array(environment.matrix)
+    matrix = sparse.csr_array(environment.checked_matrix)
     block = max(1, _BLOCK_CELLS * len(layer) // matrix.nnz)
     for first in range(0, len(order), block):
         states = order[first : first + block]

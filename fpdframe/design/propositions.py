@@ -3,11 +3,15 @@
 Numbers are those of Kárný and Siváková, *Model-Based Preference Quantification*.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
 from fpdframe.core.arrays import Array, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.probability import log_normalise, log_sum
+
+_Logs = TypeVar("_Logs", float, Array)
 
 
 def divergence_to_go(environment: Environment, divergence: Array, next_value: Array) -> Array:
@@ -37,6 +41,11 @@ def best_ideal_rule(divergence: Array, cost: Array | None, nu: float) -> Array:
     """
     logs = -nu * divergence
     return log_normalise(logs if cost is None else logs - (nu + 1) * cost)
+
+
+def rule_exponent(log_desirability: _Logs, cost: _Logs | float, nu: float) -> _Logs:
+    """Propositions 1, 3 and 5 together: ``r° ∝ (ρ exp(−g))^(ν+1)``, in logs."""
+    return (nu + 1) * (log_desirability - cost)
 
 
 def best_divergence(log_desirability: Array, expected_value: Array) -> tuple[Array, Array]:

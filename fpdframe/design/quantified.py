@@ -11,11 +11,12 @@ import attrs
 
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.ideal_solver import IdealSolver
+from fpdframe.core.probability import log_normalise
 from fpdframe.design import propositions
-from fpdframe.design.backup import Backup
 from fpdframe.design.completion import Completion
 from fpdframe.design.ideal_rows import log_ideal_rows
 from fpdframe.design.result import Design
+from fpdframe.mdp.solvers.bellman import Bellman
 
 
 @final
@@ -40,20 +41,21 @@ class QuantifiedDesign(Design):
         return propositions.best_ideal_rule(-self._completion.log_desirability, self._cost, self.nu)
 
     @cached_property
-    def _step_back(self) -> Backup:
+    def _step_back(self) -> Bellman:
         """``V = Φ − ln Σ_a rⁱ ρ``, whose second term is the same at every step."""
         logs = self._completion.log_desirability
         constant = propositions.least_divergence(self._ideal_logs, -logs)
-        return Backup(self.environment, logs + constant[:, None])
+        return Bellman(self.environment, logs + constant[:, None], 1.0)
 
     def _log_ideal_rule(self, t: int) -> Array:
         return self._ideal_logs
 
     def _log_rule(self, t: int) -> Array:
-        return propositions.optimal_rule(self._ideal_logs, -self._completion.log_desirability)
+        logs, cost = self._completion.log_desirability, 0.0 if self._cost is None else self._cost
+        return log_normalise(propositions.rule_exponent(logs, cost, self.nu))
 
     def _backup(self, t: int, next_value: Array) -> Array:
-        return self._step_back(next_value)
+        return self._step_back.backup(next_value)
 
     def _divergence(self, t: int, next_value: Array) -> Array:
         expected = self.environment.expect(next_value)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Mask, Positions, check_count
 from fpdframe.core.attributes import Label
-from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.space import Space
 from fpdframe.core.wishes import WishSet
@@ -81,7 +81,7 @@ class Design(ABC):
     @property
     def counts(self) -> Array | None:
         """The ``(S, A)`` observations behind a learnt model; ``None`` for a given one."""
-        return self.model.counts if isinstance(self.model, Estimate) else None
+        return self.model.observation_counts()
 
     @property
     def completed_states(self) -> list[Any]:

@@ -15,12 +15,12 @@ from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.mdp import MDP, Chain, Discounted, best_reach, can_stay
+from fpdframe.mdp.solvers.policy_iteration import policy_iteration
 
 #: Risks that differ by less than this share count as equal.
 _TIE = 1e-9
 #: Where entering is certain in the end, time in forbidden states is counted at this discount.
 _DISCOUNT = 0.999
-_MOST_ROUNDS = 50
 
 
 def least_risky(model: Environment, forbidden: Mask) -> tuple[Mask, Array]:
@@ -81,14 +81,16 @@ def _improve(
 ) -> tuple[Positions, Mask, Array]:
     """Policy iteration from a near-optimal guess: a policy, the actions that tie, and the risk."""
     states = np.arange(len(allowed))
-    policy = np.where(allowed, risks, np.inf).argmin(axis=1)
-    for _ in range(_MOST_ROUNDS):
-        risks = np.where(allowed, evaluate(policy), np.inf)
-        ties = risks <= risks.min(axis=1, keepdims=True) * (1 + _TIE)
-        if (settled := ties[states, policy]).all():
-            break
-        policy = np.where(settled, policy, risks.argmin(axis=1))
-    return policy, ties, risks[states, policy]
+
+    def ties(risks: Array) -> Mask:
+        return np.asarray(risks <= risks.min(axis=1, keepdims=True) * (1 + _TIE))
+
+    policy, risks = policy_iteration(
+        np.where(allowed, risks, np.inf).argmin(axis=1),
+        lambda policy: np.where(allowed, evaluate(policy), np.inf),
+        lambda policy, risks: [np.where(ties(risks)[states, policy], policy, risks.argmin(axis=1))],
+    )
+    return policy, ties(risks), risks[states, policy]
 
 
 def _stopped_at(model: Environment, forbidden: Mask) -> Environment:
@@ -98,5 +100,5 @@ def _stopped_at(model: Environment, forbidden: Mask) -> Environment:
     staying = sparse.csr_array(
         (stops, (np.arange(len(stops)), np.repeat(np.arange(states), actions)))
     )
-    moving = sparse.diags_array(1 - stops) @ sparse.csr_array(model.matrix)
+    moving = sparse.diags_array(1 - stops) @ sparse.csr_array(model.checked_matrix)
     return TabularEnvironment(moving + staying, allowed=model.allowed)

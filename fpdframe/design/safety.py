@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fpdframe.core.arrays import Array, Mask, read_only
-from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, PluginError
 from fpdframe.core.wishes import WishSet
 
@@ -17,15 +17,15 @@ def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Envir
         The narrowed model, and each state's least chance of ever entering a forbidden state.
     """
     allowed = permitted_actions(model, wishes)
-    if tried_only and isinstance(model, Estimate):
-        tried = allowed & (model.strength > 0)
+    if tried_only and (evidence := model.evidence_counts()) is not None:
+        tried = allowed & (evidence > 0)
         allowed = np.where(tried.any(axis=1, keepdims=True), tried, allowed)
     risk = np.zeros(model.shape[0])
     forbidden = _mask(wishes, "forbidden_states", wishes.forbidden_states(model), model.shape[:1])
     if forbidden is not None and forbidden.any():
         from fpdframe.design.risk import least_risky
 
-        allowed, risk = least_risky(evidence(model).restricted(allowed), forbidden)
+        allowed, risk = least_risky(model.observed_model().restricted(allowed), forbidden)
     return model if allowed is model.allowed else model.restricted(allowed), read_only(risk)
 
 
@@ -39,11 +39,6 @@ def permitted_actions(model: Environment, wishes: WishSet) -> Mask:
         state = model.states[int(np.argmin(can_act))]
         raise InputError(f"Every allowed action of state {state!r} is forbidden. Forbid fewer.")
     return allowed
-
-
-def evidence(model: Environment) -> Environment:
-    """The model that safety is judged on: a prior's thin spread would make everything unsafe."""
-    return model.observed if isinstance(model, Estimate) else model
 
 
 def _mask(wishes: WishSet, method: str, result: Any, shape: tuple[int, ...]) -> Mask | None:

@@ -65,7 +65,7 @@ class StatedDesign(Design):
 
     def _terms(self, t: int, next_value: Array) -> tuple[Array, Array]:
         """``ln rⁱ`` and ``d°`` at step ``t``."""
-        one_step, ideal_rule = self._first_ideal if self._ideal.steps is None else self._ask(t)
+        one_step, ideal_rule = self._first_ideal if self._ideal.time_invariant else self._ask(t)
         divergence = propositions.divergence_to_go(self.environment, one_step, next_value)
         if ideal_rule is None:
             ideal_rule = propositions.best_ideal_rule(self._escape(divergence), self._cost, self.nu)

@@ -16,7 +16,7 @@ from fpdframe.mdp.linalg.power_iteration import PowerIteration, mix
 from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
 from fpdframe.mdp.linalg.storage import thinned
 from fpdframe.mdp.linalg.systems import SMALL, Absorption, Discounting, absorption_at
-from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, is_implicit, mixed_rows
+from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, mixed_rows, working_matrix
 
 
 class Reach(NamedTuple):
@@ -56,7 +56,7 @@ class Chain:
     def matrix(self) -> Matrix:
         """The ``(S, S)`` transitions: an array, or CSR if the model is sparse."""
         square = self._square
-        if sparse.issparse(self.environment.matrix):
+        if sparse.issparse(self.environment.checked_matrix):
             return sparse.csr_array(square, copy=True)
         return read_only(square.toarray() if sparse.issparse(square) else square)
 
@@ -67,7 +67,7 @@ class Chain:
 
     def expect(self, values: ArrayLike) -> Array:
         """``P f``: the expected value of the next state, from each state."""
-        if is_implicit(self.environment):
+        if working_matrix(self.environment) is None:
             return self._mean(self.environment.expect(values))
         return np.asarray(self._square @ self.environment.per_state(values))
 
@@ -82,7 +82,7 @@ class Chain:
         """``Σ γᵗ Pᵗ r``: the expected discounted sum of rewards, from each state."""
         check_number("discount", discount, at_least=0, below=1)
         paid = self.step_rewards(rewards)
-        if is_implicit(self.environment):
+        if working_matrix(self.environment) is None:
             return ImplicitDiscounting(self.expect, discount).solve(paid)
         return self._discounting(discount).solve(paid)
 
@@ -157,8 +157,10 @@ class Chain:
         return mixed.steps if mixed else None
 
     def _mix(self, values: Array) -> PowerIteration | None:
-        """The quick way to gain and bias, unless the exact one is cheap or ready."""
-        if len(values) <= SMALL or "_long_run" in vars(self):
+        """The quick way to gain and bias, unless the exact one is cheap."""
+        if len(values) <= SMALL:
+            return None
+        if None in self._mixed.values():  # it failed once, and the exact way is now ready
             return None
         if (key := values.tobytes()) not in self._mixed:
             self._mixed.clear()

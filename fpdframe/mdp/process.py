@@ -122,7 +122,7 @@ def _by_action(environment: Environment, rewards: Any) -> Array:
             f"rewards must have shape (S,) = ({count},), (S, A) = {(count, actions)} or that of "
             f"the transitions, but have shape {table.shape}."
         )
-    table, matrix = table.reshape(count * actions, count), environment.matrix
+    table, matrix = table.reshape(count * actions, count), environment.checked_matrix
     with np.errstate(invalid="ignore", over="ignore"):
         if sparse.issparse(table):
             expected = sparse.csr_array(table).multiply(matrix).sum(axis=1)

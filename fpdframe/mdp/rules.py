@@ -16,9 +16,10 @@ from fpdframe.mdp.linalg.systems import SMALL
 _MOST_TABULATED = 200
 
 
-def is_implicit(environment: Environment) -> bool:
-    """Whether to work through ``expect`` alone."""
-    return environment.implicit and environment.shape[0] > _MOST_TABULATED
+def working_matrix(environment: Environment) -> Any:
+    """The table that solvers work with; ``None`` if they must go through ``expect`` alone."""
+    is_small = environment.shape[0] <= _MOST_TABULATED
+    return environment.checked_matrix if is_small else environment.explicit_matrix()
 
 
 def as_rule(environment: Environment, policy: ArrayLike) -> Array:
@@ -73,7 +74,7 @@ def as_state_mask(environment: Environment, mask: ArrayLike, name: str) -> Mask:
 def mixed_rows(environment: Environment, rule: Array) -> Any:
     """The ``(S, S)`` chain under a rule: CSR if the model is sparse and not small."""
     count, actions = environment.shape
-    matrix: Any = environment.matrix
+    matrix: Any = environment.checked_matrix
     if isinstance(matrix, np.ndarray):
         return (rule[:, None, :] @ matrix.reshape(count, actions, count))[:, 0]
     if count <= SMALL:
@@ -91,7 +92,7 @@ def mixed_rows(environment: Environment, rule: Array) -> Any:
 def chosen_rows(environment: Environment, policy: Positions) -> Any:
     """As :func:`mixed_rows`, for one action in each state."""
     count, actions = environment.shape
-    matrix: Any = environment.matrix
+    matrix: Any = environment.checked_matrix
     if count <= SMALL and sparse.issparse(matrix):
         return mixed_rows(environment, policy[:, None] == np.arange(actions))
     return matrix[np.arange(0, count * actions, actions) + policy]

@@ -13,7 +13,6 @@ from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.log import Log
 from fpdframe.core.space import Space
 from fpdframe.design.result import Design
-from fpdframe.design.safety import evidence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +50,7 @@ def notes(design: Design) -> list[str]:
     if counts is not None:
         first_choices = counts[np.arange(len(states)), design.rule().argmax(axis=1)]
         add(~empty & (first_choices < FEW), "little data")
-        unproven = _stranded(design, evidence(design.model)) & ~hopeless
+        unproven = _stranded(design, design.model.observed_model()) & ~hopeless
         add(unproven & ~empty, "no way to the wish was seen")
     add(design.risk > 0, "risk of a forbidden state: {risk:.3g}")
     return ["; ".join(found.get(state, ())) for state in range(len(states))]
@@ -60,7 +59,7 @@ def notes(design: Design) -> list[str]:
 def _stranded(design: Design, model: Environment) -> Mask:
     """The states from which the design's actions lead to no wished state in a model."""
     wished = wished_states(design)
-    if not wished.any() or model.implicit:
+    if not wished.any() or model.explicit_matrix() is None:
         return np.zeros(model.shape[0], dtype=bool)
     graph = successor_graph(model.restricted(design.environment.allowed))
     return fewest_steps(graph, wished) < 0

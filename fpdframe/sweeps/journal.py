@@ -6,37 +6,40 @@ appended, so a kill can spoil the last one at most, and that run is then made ag
 """
 
 import json
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from fpdframe.core.errors import InputError
+from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike, check_output, write_text
+from fpdframe.core.formats import Format
 
-FORMAT, VERSION = "fpdframe sweep", 1
+FORMAT = Format("fpdframe sweep", 2)
 
 
 class Journal:
     """The journal of a sweep's output, open for adding. Without the output it starts afresh."""
 
-    def __init__(self, output: PathLike, identity: str, parameters: Sequence[str]) -> None:
+    def __init__(self, output: PathLike, identity: Callable[[int], str], names: list[str]) -> None:
         self._output = check_output(output)
         self._path = check_output(f"{self._output}.journal")
-        self._header = {
-            "format": FORMAT,
-            "version": VERSION,
-            "identity": identity,
-            "parameters": sorted(parameters),
-        }
+        self._afresh = f"Write to another file, or delete {self._output} to start afresh."
         #: The result of each finished run, by the JSON text of its parameters.
         self.finished: dict[str, dict[str, Any]] = {}
+        #: A journal goes on in the version that it began in, whose digests it holds.
+        self.version = FORMAT.version
+        stored, self._text = (
+            self._read() if self._output.exists() and self._path.exists() else ({}, "")
+        )
+        job = {"identity": identity(self.version), "parameters": sorted(names)}
+        if stored and any(stored.get(key) != value for key, value in job.items()):
+            raise InputError(
+                f"{self._output} holds a sweep of another job, or of other inputs or parameters "
+                f"(identity {stored.get('identity')!r}). {self._afresh}"
+            )
+        self._text = self._text or json.dumps(FORMAT.header() | job) + "\n"
 
     def __enter__(self) -> Self:
-        if self._output.exists() and self._path.exists():
-            whole = self._read(self._path)
-        else:
-            whole = json.dumps(self._header) + "\n"
-        write_text(self._path, whole)
+        write_text(self._path, self._text)
         self._stream = self._path.open("a", encoding="utf-8", newline="\n")
         return self
 
@@ -51,23 +54,18 @@ class Journal:
         )
         self._stream.flush()
 
-    def _read(self, path: Path) -> str:
-        """Take up the finished runs, and give the text without an unfinished last line."""
-        afresh = f"Write to another file, or delete {self._output} to start afresh."
+    def _read(self) -> tuple[dict[str, Any], str]:
+        """Take up the finished runs; give the header, and the text without an unfinished line."""
         try:
-            text = path.read_text(encoding="utf-8")
+            text = self._path.read_text(encoding="utf-8")
             text = text[: text.rfind("\n") + 1]
             header, *runs = map(json.loads, text.splitlines())
-            version = int(header["version"])
-            for run in runs if header == self._header else ():
+            with located(self._path):
+                self.version = FORMAT.version_of(header)
+            for run in runs:
                 self.finished[json.dumps(run["parameters"], sort_keys=True)] = dict(run["result"])
+        except InputError:
+            raise
         except (ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{path} is damaged ({error}). {afresh}") from error
-        if version > VERSION:
-            raise InputError(f"{path} has version {version}. Upgrade fpdframe to resume it.")
-        if header != self._header:
-            raise InputError(
-                f"{self._output} holds a sweep of another job, or of other inputs or parameters "
-                f"(identity {header.get('identity')!r}). {afresh}"
-            )
-        return text
+            raise InputError(f"{self._path} is damaged ({error}). {self._afresh}") from error
+        return header, text

@@ -70,9 +70,13 @@ def sweep(
     check_size("The number of runs", total, MAX_RUNS, "Sweep fewer values or seeds at a time.")
     combinations = list(itertools.product(*axes.values()))
     shown = [dict(zip(axes, (each.shown for each in row), strict=True)) for row in combinations]
+    journal = None
+    if output is not None:
+        journal = Journal(output, lambda version: identity or fingerprint(job, version), list(axes))
+    version = journal.version if journal else None
     keys = [
-        json.dumps(dict(zip(axes, (each.key for each in row), strict=True)), sort_keys=True)
-        for row in combinations
+        json.dumps(dict(zip(axes, row, strict=True)), sort_keys=True)
+        for row in itertools.product(*([each.key(version) for each in axes[name]] for name in axes))
     ]
     results: dict[str, dict[str, Any]] = {}
 
@@ -84,10 +88,8 @@ def sweep(
         return frame[sorted(frame, key=lambda column: column == "error")]
 
     with ExitStack() as stack:
-        journal = None
-        if output is not None:
-            journal = stack.enter_context(Journal(output, identity or fingerprint(job), list(axes)))
-            results |= journal.finished
+        if journal is not None and output is not None:
+            results |= stack.enter_context(journal).finished
             if not journal.finished:
                 write_csv(output, table())
             stack.callback(lambda: write_csv(output, table()))
@@ -116,9 +118,15 @@ def sweep(
 
 class _Value(NamedTuple):
     value: Any
-    #: What the table shows, and what the journal knows it by.
+    #: What the table shows.
     shown: Any
-    key: Any
+    is_plain: bool
+
+    def key(self, version: int | None) -> Any:
+        """What a journal of this version knows it by."""
+        if self.is_plain or version is None:
+            return self.shown
+        return [self.shown, fingerprint(self.value, version)]
 
 
 def _axis(name: str, values: Iterable[Any]) -> list[_Value]:
@@ -130,7 +138,7 @@ def _axis(name: str, values: Iterable[Any]) -> list[_Value]:
         if isinstance(value, np.random.Generator):
             raise InputError(f"{name!r} holds a Generator, which runs would share. Use integers.")
         is_plain = value is each and isinstance(value, (*_PLAIN, np.generic))
-        axis.append(_Value(value, shown, shown if is_plain else [shown, fingerprint(value)]))
+        axis.append(_Value(value, shown, is_plain))
     if not axis or len({json.dumps(each.shown) for each in axis}) < len(axis):
         raise InputError(
             f"The parameter {name!r} needs one or more values, none repeated. If they only look "

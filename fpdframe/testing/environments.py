@@ -16,7 +16,7 @@ def check_environment(environment: Environment) -> None:
         states, random = some_states(environment), np.random.default_rng(0)
         rows, allowed = environment.rows(states), environment.allowed[states]
         same(rows.sum(axis=2)[allowed], 1, "rows must return distributions.")
-        if not environment.implicit or environment.shape[0] <= 1_000:
+        if environment.shape[0] <= 1_000 or environment.explicit_matrix() is not None:
             tabled = Environment.rows(environment, states)
             same(rows[allowed], tabled[allowed], "rows and tabulate disagree. Make them one model.")
             fresh = TabularEnvironment(environment.tabulate(), allowed=environment.allowed)

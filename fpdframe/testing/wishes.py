@@ -1,5 +1,7 @@
 """The checker of wishes."""
 
+from operator import methodcaller
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -8,11 +10,10 @@ from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.core.wishes import (
     ScoredWish,
-    StatedIdeal,
     WishSet,
     cost_of,
+    ideal_in,
     log_desirability_of,
-    terms,
 )
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
@@ -32,8 +33,8 @@ def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
     with checking(wish, WishSet, hint if environment is None else ""):
         states = some_states(given)
         before = given.rows(states).copy()
-        steps = [each.steps for each in terms(wish) if isinstance(each, StatedIdeal)]
-        designer = Designer(given, wish, horizon=max(filter(None, steps), default=3))
+        ideal = ideal_in(wish)
+        designer = Designer(given, wish, horizon=(ideal and ideal.steps) or 3)
         design, again = designer.design(), designer.design()
         same(given.rows(states), before, "it changed the model. Work on a copy.")
         unsteady = "two designs differ. Keep no state between calls, and seed any randomness."
@@ -54,6 +55,13 @@ def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
             target is None or is_mask(target, given.shape[0]),
             "target must return one boolean per state, or None. Use environment.states.mask.",
         )
+        if ideal is not None and ideal.time_invariant:
+            for ask in (ideal.divergence, ideal.ideal_rule):
+                timeless = "it sets time_invariant, but its ideal changes with t."
+                require(np.array_equal(ask(given, 0), ask(given, 2)), timeless)  # type: ignore[arg-type]
+        for limit in (methodcaller(f"forbidden_{kind}", given) for kind in ("states", "actions")):
+            dropped = limit(wish) is None and any(limit(each) is not None for each in wish.stated())
+            require(not dropped, "it drops what a wish inside it forbids. Subclass Wrapper.")
         _check_proposition_1(design, states)
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linprog
 
 import reference
-from fpdframe import Designer, InputError, TabularEnvironment, TargetError, WishSet
+from fpdframe import Designer, InputError, TabularEnvironment, TargetError, Weighted
 from fpdframe.analysis import assess, conflicts, find_weight, pareto_front, trade_off, tune
 from fpdframe_plugins import (
     ActionCost,
@@ -94,7 +94,7 @@ def test_a_target_on_a_cost_is_a_ceiling():
 
 
 def test_a_users_weight_does_not_scale_what_is_measured():
-    class Warmth(WishSet):
+    class Warmth(Weighted):
         def __init__(self, weight):
             self.weight = weight
 

@@ -22,8 +22,9 @@ from fpdframe.analysis.weights.trade_offs import Candidate, TradeOff
 from fpdframe.core.arrays import Array, check_count
 from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike, check_output, write_text
+from fpdframe.core.formats import Format
 
-FORMAT, VERSION = "fpdframe marks", 1
+FORMAT = Format("fpdframe marks", 1)
 
 _GRADES = np.arange(1, 6)
 _PLACES = np.linspace(0, 1, 51)
@@ -119,7 +120,7 @@ def _write(file: PathLike, curve: TradeOff, given: Sequence[tuple[int, int]]) ->
         {"value": each.value, "outcomes": dict(each.outcomes), "mark": mark}
         for each, mark in ((curve.candidates[shown], mark) for shown, mark in given)
     ]
-    write_text(file, json.dumps({"format": FORMAT, "version": VERSION, "marks": marks}, indent=1))
+    write_text(file, json.dumps({**FORMAT.header(), "marks": marks}, indent=1))
 
 
 def _read(file: PathLike, curve: TradeOff) -> list[tuple[int, int]]:
@@ -127,12 +128,7 @@ def _read(file: PathLike, curve: TradeOff) -> list[tuple[int, int]]:
     with located(file):
         try:
             stored = json.loads(Path(file).read_text(encoding="utf-8-sig"))
-            if stored["format"] != FORMAT:
-                raise ValueError("it has another format")
-            if stored["version"] > VERSION:
-                raise InputError(
-                    f"It has version {stored['version']}. Upgrade fpdframe to read it."
-                )
+            FORMAT.version_of(stored)
             return [
                 (_alike(curve, each["outcomes"]), range(1, 6).index(each["mark"]) + 1)
                 for each in stored["marks"]

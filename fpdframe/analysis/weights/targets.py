@@ -87,7 +87,7 @@ def find_weight(
         return enough
 
     weights: dict[int | None, float] = {
-        position: getattr(each, "weight", 1.0)
+        position: each.split_weight()[0]
         for position, each in enumerate(scale.design.wishes.stated())
     }
     best = measure.best(scale.design.environment, scale.start)

@@ -16,7 +16,7 @@ from fpdframe.core.files import PathLike
 from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import Group, load_plugin
-from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, desirability_of
+from fpdframe.core.wishes import WishSet, cost_of, desirability_of, ideal_in
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
 from fpdframe.io.problem.document import SOURCE_SECTIONS, Document, read_document, with_changes
@@ -81,6 +81,11 @@ class Problem:
         section = self._document.get("log") or self._document["environment"]
         named = "file" in section and "type" not in section
         return [self.path, _beside(self.path, section["file"])] if named else [self.path]
+
+    @property
+    def log(self) -> Log | None:
+        """The log, if the problem has one."""
+        return self.source if isinstance(self.source, Log) else None
 
     @cached_property
     def model(self) -> Environment:
@@ -167,15 +172,15 @@ class Problem:
         states, actions = self.source.states, self.source.actions
         with located("[learner]"):
             learner: Learner = _plugin("learners", table, states=states, actions=actions)
-        if isinstance(self.source, Log):
-            learner.observe_log(self.source)
+        if self.log is not None:
+            learner.observe_log(self.log)
         return learner
 
     def _designer(self, tables: list[dict[str, Any]]) -> Designer:
         settings = self._settings
         wishes = reduce(operator.add, (_wish(*each) for each in enumerate(tables, 1)))
         with located("[design]"):
-            source = self._learner if isinstance(self.source, Log) else self.source
+            source = self.model if self.log is None else self._learner
             return Designer(source, _planned(wishes, settings), settings.horizon, settings.nu)
 
 
@@ -207,7 +212,7 @@ def _without_target(table: dict[str, Any]) -> dict[str, Any]:
 
 def _planned(wishes: WishSet, settings: _Settings) -> WishSet:
     """The wishes, looking ahead unless the file says otherwise or they state their own ideal."""
-    states_ideal = any(isinstance(wish, StatedIdeal) for wish in wishes.stated())
+    states_ideal = ideal_in(wishes) is not None
     options: dict[str, Any] = {} if settings.attain is None else {"attain": settings.attain}
     if settings.discount is not None:
         from fpdframe.mdp import Discounted

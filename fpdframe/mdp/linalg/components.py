@@ -41,7 +41,7 @@ class TransitionGraph:
 
     def may_enter(self, states: Mask) -> Mask:
         """The ``(S, A)`` actions that can lead into a set of states."""
-        return np.asarray(self.environment.matrix @ states.astype(float) > 0).reshape(
+        return np.asarray(self.environment.checked_matrix @ states.astype(float) > 0).reshape(
             self._count, -1
         )
 
@@ -92,7 +92,7 @@ class TransitionGraph:
 
     @cached_property
     def _matrix(self) -> Any:
-        return sparse.csr_array(self.environment.matrix)
+        return sparse.csr_array(self.environment.checked_matrix)
 
     @cached_property
     def _entering(self) -> Any:

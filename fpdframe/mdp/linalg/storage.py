@@ -29,6 +29,7 @@ def thinned(matrix: Any) -> Any:
 
 def quickest_form(environment: Environment) -> Environment:
     """The same model, held sparse if its table is an array that is nearly all 0."""
-    if environment.implicit or (matrix := thinned(environment.matrix)) is environment.matrix:
+    given = environment.explicit_matrix()
+    if given is None or (matrix := thinned(given)) is given:
         return environment
     return TabularEnvironment(matrix, environment.states, environment.actions, environment.allowed)

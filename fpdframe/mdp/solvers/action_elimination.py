@@ -23,8 +23,8 @@ class ActionElimination:
     def __init__(self, bellman: Bellman) -> None:
         self.bellman = bellman
         self.product = PolicyProduct(bellman.environment)
-        environment = bellman.environment
-        self._pays = not environment.implicit and environment.matrix.size >= _FEWEST_ENTRIES
+        matrix = bellman.environment.explicit_matrix()
+        self._pays = matrix is not None and matrix.size >= _FEWEST_ENTRIES
         self._values: Array | None = None
         # Each action's value less the best one's is at most ``_leads + _drift``. Until a backup
         # eliminates any, ``_leads`` holds the values themselves, and ``_best`` the best of them.
@@ -64,7 +64,7 @@ class ActionElimination:
         self.product.follow(holders)
         best = self.product(scaled) + bellman.chosen(bellman.rewards, holders)
         held = best[states]
-        offered = bellman.environment.matrix[rivals] @ scaled + bellman.rewards.take(rivals)
+        offered = bellman.environment.checked_matrix[rivals] @ scaled + bellman.rewards.take(rivals)
         np.maximum.at(best, states, offered)
 
         leads[states, actions] = offered - best[states] - self._drift

@@ -143,7 +143,7 @@ def _within(environment: Environment, rewards: Array, members: Positions) -> Bel
     """The process among some states, whose actions with a finite reward stay among them."""
     inner = rewards > -np.inf
     rows = (members[:, None] * inner.shape[1] + np.arange(inner.shape[1])).reshape(-1)
-    matrix = sparse.csr_array(environment.matrix)[rows][:, members]
+    matrix = sparse.csr_array(environment.checked_matrix)[rows][:, members]
     matrix = sparse.diags_array(inner.reshape(-1).astype(float)) @ matrix
     return Bellman(TabularEnvironment(matrix, allowed=inner), rewards, 1)
 

@@ -1,8 +1,12 @@
 """The Bellman backup ``(Tv)(s) = max_a r(s,a) + γ E[v](s,a)``, and how much it rounds."""
 
-from typing import Literal, TypeAlias
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.environment import Environment
@@ -15,6 +19,8 @@ Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Value iteration, when it is asked for by name, gives up after so many backups.
 MOST_BACKUPS = 1_000_000
+#: The table of so many pairs of state and action fits in a processor's cache.
+_BLOCK_ROWS = 2**16
 
 
 class Bellman:
@@ -22,7 +28,6 @@ class Bellman:
 
     def __init__(self, environment: Environment, rewards: Array, discount: float) -> None:
         self.environment, self.rewards, self.discount = environment, rewards, discount
-        self._firsts = np.arange(0, rewards.size, rewards.shape[1])
 
     def q(self, values: Array) -> Array:
         """The ``(S, A)`` value of each action, if these values follow it."""
@@ -32,13 +37,40 @@ class Bellman:
         table += self.rewards
         return table
 
+    def backup(self, values: Array) -> Array:
+        """``Tv``. A large sparse model goes in blocks that stay in the cache, on all cores."""
+        if not self._blocks:
+            return over_actions(np.maximum, self.q(values))
+        scaled = self.discount * values
+
+        def best(rows: Any, rewards: Array) -> Array:
+            return over_actions(np.maximum, (rows @ scaled).reshape(rewards.shape) + rewards)
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return np.concatenate(list(pool.map(best, *zip(*self._blocks, strict=True))))
+
     def greedy(self, values: Array) -> tuple[Array, Positions]:
         """``Tv``, and actions that attain it."""
         return best_of(self.q(values))
 
     def chosen(self, table: Array, policy: Positions) -> Array:
         """Each state's entry of an ``(S, A)`` table under a policy."""
-        return table.take(self._firsts + policy)
+        return table.take(np.arange(0, table.size, table.shape[1]) + policy)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Any, Array]]:
+        """Rows and rewards. The rows share the model's arrays, which slicing would copy."""
+        matrix, (states, actions) = self.environment.explicit_matrix(), self.rewards.shape
+        if self.rewards.size <= 2 * _BLOCK_ROWS or not sparse.issparse(matrix):
+            return []
+        blocks, height = [], max(1, _BLOCK_ROWS // actions)
+        for first in range(0, states, height):
+            starts = matrix.indptr[first * actions : (first + height) * actions + 1]
+            rows, cells = sparse.csr_array((len(starts) - 1, states)), slice(starts[0], starts[-1])
+            rows.data, rows.indices = matrix.data[cells], matrix.indices[cells]
+            rows.indptr = starts - starts[0]
+            blocks.append((rows, self.rewards[first : first + height]))
+        return blocks
 
 
 def best_of(table: Array) -> tuple[Array, Positions]:

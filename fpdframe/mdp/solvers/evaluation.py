@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.core.arrays import Array, Positions
 from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting
 from fpdframe.mdp.linalg.systems import SMALL, Discounting, sparse_cost
-from fpdframe.mdp.rules import chosen_rows, is_implicit
+from fpdframe.mdp.rules import working_matrix
 from fpdframe.mdp.solvers.action_elimination import ActionElimination
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, offset_of, size
 from fpdframe.mdp.solvers.partial_evaluation import PartialEvaluation
@@ -32,15 +32,13 @@ class Evaluator:
     def __init__(self, elimination: ActionElimination, goal: float, *, exact: bool) -> None:
         self._elimination, self._bellman, self._goal = elimination, elimination.bellman, goal
         environment = self._bellman.environment
-        self._implicit = is_implicit(environment)
         self._always_exact = exact or environment.shape[0] <= SMALL
-        is_tiny = not self._implicit and environment.matrix.size < _TINY
+        matrix = working_matrix(environment)
+        is_tiny = matrix is not None and matrix.size < _TINY
         # The first greedy policy is rarely worth gathering, so value iteration comes first.
         self._plain_rounds, self._unchecked = (6, 4) if is_tiny else (1, 0)
-        has_long_ways = not self._implicit and sparse.issparse(environment.matrix)
-        self._direct_route_rounds = (
-            _DIRECT_ROUTE_ROUNDS if has_long_ways and not self._always_exact else ()
-        )
+        has_long_ways = sparse.issparse(matrix) and not self._always_exact
+        self._direct_route_rounds = _DIRECT_ROUTE_ROUNDS if has_long_ways else ()
         self._cost: float | None = None
         self._partial: PartialEvaluation | None = None
         self._rough = True
@@ -57,12 +55,11 @@ class Evaluator:
         if self._plain_rounds:
             self._plain_rounds -= 1
             for _ in range(self._unchecked):
-                backed_up = over_actions(np.maximum, self._bellman.q(backed_up))
+                backed_up = self._bellman.backup(backed_up)
             return backed_up
         # Rough sweeps get a limited try. After it, nothing may undo what an exact step gained.
-        partial = self._partial = self._partial or PartialEvaluation(
-            self._elimination, rough=self._rough
-        )
+        self._partial = self._partial or PartialEvaluation(self._elimination, rough=self._rough)
+        partial = self._partial
         if self._bellman.discount < 1 and self._solving_pays(partial, span):
             policy = self._keeping_incumbent(policy, backed_up, change)
             equations = self._equations(policy)
@@ -95,10 +92,7 @@ class Evaluator:
         )
 
     def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
-        if self._implicit:
-            self._elimination.product.follow(policy)
-            return ImplicitDiscounting(self._elimination.product, self._bellman.discount)
-        return Discounting(chosen_rows(self._bellman.environment, policy), self._bellman.discount)
+        return self._elimination.product.equations(policy, self._bellman.discount)
 
     def _solve(self, policy: Positions, equations: Discounting | ImplicitDiscounting) -> Array:
         fingerprint = hash(policy.tobytes())

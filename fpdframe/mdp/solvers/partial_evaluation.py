@@ -39,10 +39,9 @@ class PartialEvaluation:
         self._product, self._policy = elimination.product, elimination.product.policy
         self._kind: type = np.float64
         self._stencil = None
-        is_large = environment.shape[0] >= _LARGE and not environment.implicit
-        if is_large and sparse.issparse(environment.matrix):
+        if environment.shape[0] >= _LARGE and sparse.issparse(environment.explicit_matrix()):
             self._kind = np.float32 if rough else np.float64
-            self._stencil = Stencil.of(environment.matrix, self._discount, self._kind)
+            self._stencil = Stencil.of(environment.checked_matrix, self._discount, self._kind)
         self.width = self._stencil.width if self._stencil else 0
         self.work, self.rate, self._rounds = 0.0, 0.0, 0
 

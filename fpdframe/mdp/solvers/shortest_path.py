@@ -15,6 +15,7 @@ times the expected steps, or the distance to values that no backup raises.
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,13 +28,10 @@ from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
 from fpdframe.mdp.linalg.groups import first_best, group_peaks
 from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
 from fpdframe.mdp.linalg.systems import MOST_MOVES, SMALL, Absorption
-from fpdframe.mdp.solvers.bellman import (
-    BACKUP_ERROR,
-    Bellman,
-    Method,
-    best_of,
-    size,
-)
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, best_of, size
+from fpdframe.mdp.solvers.policy_iteration import policy_iteration
+
+_Evaluated = tuple[Array, Array, Absorption]
 
 _STOP = -1
 #: Backups between two evaluations. They carry a gain further for much less.
@@ -95,7 +93,7 @@ class ShortestPath:
         )
         delay_is_dear = self._bellman.rewards.max() < -tolerance
         for penalty in (*(() if delay_is_dear else (1e-4 * tolerance, 1e-7 * tolerance)), 0.0):
-            plan, values, steps, equations = self._iterate(plan, penalty, method)
+            plan, (values, steps, equations) = self._iterate(plan, penalty, method)
             _, gap, residual = self._improve(plan, values, 0.0)
             longest = min(float(steps.max()), _NEVER_ENDING)
             error = (residual + BACKUP_ERROR * size(values)) * longest
@@ -113,35 +111,31 @@ class ShortestPath:
 
     def _iterate(
         self, plan: Positions, penalty: float, method: Method | None
-    ) -> tuple[Positions, Array, Array, Absorption]:
+    ) -> tuple[Positions, _Evaluated]:
         """The best plan if each step costs a penalty; its values without that, steps and equations.
 
         A plan holds, for each group, a row ``s·A + a`` or a stop.
         """
-        seen = set()
-        while True:
-            seen.add(hash(plan.tobytes()))
+
+        def evaluate(plan: Positions) -> _Evaluated:
             equations = Absorption(self._chain(plan), plan == _STOP)
             payoffs = np.where(equations.traps, -_NEVER_ENDING, self._payoffs)
             values = equations.outcomes(payoffs) + equations.totals(self._paid(plan))
-            steps = equations.steps()
+            return values, equations.steps(), equations
+
+        def improve(plan: Positions, evaluated: _Evaluated) -> Iterator[Positions]:
+            values, steps, _ = evaluated
             penalised = values - np.minimum(penalty * steps, _NEVER_ENDING) if penalty else values
             better, gap, _ = self._improve(plan, penalised, penalty)
             if gap <= penalty / 8:
-                return plan, values, steps, equations
-            candidates = [better]
+                return
             if (better != plan).any() and method != "policy-iteration":
                 backups = _BY_VALUE_ITERATION if method else min(_BACKUPS_BETWEEN, len(plan) // 8)
-                candidates.insert(
-                    0,
-                    self._improve(better, self._raised(penalised, penalty, backups)[0], penalty)[0],
-                )
-            for candidate in candidates:
-                if hash((following := self._kept_proper(candidate, plan)).tobytes()) not in seen:
-                    plan = following
-                    break
-            else:
-                return plan, values, steps, equations
+                raised = self._raised(penalised, penalty, backups)[0]
+                yield self._kept_proper(self._improve(better, raised, penalty)[0], plan)
+            yield self._kept_proper(better, plan)
+
+        return policy_iteration(plan, evaluate, improve)
 
     def _improve(
         self, plan: Positions, values: Array, penalty: float
@@ -159,7 +153,7 @@ class ShortestPath:
         """Raise values by backups, and say whether they have stopped rising."""
         noise = 4 * BACKUP_ERROR * size(values)
         for _ in range(backups):
-            best = over_actions(np.maximum, self._bellman.q(values[self._groups])) - penalty
+            best = self._bellman.backup(values[self._groups]) - penalty
             raised = np.maximum(group_peaks(self._groups, best), np.maximum(values, self._payoffs))
             change, values = (raised - values).max(), raised
             if change <= noise:
@@ -211,7 +205,7 @@ class ShortestPath:
     def _chain(self, plan: Positions) -> Any:
         """The chain between groups. A group that stops has an empty row."""
         count, going = len(plan), np.flatnonzero(plan != _STOP)
-        rows = sparse.coo_array(self._moves.environment.matrix[plan[going]])
+        rows = sparse.coo_array(self._moves.environment.checked_matrix[plan[going]])
         places = going[rows.row].astype(np.int32), self._groups[rows.col].astype(np.int32)
         chain = sparse.coo_array((rows.data, places), shape=(count, count))
         return chain.toarray() if count <= SMALL or 4 * chain.nnz > count**2 else chain.tocsr()

@@ -16,7 +16,6 @@ from fpdframe import (
     Label,
     Learner,
     Log,
-    Space,
     check_number,
 )
 from fpdframe_plugins.learners.posterior import Posterior
@@ -51,7 +50,7 @@ class Dirichlet(Learner):
         forgetting: float = 1.0,
         allowed: ArrayLike | None = None,
     ) -> None:
-        self.states, self.actions = Space.of(states, "state"), Space.of(actions, "action")
+        self.states, self.actions = states, actions
         check_number("forgetting", forgetting, above=0, at_most=1)
         if weight is not None:
             check_number("weight", weight, above=0)

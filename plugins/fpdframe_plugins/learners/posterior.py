@@ -65,10 +65,10 @@ class Posterior(Estimate):
         return np.asarray(of_seen * seen.toarray().reshape(prior.shape) + of_prior * prior)
 
     def tabulate(self) -> Any:
-        if self.implicit or not sparse.issparse(self._prior.matrix):
+        if not sparse.issparse(self._prior.explicit_matrix()):
             return self.rows(np.arange(self.shape[0]))
         of_seen, of_prior = (sparse.diags_array(factor.reshape(-1)) for factor in self._mix)
-        return of_seen @ self._seen + of_prior @ self._prior.matrix
+        return of_seen @ self._seen + of_prior @ self._prior.checked_matrix
 
     @cached_property
     def observed(self) -> Environment:
@@ -78,7 +78,9 @@ class Posterior(Estimate):
         states, actions = self.shape
         staying = sparse.eye_array(states, format="csr")[np.repeat(np.arange(states), actions)]
         untried = sparse.diags_array((self._seen.sum(axis=1) == 0).astype(float))
-        table = shares(self._seen) + untried @ (staying if self.implicit else self._prior.matrix)
+        table = shares(self._seen) + untried @ (
+            staying if self.implicit else self._prior.checked_matrix
+        )
         return TabularEnvironment(table, self.states, self.actions, self._prior.allowed)
 
     def draw(self, random: np.random.Generator, count: int) -> Any:

@@ -29,6 +29,8 @@ class AtLeast(StatedIdeal):
     )
     where: Where | None = attrs.field(default=None, converter=selection.optional_where)
 
+    time_invariant = True
+
     def __attrs_post_init__(self) -> None:
         check_number("probability", self.probability, above=0, at_most=1)
         selection.check_given(self, "state", self.states, self.where)

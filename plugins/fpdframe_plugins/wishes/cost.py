@@ -6,7 +6,7 @@ from typing import Any, final
 import attrs
 from numpy.typing import ArrayLike
 
-from fpdframe import Array, Environment, ScoredWish, check_number
+from fpdframe import Array, Environment, ScoredWish, Weighted, check_number
 from fpdframe_plugins.wishes.amounts import Amounts, as_amounts, per_pair
 
 
@@ -16,7 +16,7 @@ def _costs(values: ArrayLike | Mapping[Any, float]) -> Amounts:
 
 @final
 @attrs.frozen(eq=False)
-class ActionCost(ScoredWish):
+class ActionCost(Weighted, ScoredWish):
     """Prefer cheap actions.
 
     The cost ``g`` multiplies an action's probability by ``exp(−(ν+1) g)``. Inside

@@ -61,8 +61,12 @@ class FixedIdeal(StatedIdeal):
             )
 
     @property
-    def steps(self) -> int | None:
+    def steps(self) -> int | None:  # type: ignore[override]
         return min(self._lengths(), default=None)
+
+    @property
+    def time_invariant(self) -> bool:  # type: ignore[override]
+        return not self._lengths()
 
     def ideal_transitions(self, environment: Environment, states: Positions, t: int) -> Array:
         ideal = self._at(environment, t)
@@ -78,11 +82,11 @@ class FixedIdeal(StatedIdeal):
         """A sparse model needs the ideal only where it is not zero itself."""
         from scipy.special import rel_entr
 
-        if environment.implicit or not sparse.issparse(environment.matrix):
+        if not sparse.issparse(environment.explicit_matrix()):
             return super().divergence(environment, t)
-        cells, ideal = sparse.coo_array(environment.matrix), self._at(environment, t)
+        cells, ideal = sparse.coo_array(environment.checked_matrix), self._at(environment, t)
         if isinstance(ideal, Environment):
-            wished = ideal.matrix[cells.row, cells.col]
+            wished = ideal.checked_matrix[cells.row, cells.col]
         else:
             wished = ideal[*np.divmod(cells.row, environment.shape[1]), cells.col]
         total = np.bincount(cells.row, rel_entr(cells.data, wished), minlength=cells.shape[0])

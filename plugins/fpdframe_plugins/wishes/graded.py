@@ -6,7 +6,7 @@ from typing import Any, final
 import attrs
 from numpy.typing import ArrayLike
 
-from fpdframe import Environment, ScoredWish, Scores, Space, check_number
+from fpdframe import Environment, ScoredWish, Scores, Space, Weighted, check_number
 from fpdframe_plugins.wishes.amounts import Amounts, as_amounts, per_member, per_pair
 
 
@@ -20,7 +20,7 @@ def _rewards(values: ArrayLike | Mapping[Any, float]) -> Amounts:
 
 @final
 @attrs.frozen(eq=False)
-class GradedStates(ScoredWish):
+class GradedStates(Weighted, ScoredWish):
     """Be in states with a high score.
 
     It adds ``weight`` times the expected grade of the next state to ``ρ``.
@@ -52,7 +52,7 @@ class GradedStates(ScoredWish):
 
 @final
 @attrs.frozen(eq=False)
-class Reward(ScoredWish):
+class Reward(Weighted, ScoredWish):
     """Earn a reward.
 
     It adds ``weight`` times the reward to ``ρ``. Only ratios within a state matter to the

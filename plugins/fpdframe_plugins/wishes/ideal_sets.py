@@ -4,13 +4,13 @@ from typing import final
 
 import attrs
 
-from fpdframe import Environment, Label, Mask, ScoredWish, Scores, Where, check_number
+from fpdframe import Environment, Label, Mask, ScoredWish, Scores, Weighted, Where, check_number
 from fpdframe_plugins.wishes import selection
 
 
 @final
 @attrs.frozen
-class IdealStates(ScoredWish):
+class IdealStates(Weighted, ScoredWish):
     """Be in these states.
 
     It adds ``weight`` times the chance of arriving in one of them to ``ρ``.
@@ -44,7 +44,7 @@ class IdealStates(ScoredWish):
 
 @final
 @attrs.frozen
-class IdealActions(ScoredWish):
+class IdealActions(Weighted, ScoredWish):
     """Take these actions.
 
     It adds ``weight``, the paper's ``w``, to their ``ρ``. No wish on actions is ``weight=0``;

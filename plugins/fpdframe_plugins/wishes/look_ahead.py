@@ -16,12 +16,12 @@ from fpdframe import (
     Array,
     Environment,
     InputError,
-    Mask,
-    StatedIdeal,
     WishSet,
+    Wrapper,
     check_number,
     cost_of,
     desirability_of,
+    ideal_in,
     log_normalise,
 )
 from fpdframe.mdp import MDP, Chain, Criterion, Discounted
@@ -36,7 +36,7 @@ _NOISE = 1e-13
 
 @final
 @attrs.frozen
-class LookAhead(WishSet):
+class LookAhead(Wrapper):
     """Pursue the wishes over the long run, and explore as much as that allows.
 
     Args:
@@ -60,12 +60,11 @@ class LookAhead(WishSet):
             raise InputError(f"LookAhead needs a WishSet, but got {self.wishes!r}.")
         if not isinstance(self.criterion, Criterion | None):
             raise InputError(f"criterion must come from fpdframe.mdp, but is {self.criterion!r}.")
-        for wish in self.wishes.stated():
-            if isinstance(wish, StatedIdeal):
-                raise InputError(
-                    f"{type(wish).__name__} states the ideal transitions, so it has no ρ for "
-                    "LookAhead to plan with. Use it alone: it plans over the horizon itself."
-                )
+        if (ideal := ideal_in(self.wishes)) is not None:
+            raise InputError(
+                f"{type(ideal).__name__} states the ideal transitions, so it has no ρ for "
+                "LookAhead to plan with. Use it alone: it plans over the horizon itself."
+            )
 
     def desirability(self, environment: Environment) -> Array:
         return np.exp(self.log_desirability(environment))
@@ -85,17 +84,11 @@ class LookAhead(WishSet):
         stake = None if desirability is None or cost is None else desirability / scale
         return _log_odds(process, plan, stake, 1 - self.attain) / 2
 
-    def forbidden_states(self, environment: Environment) -> Mask | None:
-        return self.wishes.forbidden_states(environment)
-
-    def forbidden_actions(self, environment: Environment) -> Mask | None:
-        return self.wishes.forbidden_actions(environment)
+    def cost(self, environment: Environment) -> None:
+        return None  # the plan has paid it
 
     def describe(self) -> str:
         return f"{self.wishes.describe()}, looking ahead"
-
-    def stated(self) -> tuple[WishSet, ...]:
-        return self.wishes.stated()
 
 
 def _log_odds(process: MDP, plan: Plan, stake: Array | None, wanted: float) -> Array:

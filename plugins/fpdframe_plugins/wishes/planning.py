@@ -30,7 +30,7 @@ class Plan(NamedTuple):
 def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
     """Solve a process whose rewards are at most 1 in size; by default they are non-negative."""
     model, nothing = process.environment, np.zeros(process.environment.shape, dtype=bool)
-    if criterion is None and model.implicit:
+    if criterion is None and model.explicit_matrix() is None:
         criterion = Discounted(1 - 1 / _SHORTEST_HORIZON)
     if criterion is not None:
         horizon = 1 / (1 - criterion.discount) if isinstance(criterion, Discounted) else 0.0
@@ -60,7 +60,7 @@ def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
 def _first_horizon(model: Environment, rewards: Array) -> float:
     """Twenty times the longest distance to a high reward, with the time spent standing still."""
     distance = fewest_steps(successor_graph(model), rewards.max(axis=1) > 0.5).max()
-    matrix: Any = sparse.csr_array(model.matrix)
+    matrix: Any = sparse.csr_array(model.checked_matrix)
     rows = np.flatnonzero(model.allowed)
     staying = matrix[rows, rows // model.shape[1]]
     waits = 1 / (1 - np.where(staying < 1, staying, 0.0))
