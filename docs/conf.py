@@ -5,6 +5,8 @@ from importlib import metadata
 
 from docutils import nodes
 from latex2mathml.converter import convert
+from numpy.typing import ArrayLike
+from sphinx.util.typing import stringify_annotation
 
 project = "fpdframe"
 release = metadata.version("fpdframe")
@@ -28,9 +30,10 @@ nitpick_ignore_regex = [
     ("py:.*", r"(matplotlib|networkx|np|numpy|nx|pandas|pd|scipy|sparse)\..*"),
     ("py:.*", r"ArrayLike|NDArray|Axes|TypeAliasForwardRef"),
     # Private arguments of results, which users never construct.
-    ("py:class", r".*\.(Factor|Schedule)"),
+    ("py:class", r".*\.(Brief|Converted|Factor|Schedule)"),
 ]
 
+ARRAY_LIKE = stringify_annotation(ArrayLike, "smart")
 ALIASES = {"float64": "Array", "bool": "Mask", "int64": "Positions"}
 
 
@@ -54,9 +57,12 @@ def avoid_colons(app, what, name, member, options, lines):
 def name_arrays(app, what, name, member, options, *texts):
     """Show NumPy's long types under the names that the source gives them."""
     pattern = r"~?numpy\.ndarray\[tuple\[[^]]*\], ~?numpy\.dtype\[~?numpy\.(float64|bool|int64)\]\]"
-    return tuple(
-        text and re.sub(pattern, lambda m: f"~fpdframe.{ALIASES[m[1]]}", text) for text in texts
-    )
+
+    def named(text):
+        text = text.replace(ARRAY_LIKE, "ArrayLike")
+        return re.sub(pattern, lambda match: f"~fpdframe.{ALIASES[match[1]]}", text)
+
+    return tuple(text and named(text) for text in texts)
 
 
 def setup(app):

@@ -36,7 +36,9 @@ class Environment(Labelled, ABC):
     A subclass implements :meth:`spaces` and :meth:`tabulate`. Their results are checked once, on
     first use, and everything else follows from them. A model with more structure than a table
     can also override :meth:`expect`, :meth:`rows` and :meth:`sample`, and set :attr:`implicit`.
-    A subclass may keep its own data as ``states``, ``actions``, ``matrix`` or ``transitions``.
+
+    ``states`` and ``actions`` are Spaces. A subclass may assign labels to them, and may keep its
+    own data as ``matrix`` or ``transitions``.
     """
 
     #: True where the table is far larger than the model, so solvers should use ``expect``.

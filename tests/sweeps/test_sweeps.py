@@ -1,7 +1,9 @@
+import datetime
 import multiprocessing
 import os
 import shutil
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
@@ -9,10 +11,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fpdframe import Designer, InputError, TabularEnvironment
+from fpdframe import Designer, InputError, Log, TabularEnvironment
 from fpdframe.analysis import sweep
 from fpdframe.sweeps import executors
-from fpdframe_plugins import Dirichlet, IdealActions, IdealStates, ToyModel
+from fpdframe.sweeps.digest import fingerprint
+from fpdframe_plugins import (
+    ActionCost,
+    Dirichlet,
+    IdealActions,
+    IdealStates,
+    LookAhead,
+    Reward,
+    ToyModel,
+)
 
 GRID = {
     "wish": {"one": IdealStates([1]), "three": IdealStates([3])},
@@ -129,10 +140,40 @@ def test_an_interrupted_sweep_resumes(tmp_path):
     assert sweep(lambda n: n, {"n": [1]}, output=output).result.tolist() == [1]
 
 
-def test_a_journal_of_version_1_opens(tmp_path):
-    shutil.copy(
-        Path(__file__).parents[1] / "stored" / "sweep-1.journal", tmp_path / "a.csv.journal"
-    )
+def test_digests_of_version_1_stay_as_they_were_released():
+    room = TabularEnvironment(np.full((2, 2, 2), 0.5), ["a", "b"], ["x", "y"])
+    log = Log(2, 2, [0, 1], [0, 1], [1, 0])
+    released = {
+        "7b8c26717fdc9860": np.arange(3.0),
+        "56bd6b9b5ee736ea": {"a": (1, 2.5, None), "b": {1, 2}},
+        "0a9ac0c8480864e9": LookAhead(IdealStates(["a"]) + ActionCost({"x": 1})),
+        "a615eb86728ef348": Reward([1, 2]),
+        "12f04ede831da101": Dirichlet(2, 2),
+        "068491fb9f7e1f06": Designer(room, IdealStates(["a"])),
+        "f311a2693962f735": log,
+        "e8173743034c0dcc": Designer(log, IdealStates([0])),
+    }
+    assert [fingerprint(value, 1) for value in released.values()] == list(released)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: pd.DataFrame({"a": [n]}),
+        lambda n: pd.Series([n]),
+        lambda n: datetime.date(2020, 1, n),
+        lambda n: np.array([str(n)], dtype=object),
+        Decimal,
+    ],
+)
+def test_data_is_digested_by_its_content(make):
+    assert fingerprint(make(1), 2) == fingerprint(make(1), 2) != fingerprint(make(2), 2)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_journal_opens(tmp_path, version):
+    stored = Path(__file__).parents[1] / "stored" / f"sweep-{version}.journal"
+    shutil.copy(stored, tmp_path / "a.csv.journal")
     (tmp_path / "a.csv").touch()
     table = sweep(None, {"n": [2, 3]}, output=tmp_path / "a.csv", identity="square")
     assert table.result.tolist() == [4, 9]
