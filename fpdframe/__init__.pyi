@@ -1,6 +1,7 @@
 from .agent.agent import Agent as Agent
 from .agent.run import Run as Run
 from .analysis.reachability import Reachability as Reachability
+from .core.amounts import Amounts as Amounts
 from .core.arrays import Array as Array
 from .core.arrays import Mask as Mask
 from .core.arrays import Positions as Positions
@@ -13,6 +14,8 @@ from .core.attributes import Label as Label
 from .core.attributes import Where as Where
 from .core.attributes import as_labels as as_labels
 from .core.attributes import label_text as label_text
+from .core.closed_loop import ClosedLoop as ClosedLoop
+from .core.closed_loop import weighted_rows as weighted_rows
 from .core.environment import Environment as Environment
 from .core.environment import Estimate as Estimate
 from .core.errors import ConvergenceError as ConvergenceError
@@ -23,13 +26,18 @@ from .core.errors import MissingExtraError as MissingExtraError
 from .core.errors import PluginError as PluginError
 from .core.errors import TargetError as TargetError
 from .core.errors import import_extra as import_extra
+from .core.frequencies import frequencies as frequencies
+from .core.frequencies import pooled_frequencies as pooled_frequencies
+from .core.frequencies import tabulated as tabulated
 from .core.graph import fewest_steps as fewest_steps
 from .core.graph import successor_graph as successor_graph
 from .core.ideal_solver import IdealSolver as IdealSolver
+from .core.learner import Experience as Experience
 from .core.learner import Learner as Learner
 from .core.log import Log as Log
 from .core.probability import as_distributions as as_distributions
 from .core.probability import log_normalise as log_normalise
+from .core.probability import row_shares as row_shares
 from .core.registry import load_plugin as load_plugin
 from .core.space import Space as Space
 from .core.tabular import TabularEnvironment as TabularEnvironment
@@ -42,5 +50,7 @@ from .core.wishes import Wrapper as Wrapper
 from .core.wishes import cost_of as cost_of
 from .core.wishes import desirability_of as desirability_of
 from .core.wishes import ideal_in as ideal_in
+from .design.caution import CautiousPlan as CautiousPlan
+from .design.caution import cautious_plan as cautious_plan
 from .design.result import Design as Design
 from .designer import Designer as Designer

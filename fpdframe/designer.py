@@ -1,6 +1,7 @@
 """The Designer: from a model and wishes to a strategy."""
 
 from collections.abc import Iterable
+from functools import partial
 from math import inf
 from typing import Any, final
 
@@ -14,28 +15,38 @@ from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.ideal_solver import IdealSolver
-from fpdframe.core.learner import Known, Learner
+from fpdframe.core.learner import Experience, Known, Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import load_plugin
 from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, ideal_in, log_desirability_of
 from fpdframe.design.completion import complete
+from fpdframe.design.logged import LoggedModel
 from fpdframe.design.quantified import QuantifiedDesign
 from fpdframe.design.result import Design
 from fpdframe.design.safety import narrow
 from fpdframe.design.stated import StatedDesign
 
 
+def default_learner(log: Log) -> Learner:
+    """The learner that counts, having seen a log."""
+    learner: Learner = load_plugin("learners", "dirichlet")(log.states, log.actions)
+    learner.observe_log(log)
+    return learner
+
+
 def _source(model: Environment | Learner | Log) -> Environment | Learner:
     if isinstance(model, Log):
-        learner: Learner = load_plugin("learners", "dirichlet")(model.states, model.actions)
-        learner.observe_log(model)
-        return learner
+        return default_learner(model)
     if not isinstance(model, Environment | Learner):
         raise InputError(
             f"model must be an Environment, a Learner or a Log, but is a {type(model).__name__}. "
             "Wrap an array of transitions in TabularEnvironment."
         )
     return model
+
+
+def _design_from(designer: "Designer", experience: Experience, log: Log) -> Design:
+    return attrs.evolve(designer, model=experience.relearn(log)).design()
 
 
 def _solvers(solvers: Iterable[IdealSolver] | None) -> tuple[IdealSolver, ...] | None:
@@ -95,10 +106,15 @@ class Designer:
         """Design a strategy to hand over.
 
         From a learner or a log it never rests on the prior alone: an action that was not tried
-        in a state is left out there, as long as another was.
+        in a state is left out there, as long as another was. The design remembers how it
+        was made, so that :func:`~fpdframe.analysis.assess` can repeat that on parts of the log.
         """
         learner = self.learner
-        return self.design_on(learner.offline_model(), tried_only=learner.learns)
+        model, experience = learner.offline_model(), learner.experience()
+        if experience is None or not len(experience.log):
+            return self.design_on(model, tried_only=learner.learns)
+        design = self.design_on(LoggedModel(model, experience.log), tried_only=True)
+        return design.made_by(partial(_design_from, self, experience))
 
     def design_on(self, model: Environment, *, tried_only: bool = False, start: int = 0) -> Design:
         """Design for these wishes and settings on another model, as an agent does at each step.

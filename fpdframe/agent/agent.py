@@ -30,6 +30,7 @@ class Agent:
     def __init__(self, designer: Brief, seed: Seed = None) -> None:
         self._designer = designer
         self._source = source = copy.deepcopy(designer.learner)
+        source.forget_logs()
         self._random = generator(seed)
         self._allowed: Mask | None = None
         self._planner = planners.choose(designer, self._source, None)

@@ -13,7 +13,14 @@ from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.environment import Environment
 from fpdframe.core.learner import Learner, snapshot_of
 from fpdframe.core.probability import log_normalise
-from fpdframe.core.wishes import WishSet, cost_of, desirability_of, ideal_in, scored_terms
+from fpdframe.core.wishes import (
+    WishSet,
+    cost_of,
+    desirability_of,
+    ideal_in,
+    scored_terms,
+    total_scores,
+)
 from fpdframe.design.propositions import rule_exponent
 from fpdframe.design.result import Design
 from fpdframe.design.safety import permitted_actions
@@ -41,6 +48,9 @@ class Planner(ABC):
 
     def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         self._designer, self._source, self._allowed = designer, source, allowed
+        needs_log = any(wish.logged_column() for wish in designer.wishes.stated())
+        experience = designer.learner.experience() if needs_log else None
+        self._log = None if experience is None else experience.log
 
     @abstractmethod
     def weights(self, state: int, step: int) -> Sequence[float]:
@@ -60,6 +70,7 @@ class Planner(ABC):
 
     def _model(self) -> Environment:
         model = self._source.model()
+        model = model if self._log is None else model.with_amounts_of(self._log)
         return model if self._allowed is None else model.restricted(self._allowed)
 
 
@@ -109,10 +120,7 @@ class OneState(Planner):
     def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         super().__init__(designer, source, allowed)
         model, wishes = self._model(), designer.wishes
-        arrival, self._bonus = np.zeros(model.shape[0]), np.zeros(model.shape)
-        for scores in filter(None, (wish.scores(model) for wish in scored_terms(wishes))):
-            arrival += 0.0 if scores.states is None else scores.weight * scores.states
-            self._bonus += 0.0 if scores.actions is None else scores.weight * scores.actions
+        arrival, self._bonus = total_scores(wishes, model)
         desirability_of(wishes, model)  # refuses bad scores in the same words as a design
         if not (arrival.any() or self._bonus.any()):
             self._bonus += 1.0
@@ -213,7 +221,7 @@ def _exploration_bonus(design: Design) -> Array:
     """The extra weight of an untried action. A known cost and a large ``ν`` both lessen it."""
     model = design.environment
     cost = np.where(model.allowed, 0.0, np.inf)
-    for part in (cost_of(wish, model) for wish in design.wishes.stated()):
+    for part in (cost_of(wish, model, signed=True) for wish in design.wishes.stated()):
         cost += 0.0 if part is None else part
     return np.exp(log_normalise(rule_exponent(np.zeros(model.shape), cost, design.nu))) / max(
         design.nu, 1.0

@@ -1,9 +1,9 @@
 import fpdframe.sweeps.sweep
 
-from .assessment import Assessment as Assessment
-from .assessment import Metric as Metric
 from .assessment import assess as assess
 from .measures import Measure as Measure
+from .metrics import Assessment as Assessment
+from .metrics import Metric as Metric
 from .reachability import Reachability as Reachability
 from .weights.front import Conflict as Conflict
 from .weights.front import conflicts as conflicts

@@ -1,133 +1,13 @@
-"""What a strategy achieves, computed exactly and set beside the alternatives."""
+"""What a strategy achieves, set beside the alternatives."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, TypeAlias, final
-
-import attrs
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from fpdframe.analysis.episodes import from_start, mean_per_step
-from fpdframe.analysis.measures import Measure, ending, entropies, measures, start_distribution
-from fpdframe.core.arrays import Array, Mask, Seed, check_count, check_number, generator
+from fpdframe.analysis.exact import assess_exactly
+from fpdframe.analysis.held_out.assessment import assess_held_out
+from fpdframe.analysis.metrics import Assessment
+from fpdframe.core.arrays import Seed, check_count, check_number, generator
 from fpdframe.core.attributes import Label
-from fpdframe.core.environment import Environment, Estimate
-from fpdframe.core.errors import ConvergenceError, unknown
-from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.design.result import Design
-from fpdframe.mdp import Chain, best_reach
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-Kind: TypeAlias = Literal["time", "score", "cost", "danger", "chance", "steps", "risk", "entropy"]
-Key: TypeAlias = tuple[Kind, str]
-
-_TITLES: dict[Kind, str] = {
-    "time": "Time with {}",
-    "score": "Mean {}",
-    "cost": "Mean {}",
-    "danger": "Time in {}",
-    "chance": "Chance of reaching {}",
-    "steps": "Steps to reach {}",
-    "risk": "Chance of ever entering {}",
-    "entropy": "Entropy of the rule, in bits",
-}
-_MOST_DRAWS, _FEWEST_DRAWS = 400, 40
-#: By default, all draws together have at most so many transitions.
-_DRAWN_CELLS = 2_000_000
-_BATCH_CELLS = 200_000
-
-
-@final
-@attrs.frozen
-class Metric:
-    """One quantity under the strategy, and under the alternatives."""
-
-    #: What is measured, in words.
-    title: str
-    #: "time", "score", "cost", "danger", "chance", "steps", "risk" or "entropy".
-    kind: Kind
-    #: The wish that it belongs to.
-    wish: str
-    #: Under the strategy.
-    strategy: float
-    #: Choosing evenly among the model's actions; from a log, among those that were tried.
-    random: float
-    #: The best that a strategy within the limits can do for this metric alone.
-    best: float | None
-    #: Under the logged behaviour, for a model that was learnt.
-    logged: float | None
-    #: The credible interval of ``strategy``, for a model that was learnt.
-    interval: tuple[float, float] | None
-
-    def format(self, value: float | None) -> str:
-        """A value of this metric as people read it."""
-        if value is None:
-            return ""
-        if math.isinf(value):
-            return "may never"
-        if self.kind not in ("time", "danger", "chance", "risk"):
-            return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
-        if 1e-12 < value < 5e-4:
-            return "<0.1%"
-        return ">99.9%" if 1e-9 < 1 - value < 5e-4 else f"{value:.1%}"
-
-
-@final
-@attrs.frozen(repr=False)
-class Assessment:
-    """The metrics of a strategy. Index it by kind, or by kind and wish: ``assessment["time"]``."""
-
-    #: The metrics, wish by wish.
-    metrics: tuple[Metric, ...]
-    #: The probability that the intervals hold.
-    level: float
-
-    def __getitem__(self, key: str | tuple[str, str]) -> Metric:
-        for metric in self.metrics:
-            if key in (metric.kind, (metric.kind, metric.wish)):
-                return metric
-        raise unknown("metric", key, [(metric.kind, metric.wish) for metric in self.metrics])
-
-    def __iter__(self) -> Iterator[Metric]:
-        return iter(self.metrics)
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each metric; the columns that do not apply are left out."""
-        import pandas as pd
-
-        columns = ["strategy", "low", "high", "logged", "random", "best"]
-        rows = [
-            (each.strategy, *(each.interval or (None, None)), each.logged, each.random, each.best)
-            for each in self.metrics
-        ]
-        frame = pd.DataFrame(rows, [each.title for each in self.metrics], columns, dtype=float)
-        return frame.dropna(axis="columns", how="all")
-
-    def to_text(self) -> tuple[list[str], list[list[str]]]:
-        """The header and rows of a table for people."""
-        columns = {
-            "": [each.title for each in self],
-            "strategy": [each.format(each.strategy) for each in self],
-            f"{self.level:.0%} interval": [
-                " to ".join(map(each.format, each.interval or ())) for each in self
-            ],
-            "as logged": [each.format(each.logged) for each in self],
-            "random": [each.format(each.random) for each in self],
-            "best possible": [each.format(each.best) for each in self],
-        }
-        shown = {name: cells for name, cells in columns.items() if any(cells)}
-        return list(shown), [list(row) for row in zip(*shown.values(), strict=True)]
-
-    def __repr__(self) -> str:
-        return str(self.to_frame().to_string(float_format="{:.3f}".format, na_rep=""))
-
-    def _repr_html_(self) -> str:
-        return str(self.to_frame().to_html(float_format="{:.3f}".format, na_rep=""))
 
 
 def assess(
@@ -139,132 +19,24 @@ def assess(
     draws: int | None = None,
     seed: Seed = 0,
 ) -> Assessment:
-    """Work out what a rule achieves if it is used at every step, without simulating.
+    """Work out what a rule achieves if it is used at every step.
+
+    On a given model that is exact. From a log, the design is repeated on parts of it, and each
+    strategy is judged on the part that did not choose it; the result has intervals and a verdict.
 
     Args:
         design: Gives the model, the wishes and, by default, the rule: its first.
-        rule: Any other ``(S, A)`` rule or ``(S,)`` policy to assess against the same wishes.
-        start: The first state. By default it is drawn from the states of the log, or else evenly.
-        level: The probability of the credible intervals.
-        draws: How many models to draw from a learnt model's posterior; 0 gives no intervals. By
-            default 400, fewer for large models, and none past 50,000 transitions.
-        seed: The seed of those draws.
+        rule: Any other ``(S, A)`` rule or ``(S,)`` policy to assess against the same wishes. It
+            should not have been chosen by the same log.
+        start: The first state. By default the log's own starts, or else any state evenly.
+        level: The probability of the intervals.
+        draws: For an :class:`~fpdframe.Estimate` that was given without its log: how many models
+            to draw from its posterior. By default 400, fewer for large models, and none past
+            50,000 transitions; 0 gives no intervals.
+        seed: The seed of those draws, or of the split of a log's episodes.
     """
     check_number("level", level, above=0, below=1)
-    model, wished = design.model, measures(design)
-    weights, final = start_distribution(model, start), ending(design)
-
-    def under(rule: ArrayLike, world: Environment = model) -> dict[Key, float]:
-        chain = Chain(world, rule)
-        found = {
-            key: float(value[0]) for key, value in _metrics(chain, wished, weights, final).items()
-        }
-        entropy: dict[Key, float] = {("entropy", ""): found.pop(("entropy", ""))}
-        return found | _risks(Chain(model.observed_model(), rule), wished, weights) | entropy
-
-    rule = Chain(model, design.rule() if rule is None else rule).rule
-    choices, logged, intervals = model.allowed.astype(np.float64), {}, {}
-    if isinstance(model, Estimate):
-        counts = model.counts * model.allowed
-        counts = np.where(counts.any(axis=1, keepdims=True), counts, choices)
-        choices *= (counts > 0) | (model.strength > 0)
-        seen = model if model.explicit_matrix() is None else model.observed
-        logged = under(counts / counts.sum(axis=1, keepdims=True), seen)
-        for each in wished:  # a mean over the logged steps needs no model
-            if (final is None or each.final is not None) and model.counts.any():
-                logged[each.kind, each.name] = float(np.average(each.table, weights=model.counts))
-        drawn = _drawn_metrics(
-            model,
-            rule,
-            lambda chain: _metrics(chain, wished, weights, final),
-            draws,
-            generator(seed),
-        )
-        tails = (1 - level) / 2, (1 + level) / 2
-        for key, values in drawn.items():
-            low, high = np.quantile(values, tails, method="closest_observation").tolist()
-            intervals[key] = low, high
-    random = under(choices / choices.sum(axis=1, keepdims=True))
-    best = _best(design, wished, weights)
-    metrics = (
-        Metric(
-            _TITLES[key[0]].format(key[1]),
-            *key,
-            strategy=value,
-            random=random[key],
-            best=best.get(key),
-            logged=logged.get(key),
-            interval=intervals.get(key),
-        )
-        for key, value in under(rule).items()
-    )
-    return Assessment(tuple(metrics), level)
-
-
-def _metrics(
-    chain: Chain, wished: Sequence[Measure], start: Array, final: Mask | None
-) -> dict[Key, Array]:
-    """The metrics of a chain that is made of one or more unconnected copies of the model."""
-    copies = len(chain.rule) // len(start)
-    found: dict[Key, Array] = {}
-    for each in wished:
-        table = np.tile(each.table, (copies, 1))
-        found[each.kind, each.name] = mean_per_step(chain, table, start, each.final)
-        if each.states is not None and each.kind != "danger":
-            chance, steps = chain.reach(np.tile(each.states, copies))
-            found["chance", each.name] = from_start(chance, start)
-            found["steps", each.name] = from_start(steps, start)
-    found["entropy", ""] = mean_per_step(chain, entropies(chain.rule), start, final)
-    return found
-
-
-def _risks(chain: Chain, wished: Sequence[Measure], start: Array) -> dict[Key, float]:
-    """The chance of entering a forbidden state after the start, as ``Design.risk`` has it."""
-    return {
-        ("risk", each.name): float(start @ chain.expect(chain.reach(each.states).probability))
-        for each in wished
-        if each.kind == "danger" and each.states is not None
-    }
-
-
-def _best(design: Design, wished: Sequence[Measure], start: Array) -> dict[Key, float | None]:
-    best: dict[Key, float | None] = {}
-    for each in wished:
-        best[each.kind, each.name] = each.best(design.environment, start)
-        if each.kind == "danger":
-            best["risk", each.name] = float(start @ design.risk)
-        elif each.states is not None:
-            with suppress(ConvergenceError):  # what cannot be certified is left blank
-                chance, steps = best_reach(design.environment, each.states)
-                best["chance", each.name] = float(start @ chance)
-                best["steps", each.name] = float(from_start(steps, start)[0])
-    return best
-
-
-def _drawn_metrics(
-    model: Estimate,
-    rule: Array,
-    metrics_of: Callable[[Chain], dict[Key, Array]],
-    draws: int | None,
-    random: np.random.Generator,
-) -> dict[Key, Array]:
-    """The metrics on models from the posterior, many of which are solved as one chain."""
-    cells = model.checked_matrix.size
-    if draws is None:
-        draws = min(_MOST_DRAWS, _DRAWN_CELLS // cells)
-        draws = draws if draws >= _FEWEST_DRAWS else 0
-    check_count("draws", draws, at_least=0)
-    batches, size = [], max(1, _BATCH_CELLS // cells)
-    for first in range(0, draws, size):
-        copies = min(size, draws - first)
-        joined = _side_by_side(model.draw(random, copies), model.allowed, copies)
-        batches.append(metrics_of(Chain(joined, np.tile(rule, (copies, 1)))))
-    keys = batches[0] if batches else ()
-    return {key: np.concatenate([batch[key] for batch in batches]) for key in keys}
-
-
-def _side_by_side(stacked: Array, allowed: Mask, copies: int) -> Environment:
-    cells, states = sparse.coo_array(stacked), len(allowed)
-    places = cells.row, cells.col + cells.row // allowed.size * states
-    table = sparse.csr_array((cells.data, places), shape=(copies * allowed.size, copies * states))
-    return TabularEnvironment(table, allowed=np.tile(allowed, (copies, 1)))
+    check_count("draws", draws or 0, at_least=0)
+    if (log := design.model.source_log()) is None:
+        return assess_exactly(design, rule, start, level, draws, seed)
+    return assess_held_out(design, log, rule, start, level, generator(seed))

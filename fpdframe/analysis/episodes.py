@@ -13,7 +13,9 @@ from fpdframe.mdp import Chain
 
 
 def final_states(model: Environment) -> Mask:
-    """The states that others lead to, and that no action leaves."""
+    """The states that others lead to, and that no action leaves; of a log, those that end it."""
+    if (log := model.source_log()) is not None:
+        return log.is_final
     left, entered = np.zeros((2, model.shape[0]), dtype=bool)
     if model.explicit_matrix() is not None:
         edges = successor_graph(model).tocoo()

@@ -1,19 +1,21 @@
 """What each wish asks for, as a quantity whose long-run mean can be computed."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Literal, final
 
 import attrs
 import numpy as np
 
 from fpdframe.analysis.episodes import final_states, mean_per_step
+from fpdframe.analysis.footing import Footing
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.core.wishes import ScoredWish, WishSet, cost_of, desirability_of
+from fpdframe.core.wishes import WishSet, cost_of, desirability_of, scored_terms
 from fpdframe.design.result import Design
 from fpdframe.mdp import MDP, Average, Chain
 
@@ -36,6 +38,14 @@ class Measure:
     wish: int | None = None
     #: For a measure on actions in a model whose episodes end: the states that are not counted.
     final: Mask | None = attrs.field(default=None, repr=False)
+    #: What one unit counts for among the wishes.
+    weight: float = 1.0
+    #: The part of the table that is a score of the state, which a log pays on arrival.
+    arriving: Array | None = attrs.field(default=None, repr=False)
+    #: The column of the log that holds the amounts themselves.
+    column: str | None = None
+    #: For a table that depends on the transition probabilities: its value on another model.
+    on_model: Callable[[Environment], Array | None] | None = attrs.field(default=None, repr=False)
 
     @property
     def sign(self) -> int:
@@ -72,10 +82,13 @@ def measures(design: Design) -> list[Measure]:
             measure, wish=position, final=final if np.ptp(measure.table, 1).any() else None
         )
         for position, wish in enumerate(design.wishes.stated())
-        for measure in _of_wish(wish.split_weight()[1], model)
+        for measure in _of_wish(*wish.split_weight(), model)
     ]
     if (forbidden := design.wishes.forbidden_states(model)) is not None:
-        found.append(Measure("forbidden states", "danger", _by_state(forbidden, model), forbidden))
+        table, arriving = _by_state(forbidden, model), forbidden.astype(float)
+        found.append(
+            Measure("forbidden states", "danger", table, forbidden, weight=0.0, arriving=arriving)
+        )
     seen: Counter[str] = Counter()
     for position, measure in enumerate(found):
         seen[measure.name] += 1
@@ -101,14 +114,12 @@ def ending(design: Design) -> Mask | None:
 
 def start_distribution(model: Environment, start: Label | None) -> Array:
     """One state; by default where the data was or its episodes began, or else any state."""
+    if (log := model.source_log()) is not None:
+        return Footing.of(log, start).start
     if start is not None:
         weights = model.states.mask([start]).astype(np.float64)
     elif (counts := model.observation_counts()) is not None and counts.any():
         weights = counts.sum(axis=1)
-        if final_states(model).any():  # episodes began where more steps leave than arrive
-            arrivals = counts.reshape(-1) @ model.observed_model().checked_matrix
-            begun = np.maximum(weights - arrivals, 0.0).round(6)
-            weights = begun if begun.any() else weights
     else:
         weights = np.ones(model.shape[0])
     return np.asarray(weights / weights.sum())
@@ -119,19 +130,25 @@ def entropies(rule: Array) -> Array:
     return np.asarray(-(rule * np.log2(np.where(rule > 0, rule, 1.0))).sum(axis=1) + 0.0)
 
 
-def _of_wish(wish: WishSet, model: Environment) -> Iterator[Measure]:
-    name, target = wish.describe(), wish.target(model)
+def _of_wish(weight: float, wish: WishSet, model: Environment) -> Iterator[Measure]:
+    target, scored = wish.target(model), scored_terms(wish)
+    scores = scored[0].scores(model) if scored else None
+    measure = partial(Measure, wish.describe(), weight=weight, column=wish.logged_column())
+    if scores is not None:
+        measure = partial(measure, weight=weight * scores.weight)
     if target is not None:
-        yield Measure(name, "time", _by_state(target, model), target)
-    elif isinstance(wish, ScoredWish) and (scores := wish.scores(model)) is not None:
+        yield measure("time", _by_state(target, model), target, arriving=target.astype(float))
+    elif scores is not None:
         # In the long run, scoring the state arrived in is the same as scoring the state left.
         table = np.zeros(model.shape) if scores.states is None else _by_state(scores.states, model)
         table = table if scores.actions is None else table + scores.actions
-        yield Measure(name, "time" if np.isin(table, (0, 1)).all() else "score", table)
-    elif (desirability := desirability_of(wish, model)) is not None:
-        yield Measure(name, "score", desirability)
-    if (cost := cost_of(wish, model)) is not None:
-        yield Measure(name, "cost", cost)
+        is_share = np.isin(table, (0, 1)).all() and wish.logged_column() is None
+        yield measure("time" if is_share else "score", table, arriving=scores.states)
+    elif (desirability := desirability_of(wish, model, signed=True)) is not None:
+        yield measure("score", desirability, on_model=partial(desirability_of, wish, signed=True))
+    if (cost := cost_of(wish, model, signed=True)) is not None:
+        on_model = None if scored else partial(cost_of, wish, signed=True)
+        yield measure("cost", cost, weight=weight, on_model=on_model)
 
 
 def _by_state(values: Array | Mask, model: Environment) -> Array:

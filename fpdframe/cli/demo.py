@@ -33,7 +33,7 @@ def demo(
         for path, text in texts.items():
             write_text(path, text)
     if not as_json:
-        print("A simulated room: keep it at 20 to 21 °C, and prefer the heater off.\n")
+        note("A simulated room: keep it at 20 to 21 °C, and prefer the heater off.\n")
     design(EXAMPLE / _FILES[0], output, report, as_json=as_json)
     if write is not None:
         note(f"\nWrote the example. Edit it, then run: fpdframe design {write / _FILES[0]}")

@@ -19,7 +19,7 @@ from fpdframe.cli.output import (
 from fpdframe.core.files import write_csv, write_text
 
 if TYPE_CHECKING:
-    from fpdframe.analysis.assessment import Assessment
+    from fpdframe.analysis.metrics import Assessment
     from fpdframe.design.result import Design
     from fpdframe.io.problem.problem import Problem
 
@@ -79,8 +79,14 @@ def design(
 def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]:
     import attrs
 
+    from fpdframe.report.strategy import notes
+
     result, source = problem.design, problem.log
-    data: dict[str, Any] = {
+    data: dict[str, Any] = {}
+    if metrics is not None and metrics.verdict is not None:
+        keys = "verdict", "summary", "gain", "gain_interval", "remarks"
+        data = {key: getattr(metrics, key) for key in keys}
+    data |= {
         "states": list(result.states),
         "actions": list(result.actions),
         "rule": result.rule(),
@@ -94,6 +100,9 @@ def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]
         data |= {
             "counts": source.counts,
             "states_without_data": result.states_without_data,
+            "final_states": result.final_states,
+            "risk_bound": result.risk_bound,
+            "notes": notes(result),
             "rows": source.rows,
             "transitions": len(source),
             "left_out": source.left_out,
@@ -106,9 +115,11 @@ def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]
 
 
 def _print(problem: "Problem", metrics: "Assessment | None") -> None:
-    from fpdframe.report.strategy import log_summary
+    from fpdframe.report.strategy import log_summary, span_text
 
     result = problem.design
+    if metrics is not None and metrics.summary is not None:
+        say("\n".join([metrics.summary, *metrics.remarks, ""]))
     if problem.log is not None:
         say(f"Log: {log_summary(problem.log)}")
     say(f"Wishes: {result.wishes.describe()}")
@@ -116,24 +127,30 @@ def _print(problem: "Problem", metrics: "Assessment | None") -> None:
         say(f"The target is met at weight = {found.weight!r} and nu = {result.nu:g}.")
     print_rule(result)
     if metrics is not None:
-        print("\nWhat it achieves; times and means are over the long run\n")
+        print(f"\nWhat it achieves; {span_text(result)}\n")
         print_table(*metrics.to_text())
 
 
 def print_rule(result: "Design") -> None:
     """Print each state's rule, with the observations that it rests on."""
-    from fpdframe.core.attributes import label_text
-    from fpdframe.report.strategy import notes, observations, space_name
+    import numpy as np
 
-    shown = slice(SHOWN_ROWS)
-    columns = [(space_name(result.states), list(map(label_text, result.states[shown])))]
+    from fpdframe.core.attributes import label_text
+    from fpdframe.report.strategy import advised, notes, observations, space_name
+
+    # Of more states than fit, those with advice come first.
+    has_advice = advised(result)
+    shown = np.sort(np.argsort(~has_advice, kind="stable")[:SHOWN_ROWS])
+    columns = [(space_name(result.states), [label_text(result.states[s]) for s in shown.tolist()])]
     rule, possible = result.rule()[shown], result.environment.allowed[shown]
     for position, action in enumerate(result.actions):
-        cells = zip(rule[:, position], possible[:, position], strict=True)
-        columns.append((label_text(action), [f"{p:.2f}" if can else "-" for p, can in cells]))
+        cells = zip(rule[:, position], possible[:, position], has_advice[shown], strict=True)
+        texts = [(f"{p:.2f}" if can else "-") * bool(said) for p, can, said in cells]
+        columns.append((label_text(action), texts))
     if result.counts is not None:
         columns.append(("observations", [f"{count:,}" for count in observations(result)[shown]]))
-    if any(remarks := notes(result)[shown]):
+    remarks = notes(result)
+    if any(remarks := [remarks[state] for state in shown.tolist()]):
         columns.append(("note", remarks))
     reason = "not allowed" if result.counts is None else "not tried, or not allowed"
     legend = "" if possible.all() else f' ("-": {reason})'

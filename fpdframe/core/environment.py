@@ -10,12 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from fpdframe.core.amounts import Amounts
 from fpdframe.core.arrays import Array, Mask, Positions, as_floats, over_actions, read_only
 from fpdframe.core.attributes import Label
+from fpdframe.core.closed_loop import ClosedLoop, weighted_rows
 from fpdframe.core.errors import InputError, PluginError
 from fpdframe.core.labelled import Converted, Labelled
 from fpdframe.core.limits import MAX_DENSE_CELLS, check_pairs, check_size
-from fpdframe.core.probability import normalise_rows
+from fpdframe.core.log import Log
+from fpdframe.core.probability import normalise_rows, row_shares
 
 Matrix: TypeAlias = Array | sparse.csr_array
 
@@ -45,6 +48,7 @@ class Environment(Labelled, ABC):
     implicit: bool = False
     #: The ``(S, A)`` mask of allowed actions.
     allowed: Converted[Mask] = Converted(np.asarray, lambda self: self._given_mask())
+    _log_of_amounts: Log | None = None
 
     @abstractmethod
     def spaces(self) -> tuple[int | Iterable[Label], int | Iterable[Label]]:
@@ -147,6 +151,26 @@ class Environment(Labelled, ABC):
         """The model without a prior's thin spread, which would make everything possible."""
         return self
 
+    def source_log(self) -> Log | None:
+        """The log, if this model is for a strategy that rests on one and will learn no more."""
+        return None
+
+    def logged_amounts(self, column: str) -> Amounts:
+        """What a column of the log comes to for each state and action."""
+        if (log := self.source_log() or self._log_of_amounts) is None:
+            raise InputError(f"column = {column!r} needs a log, but this model has none.")
+        return log.amounts(column)
+
+    def with_amounts_of(self, log: Log) -> Self:
+        """The same model, with a log whose columns wishes can name."""
+        twin = copy.copy(self)
+        vars(twin)["_log_of_amounts"] = log
+        return twin
+
+    def closed_loop(self, weights: Array) -> ClosedLoop | None:
+        """``Σ_a weights(s,a) m(s'|s,a)``; ``None`` if an implicit model has no such form."""
+        return None if self.implicit else tabulated_loop(self, weights)
+
     def per_state(self, values: ArrayLike, name: str = "values") -> Array:
         """The values as an ``(S,)`` array, or an error that names them."""
         array = np.asarray(values, dtype=np.float64)
@@ -218,13 +242,26 @@ class Estimate(Environment):
         return self.counts
 
     @property
+    def concentration(self) -> Array:
+        """How many observations each row's precision amounts to, with any prior at all."""
+        return self.strength
+
+    @property
     @abstractmethod
     def observed(self) -> Environment:
         """The model of what was seen, without the prior's spread. Safety is judged on it."""
 
-    @abstractmethod
     def draw(self, random: np.random.Generator, count: int) -> Matrix:
-        """Models drawn from the posterior, one below the other: ``(count·S·A, S)``."""
+        """Models drawn from the posterior, one below the other: ``(count·S·A, S)``.
+
+        By default each row is Dirichlet, with this mean and the row's concentration.
+        """
+        table = sparse.csr_array(self.checked_matrix)[np.tile(np.arange(self.counts.size), count)]
+        strength = np.tile(self.concentration.reshape(-1), count)
+        gammas = random.gamma(np.repeat(strength, np.diff(table.indptr)) * table.data)
+        # A very small parameter draws exactly 0, which could leave a row empty.
+        table.data = np.maximum(gammas, 1e-30 * table.data)
+        return row_shares(table)
 
     def observation_counts(self) -> Array:
         return self.counts
@@ -234,6 +271,12 @@ class Estimate(Environment):
 
     def observed_model(self) -> Environment:
         return self.observed
+
+
+def tabulated_loop(model: Environment, weights: Array) -> ClosedLoop:
+    """:meth:`Environment.closed_loop`, from the model's table."""
+    nothing = np.zeros(model.shape[0])
+    return ClosedLoop(weighted_rows(weights, model.checked_matrix), nothing, nothing)
 
 
 def _canonical_copy(table: Any) -> Any:

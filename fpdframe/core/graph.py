@@ -29,5 +29,9 @@ def fewest_steps(graph: Any, targets: Mask) -> Positions:
     """The fewest edges of a sparse ``(S, S)`` graph from each state to a target; −1 if none."""
     from scipy.sparse.csgraph import dijkstra
 
-    steps = dijkstra(graph.T, indices=np.flatnonzero(targets), unweighted=True, min_only=True)
+    reverse = graph.tocsc()
+    edges = np.broadcast_to(1.0, reverse.nnz), reverse.indices, reverse.indptr
+    steps = dijkstra(
+        sparse.csr_array(edges, graph.shape), True, np.flatnonzero(targets), min_only=True
+    )
     return np.where(np.isfinite(steps), steps, -1).astype(np.intp)

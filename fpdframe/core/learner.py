@@ -1,8 +1,10 @@
 """The abstract class that turns observed transitions into a model."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, final
+from functools import cached_property
+from typing import Any, NamedTuple, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,16 +40,31 @@ class Learner(Labelled, ABC):
         """Learn from one transition, given by labels."""
         states = self.states
         self.update(states.index(state), self.actions.index(action), states.index(next_state))
+        self.forget_logs()
 
     def observe_log(self, log: Log) -> None:
-        """Learn from every transition of a log, in order."""
+        """Learn from every transition of a log, in order, and remember it for assessments."""
         for mine, logged in ((self.states, log.states), (self.actions, log.actions)):
             if logged != mine:
                 raise InputError(
                     f"The log's {logged.kind}s are {logged!r}, but the learner's are {mine!r}. "
                     "Build the learner from log.states and log.actions."
                 )
+        blank, logs = self._taught or (copy.deepcopy(self), ())
         self.update_all(log)
+        vars(self)["_taught"] = blank, (*logs, log)
+
+    def experience(self) -> "Experience | None":
+        """The logs that were observed, with this learner as it was before; ``None`` if unknown."""
+        return (
+            None
+            if self._taught is None
+            else Experience(self._taught[0], Log.joined(self._taught[1]))
+        )
+
+    def forget_logs(self) -> None:
+        """Note that the learner knows more than its logs, so that they cannot stand for it."""
+        vars(self).pop("_taught", None)
 
     def update_all(self, log: Log) -> None:
         """Call :meth:`update` for each transition. Override it to learn a whole log at once."""
@@ -78,9 +95,28 @@ class Learner(Labelled, ABC):
         """Replace all that was learnt by a :meth:`snapshot`."""
         raise cannot_be_saved(self)
 
+    @cached_property
+    def _taught(self) -> "tuple[Learner, tuple[Log, ...]] | None":
+        return None
+
     def _labels_of(self, side: int) -> Space:
         model = self.model()
         return (model.states, model.actions)[side]
+
+
+class Experience(NamedTuple):
+    """What it takes to teach a learner again, on a part of what it saw."""
+
+    #: The learner before it saw the log.
+    blank: Learner
+    #: The log.
+    log: Log
+
+    def relearn(self, log: Log) -> Learner:
+        """A learner of the same kind that has seen this log instead."""
+        learner = copy.deepcopy(self.blank)
+        learner.observe_log(log)
+        return learner
 
 
 @final

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, as_floats, over_actions, read_only
 from fpdframe.core.errors import InputError
@@ -83,3 +84,11 @@ def log_normalise(logs: Array) -> Array:
     shifted: Array = logs - over_actions(np.maximum, logs)[:, None]
     shifted -= np.log(over_actions(np.add, np.exp(shifted)))[:, None]
     return shifted
+
+
+def row_shares(counts: Any) -> Any:
+    """A sparse matrix's rows, each divided by its sum. An empty row stays empty."""
+    matrix = sparse.csr_array(counts, dtype=np.float64, copy=True)
+    matrix.eliminate_zeros()
+    matrix.data /= np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
+    return matrix

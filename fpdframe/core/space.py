@@ -71,9 +71,21 @@ class Space(Sequence[Any]):
         )
         return cls(kind, parts[0].labels if len(parts) == 1 else None, parts)
 
+    @classmethod
+    def combinations(
+        cls, attributes: Iterable[Attribute], codes: NDArray[Any], kind: str = "state"
+    ) -> "Space":
+        """Some combinations of several attributes' values: a row of positions for each."""
+        parts = tuple(attributes)
+        columns = (
+            [part.labels[code] for code in column]
+            for part, column in zip(parts, codes.T.tolist(), strict=True)
+        )
+        return cls(kind, tuple(zip(*columns, strict=True)), parts)
+
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        """The number of values of each attribute; without attributes, the size alone."""
+        """The number of values of each attribute; unless all combine, the size alone."""
         if self._labels is not None:
             return (len(self._labels),)
         return tuple(len(part.labels) for part in self.attributes)
@@ -167,6 +179,8 @@ class Space(Sequence[Any]):
     def spread(self, name: str, values: NDArray[Any]) -> Any:
         """Turn one entry per value of an attribute into one entry per member."""
         named = self.attribute(name)
+        if len(self.attributes) > len(self.shape):
+            return values[self._codes[self.attributes.index(named)]]
         axes = [-1 if part is named else 1 for part in self.attributes]
         return np.broadcast_to(values.reshape(axes), self.shape).reshape(-1)
 
@@ -178,7 +192,15 @@ class Space(Sequence[Any]):
         if self._labels is None:
             levels = [pd.Index(part.labels, tupleize_cols=False) for part in self.attributes]
             return pd.MultiIndex.from_product(levels, names=names)
+        if len(names) > 1:
+            return pd.MultiIndex.from_tuples(self._labels, names=names)
         return pd.Index(self._labels, name=names[0] if names else self.kind, tupleize_cols=False)
+
+    @cached_property
+    def _codes(self) -> list[Positions]:
+        """Each attribute's position in each member."""
+        columns = zip(self.attributes, zip(*self, strict=True), strict=True)
+        return [Space.of(part.labels).positions(column) for part, column in columns]
 
     @cached_property
     def _by_text(self) -> dict[str, Label]:

@@ -16,6 +16,7 @@ from fpdframe.core.errors import InputError, PluginError
 from fpdframe.core.probability import log
 
 _BLOCK_CELLS = 2**22
+_LARGEST = np.finfo(np.float64).max.item()
 
 
 class WishSet(ABC):
@@ -55,6 +56,10 @@ class WishSet(ABC):
 
     def target(self, environment: Environment) -> Mask | None:
         """An ``(S,)`` mask of the states that this wish wants reached, for assessments."""
+        return None
+
+    def logged_column(self) -> str | None:
+        """The column of the log whose mean is this wish's ``ρ`` or cost, if there is one."""
         return None
 
     def describe(self) -> str:
@@ -105,10 +110,10 @@ class Wrapper(WishSet):
         return self.wishes.plans_ahead
 
     def desirability(self, environment: Environment) -> ArrayLike | None:
-        return desirability_of(self.wishes, environment)
+        return desirability_of(self.wishes, environment, signed=True)
 
     def cost(self, environment: Environment) -> ArrayLike | None:
-        return cost_of(self.wishes, environment)
+        return cost_of(self.wishes, environment, signed=True)
 
     def forbidden_states(self, environment: Environment) -> Mask | None:
         return self.wishes.forbidden_states(environment)
@@ -214,7 +219,7 @@ class Sum(WishSet):
         return any(member.plans_ahead for member in self.members)
 
     def desirability(self, environment: Environment) -> Array | None:
-        return _join(np.add, (desirability_of(each, environment) for each in self.members))
+        return desirability_of(self, environment)
 
     def log_desirability(self, environment: Environment) -> Array | None:
         if scored_terms(self):  # plain numbers are quicker to add, and these cannot underflow
@@ -223,7 +228,7 @@ class Sum(WishSet):
         return _join(np.logaddexp, logs)
 
     def cost(self, environment: Environment) -> Array | None:
-        return _join(np.add, (cost_of(each, environment) for each in self.members))
+        return cost_of(self, environment)
 
     def forbidden_states(self, environment: Environment) -> Any:
         return _join(np.logical_or, (each.forbidden_states(environment) for each in self.members))
@@ -260,14 +265,35 @@ def ideal_in(wishes: WishSet) -> StatedIdeal | None:
     return ideals[0] if ideals else None
 
 
-def desirability_of(wish: WishSet, environment: Environment) -> Array | None:
-    """A wish's ``ρ``, checked. A wish that wraps another asks through this."""
-    return checked_table(wish, "desirability", wish.desirability(environment), environment)
+def total_scores(wishes: WishSet, environment: Environment) -> tuple[Array, Array]:
+    """The weighted scores of the scored terms: ``(S,)`` for arriving, and ``(S, A)`` for acting."""
+    arriving, acting = np.zeros(environment.shape[0]), np.zeros(environment.shape)
+    for wish in terms(wishes):
+        if isinstance(wish, ScoredWish) and (scores := wish.scores(environment)) is not None:
+            arriving += 0.0 if scores.states is None else scores.weight * scores.states
+            acting += 0.0 if scores.actions is None else scores.weight * scores.actions
+    return arriving, acting
 
 
-def cost_of(wish: WishSet, environment: Environment) -> Array | None:
-    """A wish's ``g``, checked. A wish that wraps another asks through this."""
-    return checked_table(wish, "cost", wish.cost(environment), environment)
+def desirability_of(
+    wish: WishSet, environment: Environment, *, signed: bool = False
+) -> Array | None:
+    """A wish's ``ρ``, checked; negative only if ``signed``. A wrapper asks through this."""
+    return _total(wish, "desirability", environment, signed)
+
+
+def cost_of(wish: WishSet, environment: Environment, *, signed: bool = False) -> Array | None:
+    """A wish's ``g``, checked; negative only if ``signed``. A wrapper asks through this."""
+    return _total(wish, "cost", environment, signed)
+
+
+def _total(wishes: WishSet, method: str, environment: Environment, signed: bool) -> Array | None:
+    lowest = -_LARGEST if signed else 0.0
+    tables = (
+        checked_table(wish, method, getattr(wish, method)(environment), environment, lowest)
+        for wish in terms(wishes)
+    )
+    return _join(np.add, tables)
 
 
 def log_desirability_of(wish: WishSet, environment: Environment) -> Array | None:
@@ -299,7 +325,7 @@ def checked_table(
     result: ArrayLike | None,
     environment: Environment,
     lowest: float = 0.0,
-    highest: float = np.finfo(np.float64).max.item(),
+    highest: float = _LARGEST,
 ) -> Array | None:
     """What a wish's method returned, as an ``(S, A)`` array within bounds."""
     if result is None:
@@ -314,6 +340,7 @@ def checked_table(
     if not (table.min() >= lowest and table.max() <= highest):
         row = int(np.argmin((table >= lowest) & (table <= highest)))
         rule = "finite and non-negative" if lowest == 0 else "a number below infinity"
+        rule += ", unless the design looks ahead" * bool(-np.inf < table.flat[row] < 0)
         raise PluginError(
             f"{source} returned {table.flat[row]} for {environment.name_row(row)}. "
             f"Every entry must be {rule}."

@@ -1,9 +1,9 @@
 """The result of a design."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
@@ -12,9 +12,11 @@ from fpdframe.core.arrays import Array, Mask, Positions, check_count
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
+from fpdframe.core.log import Log
 from fpdframe.core.space import Space
 from fpdframe.core.wishes import WishSet
 from fpdframe.design.recursion import Recursion
+from fpdframe.design.safety import upper_bounds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +42,8 @@ class Design(ABC):
     nu: float
     #: For each state, the least chance that any strategy has of ever entering a forbidden state.
     risk: Array
+    #: For a design from a log: the whole procedure that made it, to be repeated on another log.
+    procedure: "Callable[[Log], Design] | None" = None
 
     @property
     def states(self) -> Space:
@@ -91,7 +95,7 @@ class Design(ABC):
     @property
     def hopeless_states(self) -> list[Any]:
         """States from which nothing wished for can be reached, so that only costs matter."""
-        return self.states.labels(self._hopeless)
+        return self.states.labels(self._hopeless & ~self.states.mask(self.final_states))
 
     @property
     def risky_states(self) -> list[Any]:
@@ -104,7 +108,30 @@ class Design(ABC):
         counts = self.counts
         if counts is None:
             return []
-        return self.states.labels(np.asarray((counts * self.environment.allowed).sum(axis=1) == 0))
+        empty = (counts * self.environment.allowed).sum(axis=1) == 0
+        return self.states.labels(empty & ~self.states.mask(self.final_states))
+
+    @property
+    def final_states(self) -> list[Any]:
+        """States that end an episode of the log, where there is nothing to decide."""
+        log = self.model.source_log()
+        return [] if log is None else self.states.labels(log.is_final)
+
+    @cached_property
+    def risk_bound(self) -> Array | None:
+        """For each state, a 95% upper bound on the chance that the rule's next step is forbidden.
+
+        It is ``None`` unless the model is learnt and some states are forbidden.
+        """
+        forbidden = self.wishes.forbidden_states(self.model)
+        if forbidden is None or (evidence := self.model.evidence_counts()) is None:
+            return None
+        bounds = upper_bounds(self.model.observed_model().expect(forbidden), evidence)
+        return np.asarray((self.rule() * bounds).sum(axis=1))
+
+    def made_by(self, procedure: "Callable[[Log], Design]") -> Self:
+        """The same design, as the outcome of a wider procedure, such as a search for a weight."""
+        return attrs.evolve(self, procedure=procedure)
 
     def to_frame(self, t: int = 0) -> "pd.DataFrame":
         """The rule at step ``t``, with a row for each state and a column for each action."""

@@ -9,6 +9,10 @@ from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, PluginError
 from fpdframe.core.wishes import WishSet
 
+_CONFIDENCE = 0.95
+#: Beside another harmless action, one whose bound is below this (29 tries) counts as safe too.
+_WELL_TRIED = 0.1
+
 
 def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Environment, Array]:
     """Leave out forbidden actions, then untried ones if asked, then the needlessly risky.
@@ -17,7 +21,8 @@ def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Envir
         The narrowed model, and each state's least chance of ever entering a forbidden state.
     """
     allowed = permitted_actions(model, wishes)
-    if tried_only and (evidence := model.evidence_counts()) is not None:
+    evidence = model.evidence_counts() if tried_only or model.source_log() else None
+    if evidence is not None:
         tried = allowed & (evidence > 0)
         allowed = np.where(tried.any(axis=1, keepdims=True), tried, allowed)
     risk = np.zeros(model.shape[0])
@@ -25,8 +30,37 @@ def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Envir
     if forbidden is not None and forbidden.any():
         from fpdframe.design.risk import least_risky
 
-        allowed, risk = least_risky(model.observed_model().restricted(allowed), forbidden)
+        seen = model.observed_model().restricted(allowed)
+        allowed, risk = least_risky(seen, forbidden)
+        if (
+            evidence is not None
+            and (allowed & ~(proven := _proven(seen, evidence, forbidden, risk))).any()
+        ):
+            allowed, risk = least_risky(seen.restricted(proven), forbidden)
     return model if allowed is model.allowed else model.restricted(allowed), read_only(risk)
+
+
+def upper_bounds(shares: Array, trials: Array) -> Array:
+    """The Clopper-Pearson upper bounds on chances that came up in these shares of the trials."""
+    from scipy.special import betaincinv
+
+    events = shares.clip(0, 1) * trials
+    return np.where(
+        events < trials, betaincinv(events + 1, np.maximum(trials - events, 1e-9), _CONFIDENCE), 1.0
+    )
+
+
+def _proven(seen: Environment, trials: Array, forbidden: Mask, risk: Array) -> Mask:
+    """The actions, less those that look as safe as the best only because they were hardly tried."""
+    # Where harm is certain in the end, only the next step tells the actions apart.
+    harm = np.where(
+        risk[:, None] < 1, seen.expect(np.maximum(risk, forbidden)), seen.expect(forbidden)
+    )
+    bounds = np.where(seen.allowed, upper_bounds(harm, trials), np.inf)
+    lowest = bounds.min(axis=1, keepdims=True)
+    its_harm = np.take_along_axis(harm, bounds.argmin(axis=1, keepdims=True), axis=1)
+    limit = np.where(its_harm > 0, lowest, np.maximum(2 * lowest, _WELL_TRIED))
+    return np.asarray(seen.allowed & ((bounds <= limit) | (harm > its_harm)))
 
 
 def permitted_actions(model: Environment, wishes: WishSet) -> Mask:

@@ -13,6 +13,7 @@ from fpdframe.core.environment import Environment, Matrix
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, generic_vector
 from fpdframe.mdp.linalg.power_iteration import PowerIteration, mix
+from fpdframe.mdp.linalg.rank_one import LoopDiscounting
 from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
 from fpdframe.mdp.linalg.storage import thinned
 from fpdframe.mdp.linalg.systems import SMALL, Absorption, Discounting, absorption_at
@@ -82,9 +83,11 @@ class Chain:
         """``Σ γᵗ Pᵗ r``: the expected discounted sum of rewards, from each state."""
         check_number("discount", discount, at_least=0, below=1)
         paid = self.step_rewards(rewards)
-        if working_matrix(self.environment) is None:
-            return ImplicitDiscounting(self.expect, discount).solve(paid)
-        return self._discounting(discount).solve(paid)
+        if working_matrix(self.environment) is not None:
+            return self._discounting(discount).solve(paid)
+        if (loop := self.environment.closed_loop(self.rule)) is not None:
+            return LoopDiscounting(loop, discount).solve(paid)
+        return ImplicitDiscounting(self.expect, discount).solve(paid)
 
     def discounted_occupancy(self, start: ArrayLike | None, discount: float) -> Array:
         """``Σ γᵗ start Pᵗ``: the discounted visits to each state, which sum to ``1 / (1 − γ)``."""

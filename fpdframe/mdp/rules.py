@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions, as_floats
+from fpdframe.core.closed_loop import weighted_rows
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.probability import normalise_rows
@@ -82,11 +83,9 @@ def mixed_rows(environment: Environment, rule: Array) -> Any:
         cells = pairs // actions * count + matrix.indices
         weights = matrix.data * rule.reshape(-1)[pairs]
         return np.bincount(cells, weights, count * count).reshape(count, count)
-    used = np.flatnonzero(rule).astype(matrix.indices.dtype)
-    if len(used) == count:
-        return matrix[used]
-    starts = used.searchsorted(np.arange(count + 1) * actions).astype(used.dtype)
-    return sparse.csr_array((rule.reshape(-1)[used], used, starts), (count, rule.size)) @ matrix
+    if np.count_nonzero(rule) == count:
+        return matrix[np.flatnonzero(rule)]
+    return weighted_rows(rule, matrix)
 
 
 def chosen_rows(environment: Environment, policy: Positions) -> Any:

@@ -24,7 +24,7 @@ def plot_rule(design: Design, t: int = 0, ax: "Axes | None" = None) -> "Axes":
     An arrow is the mean of the commanded moves, so it is short where the rule is undecided.
     """
     ax, rule = style.axes(ax), design.rule(t)
-    if len(design.states.attributes) == 2 and set(design.actions) == set(_MOVES):
+    if len(design.states.shape) == 2 and set(design.actions) == set(_MOVES):
         _arrows(ax, design, rule)
         return ax
     sums, starts = style.grouped(rule)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fpdframe.analysis.assessment import Assessment, assess
+from fpdframe.analysis.assessment import assess
 from fpdframe.analysis.measures import Measure, measures, start_distribution, wished_states
+from fpdframe.analysis.metrics import Assessment
 from fpdframe.analysis.reachability import Reachability
 from fpdframe.analysis.weights.front import conflicts
 from fpdframe.core.attributes import Label, label_text
@@ -69,6 +70,7 @@ def write_report(
         state_count=len(design.states),
         rows=list(_advice(design, start)),
         few=strategy.FEW,
+        span=strategy.span_text(design),
         assessment=assessment,
         table=assessment.to_text(),
         findings=list(_findings(design, assessment, start)),
@@ -80,7 +82,8 @@ def write_report(
 def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
     """A row for each state; of very many, for those where the data or the start lies."""
     rule, counts, notes = design.rule(), design.counts, strategy.notes(design)
-    weights = start_distribution(design.model, start)
+    weights = start_distribution(design.model, start) if counts is None else counts.sum(axis=1)
+    advised = strategy.advised(design)
     for state in np.sort(np.argsort(-weights, kind="stable")[: style.MOST_STATES]).tolist():
         order = np.argsort(-rule[state], kind="stable")
         choices = [
@@ -93,7 +96,7 @@ def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
         ]
         yield {
             "state": label_text(design.states[state]),
-            "choices": choices,
+            "choices": choices if advised[state] else [],
             "seen": None if counts is None else round(counts[state].sum()),
             "note": notes[state],
         }
@@ -101,14 +104,18 @@ def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
 
 def _findings(design: Design, assessment: Assessment, start: Label | None) -> Iterator[str]:
     """The wishes that are out of reach or in conflict, and the limits that may not hold."""
+    log = design.model.source_log()
+    if log is not None and (log.is_final.any() or assessment.gain is None):
+        return
+    had = "has" if log is None else "was found with"
     for metric in assessment:
         best = metric.format(metric.best)
-        if metric.best is None:
+        if metric.best is None or (log is not None and metric.kind != "time"):
             continue
         if metric.kind == "chance" and metric.best < 1 - 1e-9:
             yield f"Out of reach: no strategy reaches “{metric.wish}” with a chance above {best}."
         elif metric.kind == "time" and metric.best < _SELDOM:
-            yield f"Out of reach: no strategy has “{metric.wish}” more than {best} of the time."
+            yield f"Out of reach: no strategy {had} “{metric.wish}” more than {best} of the time."
         elif metric.kind == "risk" and metric.best > 0:
             yield f"Not avoidable: the least chance of ever entering a forbidden state is {best}."
     for measure in measures(design):

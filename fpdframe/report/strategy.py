@@ -1,5 +1,6 @@
 """A design put into words and tables, for the terminal, for files and for the report."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,22 +39,50 @@ def notes(design: Design) -> list[str]:
     states, counts = design.states, design.counts
     found: dict[int, list[str]] = {}
 
-    def add(mask: Any, text: str) -> None:
+    def add(mask: Any, text: str | Callable[[int], str]) -> None:
         for state in np.flatnonzero(mask).tolist():
-            found.setdefault(state, []).append(text.format(risk=design.risk[state]))
+            found.setdefault(state, []).append(text if isinstance(text, str) else text(state))
 
     final, empty = final_states(design.model), states.mask(design.states_without_data)
+    known, choices = ~final & ~empty, design.rule().argmax(axis=1)
     hopeless = states.mask(design.hopeless_states) | _stranded(design, design.model)
     add(final, "ends the episode")
     add(empty & ~final, "no data")
-    add(hopeless & ~final & ~empty, "cannot reach the wish")
+    add(hopeless & known, "cannot reach the wish")
     if counts is not None:
-        first_choices = counts[np.arange(len(states)), design.rule().argmax(axis=1)]
-        add(~empty & (first_choices < FEW), "little data")
+        add(known & (counts[np.arange(len(states)), choices] < FEW), "little data")
+        lone = (np.count_nonzero(counts, axis=1) == 1) & (design.model.allowed.sum(axis=1) > 1)
+        add(
+            known & lone,
+            lambda s: f"only {label_text(design.actions[counts[s].argmax()])} was tried",
+        )
         unproven = _stranded(design, design.model.observed_model()) & ~hopeless
-        add(unproven & ~empty, "no way to the wish was seen")
-    add(design.risk > 0, "risk of a forbidden state: {risk:.3g}")
+        add(unproven & known, "no way to the wish was seen")
+    risk, bound = design.risk, design.risk_bound
+    add((risk > 0) & advised(design), lambda state: f"risk of a forbidden state: {risk[state]:.3g}")
+    if bound is not None:
+        add(
+            known,
+            lambda state: f"next step forbidden: at most {np.ceil(1000 * bound[state]) / 10:g}%",
+        )
     return ["; ".join(found.get(state, ())) for state in range(len(states))]
+
+
+def advised(design: Design) -> Mask:
+    """The states where the rule is advice: from a log, those that have data and are not final."""
+    evidence = design.model.evidence_counts()
+    if evidence is None or design.model.source_log() is None:
+        return np.ones(len(design.states), dtype=bool)
+    return np.asarray(np.any(evidence, axis=1) & ~final_states(design.model))
+
+
+def span_text(design: Design) -> str:
+    """What an assessment's figures are taken over."""
+    if (log := design.model.source_log()) is None:
+        return "times and means are over the long run"
+    if len(log.firsts) > 1 or log.is_final.any():
+        return "on held-out data, over episodes that start and are cut off as the log's are"
+    return "on held-out data, over a stretch as long as the log"
 
 
 def _stranded(design: Design, model: Environment) -> Mask:
@@ -70,7 +99,8 @@ def strategy_table(design: Design) -> "pd.DataFrame":
     import pandas as pd
 
     states = design.states.to_index().to_frame(index=False).astype(object).map(label_text)
-    parts = [states, pd.DataFrame(design.rule(), columns=list(map(label_text, design.actions)))]
+    rule = np.where(design.states.mask(design.final_states)[:, None], np.nan, design.rule())
+    parts = [states, pd.DataFrame(rule, columns=list(map(label_text, design.actions)))]
     if design.counts is not None:
         parts.append(pd.DataFrame({"observations": observations(design)}))
     return pd.concat([*parts, pd.DataFrame({"note": notes(design)})], axis="columns")

@@ -72,7 +72,10 @@ def _members(value: Any, root: Any, version: int) -> list[Any]:
     if isinstance(value, Mapping | list | tuple):
         return list(value.items() if isinstance(value, Mapping) else value)
     if attrs.has(type(value)):
-        return [getattr(value, field.name) for field in attrs.fields(type(value))]
+        # Fields that came after version 1 are passed by keyword only.
+        fields = attrs.fields(type(value))
+        is_own = version == 1 and type(value).__module__.startswith("fpdframe")
+        return [getattr(value, each.name) for each in fields if not (is_own and each.kw_only)]
     if isinstance(value, os.PathLike):
         return [os.fspath(value)]
     # What a cached property has stored says only whether it was used yet.

@@ -1,6 +1,7 @@
 """Finding the weight that meets a plain target, such as "off at least 60% of the time"."""
 
 import math
+from functools import partial
 from typing import final
 
 import attrs
@@ -11,6 +12,8 @@ from fpdframe.analysis.weights.trade_offs import Family, Scale
 from fpdframe.core.arrays import check_number
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, TargetError
+from fpdframe.core.learner import Experience
+from fpdframe.core.log import Log
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
 
@@ -21,6 +24,8 @@ _CLOSE = 1e-3
 _EXPONENT_FACTORS = (1, 2, 6, 40)
 #: The share of what the other wishes could get that may be spent on exploring.
 _SPARED = 0.02
+#: A rule with less entropy, in bits, hardly explores, so a larger ``ν`` would change nothing.
+_SHARP = 0.05
 
 
 @final
@@ -45,7 +50,8 @@ def find_weight(
 
     Args:
         family: Makes the Designer for a weight, such as ``lambda w: Designer(room, wishes(w))``.
-        target: The least share of the time, or mean score; for a cost, the largest mean.
+        target: The least share of the time, or mean score; for a cost, the largest mean. In a
+            log whose episodes end, a score or a cost is the total of an episode.
         wish: The position of the wish in the sum, from 0; the last by default.
         start: The first state, as in :func:`assess`.
 
@@ -53,6 +59,27 @@ def find_weight(
         TargetError: The target cannot be met. Its ``best`` is the best that can be had.
     """
     check_number("target", target)
+    found = _search(family, target, wish, start)
+    experience = found.designer.learner.experience() if found.design.procedure else None
+    if experience is None:
+        return found
+    procedure = partial(_search_again, family, target, wish, start, experience)
+    return attrs.evolve(found, design=found.design.made_by(procedure))
+
+
+def _search_again(
+    family: Family, target: float, wish: int, start: Label | None, experience: Experience, log: Log
+) -> Design:
+    """The design that the search gives on another log, or the nearest if the target is missed."""
+    learner = experience.relearn(log)
+    return _search(
+        lambda w: attrs.evolve(family(w), model=learner), target, wish, start, False
+    ).design
+
+
+def _search(
+    family: Family, target: float, wish: int, start: Label | None, strict: bool = True
+) -> Weighting:
     scale = Scale(family(1.0), start)
     measure = _measure_of(scale, wish)
     close = _CLOSE * float(np.ptp(measure.table))
@@ -66,7 +93,7 @@ def find_weight(
         designer = attrs.evolve(designer, nu=(designer.nu + 1) * factor - 1)
         found = scale.candidate(weight, designer)
         others = sum(
-            each.sign * weights[each.wish] * found.outcomes[each.name]
+            each.sign * each.weight * found.outcomes[each.name]
             for each in scale.measures
             if each.wish not in (None, measure.wish)
         )
@@ -86,18 +113,15 @@ def find_weight(
             low, enough = (low, middle) if met else (middle[0].weight, enough)
         return enough
 
-    weights: dict[int | None, float] = {
-        position: each.split_weight()[0]
-        for position, each in enumerate(scale.design.wishes.stated())
-    }
-    best = measure.best(scale.design.environment, scale.start)
+    best = None if scale.log else measure.best(scale.design.environment, scale.start)
     if best is not None and surplus(best) < 0:
         raise _impossible(measure, target, best, "any strategy")
     # Exploration holds every wish back, however heavy its weight, and a larger ν explores less.
-    tried = [lightest(factor) for factor in _EXPONENT_FACTORS]
+    is_sharp = scale.log and scale.candidate(1.0, family(1.0)).entropy < _SHARP
+    tried = [lightest(factor) for factor in _EXPONENT_FACTORS[: 1 if is_sharp else None]]
     if not (met := [each for each in tried if surplus(each[0].achieved) >= 0]):
         nearest = max((found for found, _ in tried), key=lambda found: surplus(found.achieved))
-        if surplus(nearest.achieved) < -close:
+        if strict and surplus(nearest.achieved) < -close:
             raise _impossible(measure, target, nearest.achieved, "any weight")
         return nearest
     most = max(others for _, others in met)

@@ -8,6 +8,8 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.episodes import mean_per_step
+from fpdframe.analysis.footing import Flow, Footing
+from fpdframe.analysis.held_out.quantities import of_measure
 from fpdframe.analysis.measures import Measure, ending, entropies, measures, start_distribution
 from fpdframe.core.arrays import Array, check_count
 from fpdframe.core.attributes import Label
@@ -49,10 +51,17 @@ class Scale:
         self.design = designer.design()
         self.measures, self._final = measures(self.design), ending(self.design)
         self.start = start_distribution(self.design.model, start)
+        self.log = log = self.design.model.source_log()
+        self._footing = None if log is None else Footing.of(log, start)
 
     def candidate(self, value: float, designer: Designer) -> Candidate:
         """Design and assess."""
         design = designer.design()
+        if self.log is not None and self._footing is not None:
+            flow = Flow(design.model, design.rule(), self._footing)
+            figures = {each.name: of_measure(each, self.log).figure(flow) for each in self.measures}
+            steps = flow.steps.sum(axis=1)
+            return Candidate(value, design, figures, entropies(design.rule()) @ steps / steps.sum())
         chain = Chain(design.model, design.rule())
         outcomes = {each.name: each.mean(chain, self.start) for each in self.measures}
         entropy = mean_per_step(chain, entropies(chain.rule), self.start, self._final)

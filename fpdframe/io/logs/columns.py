@@ -1,5 +1,6 @@
 """The columns of a log that make up its states and its actions."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -21,6 +22,8 @@ _AnyCodes: TypeAlias = NDArray[np.signedinteger]
 
 #: A column of fractions with more distinct values than this is a measurement, not a setting.
 _MOST_SETTINGS = 50
+#: With more combinations than this and than rows, the states are only those that the log has.
+_ALL_COMBINATIONS = 10_000
 _PROBE_ROWS = 10_000
 _FEW_EDGES = 24
 _FEW_ROWS = 10
@@ -64,12 +67,29 @@ def encode(
 ) -> tuple[Space, _AnyCodes]:
     """The space that the columns make, and each row's position in it; −1 where one is missing."""
     columns = [_column(table, f"{kind} {name}", name, part) for name, part in declared.items()]
-    space = Space.product([part for part, _ in columns], kind)
+    parts = [part for part, _ in columns]
+    combinations = math.prod(len(part.labels) for part in parts)
+    if kind == "state" and len(parts) > 1 and combinations > max(_ALL_COMBINATIONS, len(table)):
+        return _seen_combinations(parts, np.column_stack([codes for _, codes in columns]))
+    space = Space.product(parts, kind)
     positions = columns[0][1]
     for part, codes in columns[1:]:
         combined = positions * np.int32(len(part.labels)) + codes
         positions = np.where((positions | codes) < 0, -1, combined)
     return space, positions
+
+
+def _seen_combinations(parts: Sequence[Attribute], codes: _AnyCodes) -> tuple[Space, _AnyCodes]:
+    whole = (codes >= 0).all(axis=1)
+    ranks = np.zeros(np.count_nonzero(whole), dtype=np.int64)
+    for part, column in zip(parts, codes[whole].T, strict=True):
+        keys = ranks * len(part.labels) + column
+        _, firsts, ranks = np.unique(keys, return_index=True, return_inverse=True)
+    if not len(ranks):
+        raise InputError("No row has a value in every column of the state.")
+    positions = np.full(len(codes), -1, dtype=np.int32)
+    positions[whole] = ranks
+    return Space.combinations(parts, codes[whole][firsts]), positions
 
 
 def _column(

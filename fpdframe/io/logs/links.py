@@ -45,6 +45,8 @@ class Links:
     order: Positions | None
     #: For each row but the last, whether it begins a transition.
     joined: Mask
+    #: For each row but the last, whether the next is of its episode.
+    same_episode: Mask
     #: How many rows begin none, by the first reason found.
     left_out: dict[str, int] = attrs.field(factory=dict)
 
@@ -86,7 +88,7 @@ def link_rows(table: Table, times: Times | None, episodes: Codes | None, pace: P
     # How many rows without a place come before each ordered row.
     skipped = None if placed.all() else np.cumsum(~placed)[order.rows]
     rows = order.chosen if skipped is None else order.rows - skipped
-    links = Links(placed, rows, order.same_episode.copy())
+    links = Links(placed, rows, order.same_episode.copy(), order.same_episode)
     last = "it is the last row" if episodes is None else "it is the last row of its episode"
     links.count(last, len(order) - np.count_nonzero(links.joined))
     for reason, count in dropped.items():

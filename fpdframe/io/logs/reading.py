@@ -1,13 +1,22 @@
 """Logs: tables in which a row holds a state and the action taken in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
-from fpdframe.core.errors import InputError
+import numpy as np
+
+from fpdframe.core.arrays import Mask
+from fpdframe.core.attributes import Label, Where, as_labels
+from fpdframe.core.endings import ending_states
+from fpdframe.core.errors import InputError, located
 from fpdframe.core.limits import check_pairs
 from fpdframe.core.log import Log
+from fpdframe.core.space import Space
+from fpdframe.io.logs.amounts import AmountReader, kept, stamp_of
 from fpdframe.io.logs.columns import Columns, declare, encode
 from fpdframe.io.logs.links import Pace, link_rows
-from fpdframe.io.tables.cells import release_memory
+from fpdframe.io.tables.cells import Codes, release_memory
 from fpdframe.io.tables.table import Column, Source, Table, read_table
 
 
@@ -18,6 +27,7 @@ def read_log(
     actions: Columns,
     time: str | int | None = None,
     episode: str | int | None = None,
+    final: Iterable[Label] | Where | None = None,
     time_of_day: str | int | None = None,
     step: str | float | None = None,
     max_gap: str | float | None = None,
@@ -34,6 +44,7 @@ def read_log(
 
     A row begins a transition if it has a state and an action, and the next row of its episode
     comes one step later and has a state. ``left_out`` of the result counts the other rows.
+    Any other column of numbers can be named by a wish, as a reward or a cost.
 
     Args:
         source: A DataFrame, or the path of a CSV file, a workbook or a Parquet file.
@@ -45,6 +56,9 @@ def read_log(
         time: The column that orders the rows, by name or by position from 0. Without it the
             rows are taken in the order of the table.
         episode: The column that tells separate runs apart. No transition joins two of them.
+            A state that ends an episode and is never left is final.
+        final: Further states that end an episode, as labels or as conditions on the columns.
+            An empty list says that none does.
         time_of_day: The column of times of day, if ``time`` holds only the dates.
         step: The time from one row to the next, such as ``"15 min"``, or a number if the times
             are numbers. By default it is the commonest spacing.
@@ -79,14 +93,8 @@ def read_log(
         columns["time of day"] = Column(time_of_day)
     if episode is not None:
         columns["episode"] = Column(episode, holds="labels")
-    table = read_table(
-        source,
-        columns,
-        encoding=encoding,
-        decimal=decimal,
-        sheet=sheet,
-        missing=missing,
-    )
+    read = partial(read_table, encoding=encoding, decimal=decimal, sheet=sheet, missing=missing)
+    stamp, table = stamp_of(source), read(source, columns)
     _refuse_stray_position(table, columns)
 
     clock = None if time_of_day is None else "time of day"
@@ -110,11 +118,17 @@ def read_log(
     release_memory()
 
     state, action = links.arrange(state), links.arrange(action)
+    is_final = _final(state_space, state, None if episode is None else links.same_episode, final)
+    if final is not None:
+        links.cut("its state is final", is_final[state[:-1]] & (state[:-1] >= 0))
     links.cut("the state is missing", state[:-1] < 0)
     links.cut("the action is missing", action[:-1] < 0)
     links.cut("the next row's state is missing", state[1:] < 0)
     links.check(name)
     taken = slice(None) if links.joined.all() else links.joined
+    ends = (
+        is_final[state[1:][taken]] & ~is_final[state[:-1][taken]] if is_final.any() else np.False_
+    )
     return Log(
         state_space,
         action_space,
@@ -123,7 +137,27 @@ def read_log(
         state[1:][taken],
         rows=rows,
         left_out=links.left_out,
+        episode=None
+        if episode is None
+        else (np.cumsum(~links.same_episode, dtype=np.int32))[taken],
+        final=state_space.labels(is_final),
+        columns=AmountReader(read, kept(source), stamp, columns, links, ends),
     )
+
+
+def _final(states: Space, state: Codes, same_episode: Mask | None, named: Any) -> Mask:
+    """The named states, and those that end declared episodes and are never left."""
+    with located("final"):
+        if isinstance(named, Mapping):
+            final = states.mask(where=named)
+        else:
+            labels = as_labels(() if named is None else named)
+            final = states.mask([states.parse(x) if isinstance(x, str) else x for x in labels])
+    if same_episode is not None and (named is None or final.any()):
+        left = state[:-1][same_episode & (state[1:] != state[:-1])]
+        last = state[np.append(~same_episode, True)]
+        final |= ending_states(len(states), left[left >= 0], last[last >= 0])
+    return final
 
 
 def _refuse_stray_position(table: Table, columns: Mapping[str, Column]) -> None:

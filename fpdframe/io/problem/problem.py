@@ -17,6 +17,7 @@ from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import Group, load_plugin
 from fpdframe.core.wishes import WishSet, cost_of, desirability_of, ideal_in
+from fpdframe.design.logged import LoggedModel
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
 from fpdframe.io.problem.document import SOURCE_SECTIONS, Document, read_document, with_changes
@@ -90,7 +91,11 @@ class Problem:
     @cached_property
     def model(self) -> Environment:
         """The given model, or the one that is learnt from the log."""
-        return self._learner.offline_model() if isinstance(self.source, Log) else self.source
+        return (
+            LoggedModel(self._learner.offline_model(), self.source)
+            if isinstance(self.source, Log)
+            else self.source
+        )
 
     @cached_property
     def start(self) -> Label | None:
@@ -202,8 +207,8 @@ def _check_wish(number: int, table: dict[str, Any], model: Environment) -> None:
         wish.forbidden_states(model)
         wish.forbidden_actions(model)
         if not wish.plans_ahead:
-            desirability_of(wish, model)
-        cost_of(wish, model)
+            desirability_of(wish, model, signed=True)
+        cost_of(wish, model, signed=True)
 
 
 def _without_target(table: dict[str, Any]) -> dict[str, Any]:

@@ -35,12 +35,16 @@ def sparse_cost(width: int) -> float:
 
 
 class Discounting:
-    """The equations ``(I − γP) x = b`` of a chain ``P``, factorised on first use."""
+    """The equations ``(I − γP) x = b`` of a chain ``P``, factorised on first use.
 
-    def __init__(self, chain: Any, discount: float) -> None:
+    ``leak`` is what each row loses at a step, where that is not ``1 − γ`` for all.
+    """
+
+    def __init__(self, chain: Any, discount: float, leak: Array | None = None) -> None:
         self._rates = without_diagonal(chain)
         self._rates *= discount
-        self._leak = 1 - discount
+        self._leak = 1 - discount if leak is None else leak
+        self._even_leak = 1 - discount if leak is None else None
         self._shape = Sparsity.of(self._rates) if sparse.issparse(chain) else None
 
     @property
@@ -56,7 +60,7 @@ class Discounting:
             return self._solver(right, transposed)
         except ConvergenceError:
             count = len(right)
-            leaks = sparse.csr_array(np.full((count, 1), self._leak))
+            leaks = sparse.csr_array(np.full(count, self._leak)[:, None])
             padded = sparse.hstack([self._rates, leaks], format="csr")
             padded.resize(count + 1, count + 1)
             exact = StateReduction(padded, np.arange(count + 1) == count)
@@ -76,13 +80,12 @@ class Discounting:
 
     @cached_property
     def _solver(self) -> Solver:
-        leak = self._leak
-        matrix = subtracted(_outflow(self._rates) + leak, self._rates)
+        matrix = subtracted(_outflow(self._rates) + self._leak, self._rates)
         if self._shape is None:
             return dense_solver(matrix)
         if self._shape.is_narrow:
             return sparse_solver(matrix, self._shape.hubs)
-        return iterative_solver(matrix, leak)
+        return iterative_solver(matrix, self._even_leak)
 
 
 class Absorption:

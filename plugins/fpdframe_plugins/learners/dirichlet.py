@@ -12,15 +12,21 @@ from fpdframe import (
     Array,
     Environment,
     Estimate,
+    Experience,
     InputError,
     Label,
     Learner,
     Log,
     check_number,
+    weighted_rows,
 )
 from fpdframe_plugins.learners.posterior import Posterior
 from fpdframe_plugins.learners.priors import EvenSpread, pooled
 from fpdframe_plugins.learners.tally import Tally
+
+
+class _Unstated(float):
+    """A default weight, which is fitted in a design that is handed over."""
 
 
 @final
@@ -35,7 +41,8 @@ class Dirichlet(Learner):
         prior: A number is the prior count in every cell; the paper uses 1. An Environment is the
             prior's mean. By default a row's prior is spread evenly while the agent learns, and is
             its state's transitions pooled over actions in a design that is handed over.
-        weight: How many observations a row's prior is worth, unless ``prior`` is a number.
+        weight: How many observations a row's prior is worth, unless ``prior`` is a number. By
+            default 1, but the pooled prior's is fitted to the counts.
         forgetting: The factor on all counts at each step, so that about ``1 / (1 − forgetting)``
             steps are remembered. The prior does not fade. 1 forgets nothing.
         allowed: An ``(S, A)`` mask of the actions that each state allows.
@@ -54,7 +61,7 @@ class Dirichlet(Learner):
         check_number("forgetting", forgetting, above=0, at_most=1)
         if weight is not None:
             check_number("weight", weight, above=0)
-        self._weight = 1.0 if weight is None else float(weight)
+        self._weight = _Unstated(1.0) if weight is None else float(weight)
         self._pools, self._informed = prior is None, isinstance(prior, Environment)
         if isinstance(prior, Environment):
             if prior.states != self.states or prior.actions != self.actions:
@@ -75,6 +82,7 @@ class Dirichlet(Learner):
 
     def update(self, state: int, action: int, next_state: int) -> None:
         self._tally.add(state * self._width + action, next_state)
+        self.forget_logs()
 
     def update_all(self, log: Log) -> None:
         counts = log.transition_counts
@@ -89,12 +97,26 @@ class Dirichlet(Learner):
 
     def offline_model(self) -> Estimate:
         seen, scale = self._tally.matrix()
-        prior = self._prior
+        prior, weight = self._prior, self._weight
         if self._pools and seen.nnz:
             # A count that has faded to nothing still shows where a state can lead.
-            counts = sparse.diags_array(np.maximum(scale, 1e-200)) @ seen
-            prior = pooled(counts, self.states, self.actions, prior.allowed)
-        return Posterior(seen, scale, prior, self._weight, self._informed)
+            counts = weighted_rows(np.maximum(scale, 1e-200)[:, None], seen)
+            prior, weight = pooled(counts, prior, None if isinstance(weight, _Unstated) else weight)
+        return Posterior(seen, scale, prior, weight, self._informed)
+
+    def experience(self) -> Experience | None:
+        """Transitions that came one at a time make a log too, in which their order is lost."""
+        if (known := super().experience()) is not None:
+            return known
+        seen, scale = self._tally.matrix()
+        cells = weighted_rows(scale[:, None], seen).tocoo()
+        drawn = np.repeat(np.arange(cells.nnz), cells.data.round().astype(np.intp))
+        np.random.default_rng(0).shuffle(drawn)
+        state, action = np.divmod(cells.row[drawn], self._width)
+        blank = copy.copy(self)
+        blank._tally = Tally(self._tally.shape, 1.0)
+        log = Log(self.states, self.actions, state, action, cells.col[drawn], final=())
+        return Experience(blank, log) if len(log) else None
 
     def tracker(self, values: Array) -> Callable[[int], Sequence[float]]:
         weigh, width, weight = self._tally.weigh, self._width, self._weight
@@ -116,6 +138,7 @@ class Dirichlet(Learner):
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         self._tally.restore(snapshot)
+        self.forget_logs()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = copy.copy(self)  # all but the tally is immutable, and a prior may be large

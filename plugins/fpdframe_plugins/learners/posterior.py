@@ -8,8 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fpdframe import Array, Environment, Estimate, Mask, Positions, Space, TabularEnvironment
-from fpdframe_plugins.learners.priors import shares
+from fpdframe import (
+    Array,
+    ClosedLoop,
+    Environment,
+    Estimate,
+    Mask,
+    Positions,
+    Space,
+    frequencies,
+    tabulated,
+    weighted_rows,
+)
 
 
 @final
@@ -47,6 +57,10 @@ class Posterior(Estimate):
     def strength(self) -> Array:
         return self.counts + self._weight * self._informed
 
+    @property
+    def concentration(self) -> Array:
+        return self.counts + self._weight
+
     @cached_property
     def _mix(self) -> tuple[Array, Array]:
         """Each row's factors on the seen counts and on the prior; 0 if it is not allowed."""
@@ -64,32 +78,21 @@ class Posterior(Estimate):
         of_seen, of_prior = (factor[states][..., None] for factor in self._mix)
         return np.asarray(of_seen * seen.toarray().reshape(prior.shape) + of_prior * prior)
 
+    def closed_loop(self, weights: Array) -> ClosedLoop | None:
+        of_seen, of_prior = self._mix
+        loop = self._prior.closed_loop(weights * of_prior)
+        return None if loop is None else loop.plus(weighted_rows(weights * of_seen, self._seen))
+
     def tabulate(self) -> Any:
-        if not sparse.issparse(self._prior.explicit_matrix()):
+        table = self._prior.explicit_matrix()
+        if table is not None and not sparse.issparse(table):
             return self.rows(np.arange(self.shape[0]))
-        of_seen, of_prior = (sparse.diags_array(factor.reshape(-1)) for factor in self._mix)
-        return of_seen @ self._seen + of_prior @ self._prior.checked_matrix
+        return tabulated(self)
 
     @cached_property
     def observed(self) -> Environment:
         """The frequencies seen. An untried action follows a pooled prior, and else stays put."""
-        if self._informed:
-            return self
-        states, actions = self.shape
-        staying = sparse.eye_array(states, format="csr")[np.repeat(np.arange(states), actions)]
-        untried = sparse.diags_array((self._seen.sum(axis=1) == 0).astype(float))
-        table = shares(self._seen) + untried @ (
-            staying if self.implicit else self._prior.checked_matrix
-        )
-        return TabularEnvironment(table, self.states, self.actions, self._prior.allowed)
-
-    def draw(self, random: np.random.Generator, count: int) -> Any:
-        table = sparse.csr_array(self.matrix)[np.tile(np.arange(self.counts.size), count)]
-        strength = np.tile((self.counts + self._weight).reshape(-1), count)
-        gammas = random.gamma(np.repeat(strength, np.diff(table.indptr)) * table.data)
-        # A very small parameter draws exactly 0, which could leave a row empty.
-        table.data = np.maximum(gammas, 1e-30 * table.data)
-        return shares(table)
+        return self if self._informed else frequencies(self._seen, self._prior.observed_model())
 
     def __repr__(self) -> str:
         return f"Posterior({self.shape[0]} states, {self.counts.sum():,.0f} observations)"

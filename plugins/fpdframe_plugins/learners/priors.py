@@ -1,5 +1,6 @@
 """The means of the Dirichlet learner's own priors."""
 
+from functools import cached_property
 from typing import Any, final
 
 import attrs
@@ -7,10 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fpdframe import Array, Environment, Mask, Positions, Space, TabularEnvironment
+from fpdframe import (
+    Array,
+    ClosedLoop,
+    Environment,
+    Mask,
+    Positions,
+    Space,
+    pooled_frequencies,
+    tabulated,
+    weighted_rows,
+)
 
-#: A state that was entered so often, and never left, must end an episode.
-_FINAL_AFTER = 3
+#: The prior weights that are tried first, in observations; a finer grid follows around the best.
+_WEIGHTS = np.geomspace(0.03, 1_000, 7)
+#: The weights hardly move with more than so many of the distinct transitions.
+_FITTED_CELLS = 2_000
+#: Where the log cannot tell, a weight is near 3, to within a factor of e to this power.
+_VAGUENESS = 3.0
 
 
 @final
@@ -39,31 +54,94 @@ class EvenSpread(Environment):
         self.check_dense(len(states))
         return np.full((len(states), *self.shape[::-1]), 1 / self.shape[0])
 
+    def closed_loop(self, weights: Array) -> ClosedLoop:
+        count = self.shape[0]
+        return ClosedLoop(
+            sparse.csr_array((count, count)), weights.sum(axis=1), np.full(count, 1 / count)
+        )
 
-def pooled(counts: Any, states: Space, actions: Space, allowed: Mask) -> Environment:
-    """Each state's observed transitions, pooled over its actions.
+    def observed_model(self) -> Environment:
+        return pooled_frequencies(sparse.csr_array((self.shape[0],) * 2), self)
+
+
+@final
+@attrs.frozen(slots=False, eq=False)
+class Pooled(Environment):
+    """Each state's transitions pooled over its actions, shrunk towards all transitions pooled.
 
     An even prior would make a rarely tried action look like a shortcut to everywhere; this one
-    makes it look like the other actions.
-
-    A state that was never left has nothing to pool. It ends an episode, and stays, if it was
-    entered often, or if most of the log's endings are of that kind. Otherwise it is taken to lead
-    back where it was entered from, so that the last row of a log is neither a trap nor a haven.
+    makes it look like the other actions. ``weight`` is what all transitions pooled are worth.
     """
-    count, cells = len(states), counts.tocoo()
-    moves = sparse.csr_array((cells.data, (cells.row // len(actions), cells.col)), (count, count))
-    never_left, entered = moves.sum(axis=1) == 0, moves.sum(axis=0)
-    passing = never_left & (entered > 0) & (entered < _FINAL_AFTER)
-    passing &= 2 * entered[passing].sum() >= entered[never_left].sum()
-    back = sparse.diags_array(passing.astype(float)) @ moves.T
-    moves = moves + back + sparse.diags_array((never_left & ~passing).astype(float))
-    rows = shares(moves)[np.repeat(np.arange(count), len(actions))]
-    return TabularEnvironment(rows, states, actions, allowed)
+
+    implicit = True
+
+    _spaces: tuple[Space, Space]
+    _mask: Mask
+    _moves: sparse.csr_array
+    _weight: float
+
+    def spaces(self) -> tuple[Space, Space]:
+        return self._spaces
+
+    def allowed_actions(self) -> Mask:
+        return self._mask
+
+    @cached_property
+    def _loop(self) -> ClosedLoop:
+        share, arrivals = 1 / (self._moves.sum(axis=1) + self._weight), self._moves.sum(axis=0)
+        moves = weighted_rows(share[:, None], self._moves)
+        return ClosedLoop(moves, self._weight * share, arrivals / arrivals.sum())
+
+    def closed_loop(self, weights: Array) -> ClosedLoop:
+        total, (moves, rest, fallback) = weights.sum(axis=1), self._loop
+        return ClosedLoop(weighted_rows(total[:, None], moves), total * rest, fallback)
+
+    def tabulate(self) -> Any:
+        return tabulated(self)
+
+    def expect(self, values: ArrayLike) -> Array:
+        return np.repeat(self._loop.expect(self.per_state(values))[:, None], self.shape[1], axis=1)
+
+    def rows(self, states: Positions) -> Array:
+        self.check_dense(len(states))
+        moves, rest, fallback = self._loop
+        rows = moves[states].toarray() + rest[states, None] * fallback
+        return np.repeat(rows[:, None], self.shape[1], axis=1)
+
+    def observed_model(self) -> Environment:
+        return pooled_frequencies(self._moves, self)
 
 
-def shares(counts: Any) -> Any:
-    """A sparse matrix's rows, each divided by its sum. An empty row stays empty."""
-    matrix = sparse.csr_array(counts, copy=True)
-    matrix.eliminate_zeros()
-    matrix.data /= np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
-    return matrix
+def pooled(counts: Any, model: Environment, weight: float | None) -> tuple[Pooled, float]:
+    """The prior for ``(S·A, S)`` counts, and what it is worth in a row, unless that is given.
+
+    The two weights maximise the leave-one-out likelihood of the transitions.
+    """
+    cells, moves = counts.tocoo(), weighted_rows(np.ones(model.shape), counts)
+    rows, targets, times, share = cells.row, cells.col, cells.data, cells.data
+    if len(times) > _FITTED_CELLS:
+        spaced = (np.arange(_FITTED_CELLS) + 0.5) * times.sum() / _FITTED_CELLS
+        picked, repeats = np.unique(times.cumsum().searchsorted(spaced), return_counts=True)
+        share = repeats * times.sum() / _FITTED_CELLS
+        rows, targets, times = rows[picked], targets[picked], times[picked]
+    states, one, arrivals = rows // model.shape[1], np.minimum(times, 1), moves.sum(axis=0)
+    overall = (arrivals[targets] - one + 1 / np.count_nonzero(arrivals)) / (
+        arrivals.sum() + 1 - one
+    )
+    of_state = moves[states, targets] - one, moves.sum(axis=1)[states] - one
+    of_row = times - one, counts.sum(axis=1)[rows] - one
+
+    def best(of_rows: Array, of_states: Array) -> tuple[float, float]:
+        first, second = of_rows[:, None, None], of_states[:, None]
+        mean = (of_state[0] + second * overall) / (of_state[1] + second)
+        fit = np.log((of_row[0] + first * mean) / (of_row[1] + first)) @ share
+        fit -= (np.log(of_rows[:, None] / 3) ** 2 + np.log(of_states / 3) ** 2) / (
+            2 * _VAGUENESS**2
+        )
+        row, column = np.unravel_index(fit.argmax(), fit.shape)
+        return float(of_rows[row]), float(of_states[column])
+
+    near = (_WEIGHTS[1] / _WEIGHTS[0]) ** np.linspace(-0.6, 0.6, 5)
+    of_rows, of_states = best(_WEIGHTS if weight is None else np.array([weight]), _WEIGHTS)
+    of_rows, of_states = best(of_rows * (near if weight is None else np.ones(1)), of_states * near)
+    return Pooled((model.states, model.actions), model.allowed, moves, of_states), of_rows

@@ -7,15 +7,21 @@ import attrs
 from numpy.typing import ArrayLike
 
 from fpdframe import Environment, ScoredWish, Scores, Space, Weighted, check_number
-from fpdframe_plugins.wishes.amounts import Amounts, as_amounts, per_member, per_pair
+from fpdframe_plugins.wishes.amounts import (
+    Amounts,
+    as_amounts,
+    check_one_source,
+    per_member,
+    per_pair,
+)
 
 
 def _grades(values: ArrayLike | Mapping[Any, float]) -> Amounts:
     return as_amounts("grades", values)
 
 
-def _rewards(values: ArrayLike | Mapping[Any, float]) -> Amounts:
-    return as_amounts("rewards", values)
+def _rewards(values: ArrayLike | Mapping[Any, float] | None) -> Amounts | None:
+    return None if values is None else as_amounts("rewards", values, signed=True)
 
 
 @final
@@ -56,22 +62,30 @@ class Reward(Weighted, ScoredWish):
     """Earn a reward.
 
     It adds ``weight`` times the reward to ``ρ``. Only ratios within a state matter to the
-    one-step rule, so a reward must be non-negative; inside :class:`LookAhead`, adding a constant
-    to make it so changes nothing.
+    one-step rule, so there a reward must be non-negative. Inside :class:`LookAhead` it may be
+    negative.
 
     Args:
         rewards: One per state and action, one per action, or a mapping from action labels.
         weight: How much this wish counts beside the others.
+        column: In place of those numbers, the column of the log that holds each step's.
     """
 
-    rewards: Amounts = attrs.field(converter=_rewards)
+    rewards: Amounts | None = attrs.field(default=None, converter=_rewards)
     weight: float = 1.0
+    column: str | None = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        check_one_source("rewards", self.rewards, self.column)
         check_number("weight", self.weight, at_least=0)
 
     def scores(self, environment: Environment) -> Scores:
-        return Scores(actions=per_pair("rewards", self.rewards, environment), weight=self.weight)
+        return Scores(
+            actions=per_pair("rewards", self.rewards, self.column, environment), weight=self.weight
+        )
+
+    def logged_column(self) -> str | None:
+        return self.column
 
     def describe(self) -> str:
-        return "reward"
+        return self.column or "reward"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fpdframe import Array, Environment, Mask, fewest_steps, successor_graph
+from fpdframe import Array, Environment, Mask, Positions, fewest_steps, successor_graph
 from fpdframe.mdp import MDP, Chain, Criterion, Discounted, Solution, end_components
 
 _SHORTEST_HORIZON, _LONGEST_HORIZON = 1e3, 1e6
@@ -23,8 +23,20 @@ class Plan(NamedTuple):
     """A solved process, and the actions that must never be taken by chance."""
 
     criterion: Criterion
-    solution: Solution
+    advantage: Array
+    values: Array
+    #: What each state earns under the criterion: its value, or its gain.
+    worth: Array
+    policy: Positions
+    error_bound: float
     ruinous: Mask
+
+    @classmethod
+    def of(cls, criterion: Criterion, solution: Solution, ruinous: Mask) -> "Plan":
+        """From a solution."""
+        values, policy, error = solution.values, solution.policy, solution.error_bound
+        worth = values if solution.gain is None else solution.gain
+        return cls(criterion, solution.advantage, values, worth, policy, error, ruinous)
 
 
 def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
@@ -34,7 +46,7 @@ def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
         criterion = Discounted(1 - 1 / _SHORTEST_HORIZON)
     if criterion is not None:
         horizon = 1 / (1 - criterion.discount) if isinstance(criterion, Discounted) else 0.0
-        return Plan(
+        return Plan.of(
             criterion, process.solve(criterion, max(1e-6, _PRECISION * horizon**2)), nothing
         )
 
@@ -54,7 +66,7 @@ def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
     leaving = model.allowed & ~inner & (solution.advantage < -2 * solution.error_bound)
     if leaving.any():
         leaving &= np.isin(groups, groups[Chain(model, solution.policy).recurrent])[:, None]
-    return Plan(criterion, solution, leaving)
+    return Plan.of(criterion, solution, leaving)
 
 
 def _first_horizon(model: Environment, rewards: Array) -> float:

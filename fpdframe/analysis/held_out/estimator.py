@@ -1,0 +1,155 @@
+"""The cross-fitted doubly robust estimate of what a procedure's strategy earns.
+
+For each fold, a rule ``π`` and a model come from the other folds. The model gives the total ``J``,
+the visits ``d`` and the values ``V``. A held-out transition then corrects it by
+
+    d(s) π(a|s) / n(s,a) · (r + V(s') − V(s)),
+
+where ``n`` counts the whole log. The sum is right if either the model or the visits are (Jiang and
+Li 2016; Kallus and Uehara 2020), and luck in the counts that chose ``π`` does not carry over. The
+spread of the blocks' sums gives the variance, so it includes what differs between episodes.
+
+Each fold both judges one rule and helps to choose the others, which correlates their errors (Bates,
+Hastie and Tibshirani 2024). That part is added, from the jackknife variance of ``d π``.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fpdframe.analysis.footing import Flow, Footing
+from fpdframe.analysis.held_out.folds import FOLDS, Split
+from fpdframe.analysis.held_out.quantities import Quantity
+from fpdframe.core.arrays import Array, Mask
+from fpdframe.core.environment import Environment
+from fpdframe.design.logged import LoggedModel
+from fpdframe.designer import default_learner
+
+#: If luck alone picks the strategy, the folds' errors are correlated so as to double the variance.
+_MOST_UNSTABLE = 1.0
+
+
+class Figure(NamedTuple):
+    """An estimate, and what each block of the log added to its error."""
+
+    value: float
+    errors: Array
+    #: The variance that the model expects, which few or equal outcomes cannot hide.
+    expected: float = 0.0
+    #: The variance that comes from the strategy's own dependence on the log.
+    unstable: float = 0.0
+
+    def less(self, other: "Figure") -> "Figure":
+        """The difference of two estimates from the same blocks."""
+        return Figure(self.value - other.value, self.errors - other.errors, 0.0, self.unstable)
+
+    @property
+    def variance(self) -> float:
+        """The variance, if the strategy were fixed."""
+        return max(len(self.errors) * float(self.errors.var(ddof=1)), self.expected)
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """Student's interval."""
+        from scipy.special import stdtrit
+
+        quantile = stdtrit(len(self.errors) - 1, (1 + level) / 2)
+        half = float(quantile * np.sqrt(self.variance + self.unstable))
+        return self.value - half, self.value + half
+
+
+class Totals(NamedTuple):
+    """The totals of an episode for some quantities, the last of which counts the steps."""
+
+    #: ``(quantities,)``
+    values: Array
+    #: ``(quantities, blocks)``
+    errors: Array
+    #: ``(2, quantities, quantities)``: the expected and the unstable covariance.
+    covariances: Array
+
+    def figure(self, weights: Array, per_step: bool) -> Figure:
+        """A weighted sum of them, or its ratio to the steps."""
+        value = float(weights @ self.values)
+        if per_step:
+            steps = max(self.values[-1], 1e-9)
+            value /= steps
+            weights = (weights - value * np.eye(len(weights))[-1]) / steps
+        expected, unstable = (self.covariances @ weights @ weights).clip(0).tolist()
+        figure = Figure(value, weights @ self.errors, expected)
+        return figure._replace(unstable=min(unstable, _MOST_UNSTABLE * figure.variance))
+
+
+class Estimator:
+    """Estimates totals on a split log, with the counting learner's model of each fold."""
+
+    def __init__(self, split: Split, models: Sequence[Environment] | None = None) -> None:
+        self._split, log = split, split.log
+        parts = (split.without(fold) for fold in range(FOLDS))
+        learnt = models or [default_learner(part).offline_model() for part in parts]
+        self._models = [LoggedModel(model, log) for model in learnt]
+        self._starts = split.block[log.firsts], log.state[log.firsts]
+
+    def as_logged(self, amounts: Sequence[Array]) -> Totals:
+        """The log's own figures."""
+        sums = np.sum([self._by_block(fold, each) for fold, each in enumerate(amounts)], axis=0)
+        begun = np.bincount(self._starts[0], minlength=self._split.blocks)
+        values = sums.sum(axis=1) / begun.sum()
+        errors = (sums - values[:, None] * begun * (begun.sum() > 1)) / begun.sum()
+        return Totals(values, errors, np.zeros((2, len(values), len(values))))
+
+    def totals(
+        self,
+        rules: Sequence[Array],
+        quantities: Sequence[Quantity],
+        amounts: Sequence[Array],
+        footing: Footing,
+        stops: Mask | None = None,
+    ) -> Totals:
+        """The totals of one rule for each fold, given what the held-out cells came to."""
+        split, tried = self._split, np.maximum(self._split.log.counts, 1)
+        values, errors = np.zeros(len(quantities)), np.zeros((len(quantities), split.blocks))
+        flows, outcomes = [], []
+        for fold, (_, state, action, after, count, _) in enumerate(split.cells):
+            flow = Flow(self._models[fold], rules[fold], footing, stops)
+            weights = flow.visits[:, state] * (flow.rule / tried)[state, action]
+            before, later = np.array(
+                [flow.values(each.acting, each.arriving) for each in quantities]
+            ).swapaxes(0, 1)
+            surprises = flow.weights @ weights * amounts[fold]
+            for position in range(len(quantities)):
+                change = later[position][:, after] - before[position][:, state]
+                surprises[position] += count * np.einsum("jc,jc->c", weights, change)
+            corrections, modelled = self._by_block(fold, surprises), before[:, 0] @ footing.start
+            values += modelled / FOLDS + corrections.sum(axis=1)
+            errors += corrections + self._of_starts(fold, before[:, 0] - modelled[:, None], footing)
+
+            shares = flow.visits.sum(axis=1) / max(flow.visits.sum(), 1e-300)
+            arriving = np.array([each.arriving for each in quantities])
+            outcomes.append(shares @ later + shares @ flow.weights * arriving)
+            flows.append(flow)
+        steps = np.array([flow.steps for flow in flows])
+        squares = (steps**2).mean(axis=0), (FOLDS - 1) * steps.var(axis=0)
+        covariances = [
+            np.mean(
+                [
+                    flow.covariance(each, (square / tried).sum(axis=1))
+                    for flow, each in zip(flows, outcomes, strict=True)
+                ],
+                axis=0,
+            )
+            for square in squares
+        ]
+        return Totals(values, errors, np.array(covariances))
+
+    def _by_block(self, fold: int, amounts: Array) -> Array:
+        block = self._split.cells[fold].block
+        return np.array([np.bincount(block, each, self._split.blocks) for each in amounts])
+
+    def _of_starts(self, fold: int, surprises: Array, footing: Footing) -> Array:
+        """The errors that come from where the fold's episodes happened to start."""
+        block, state = (each[self._starts[0] % FOLDS == fold] for each in self._starts)
+        share = (footing.episodes > 1 and footing.start.max() < 1) / footing.episodes
+        return share * np.array(
+            [np.bincount(block, each[state], self._split.blocks) for each in surprises]
+        )

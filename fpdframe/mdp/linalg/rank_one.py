@@ -1,0 +1,47 @@
+"""The discounted equations of a sparse chain plus a part of rank one, without filling it in."""
+
+import numpy as np
+from scipy import sparse
+
+from fpdframe.core.arrays import Array, Mask
+from fpdframe.core.closed_loop import ClosedLoop
+from fpdframe.mdp.linalg.systems import SMALL, Discounting
+
+#: Up to so many states, one dense factorisation beats iterating for several right-hand sides.
+_DENSE = 1_200
+#: With fewer moves from a state, a sparse factorisation is likely to stay sparse.
+_BRANCHING = 6
+
+
+class LoopDiscounting:
+    """``(I − γP) x = b``, where ``P`` is a closed loop that has empty rows at its ``stops``.
+
+    In a large chain the fallback becomes one more state, which is passed through in no time.
+    """
+
+    def __init__(self, loop: ClosedLoop, discount: float, stops: Mask | None = None) -> None:
+        count, moves = len(loop.rest), loop.moves
+        leak = np.where(False if stops is None else stops, 1.0, np.full(count, 1 - discount))
+        self._count, self._equations = count, None
+        if not discount:
+            return
+        if (
+            not sparse.issparse(moves)
+            or count <= SMALL
+            or (_BRANCHING * count < moves.nnz and count <= _DENSE)
+        ):
+            chain = moves.toarray() if sparse.issparse(moves) else moves
+            chain = chain + loop.rest[:, None] * loop.fallback
+        elif loop.rest.any():
+            blocks = [[moves, sparse.csr_array(loop.rest[:, None])], [loop.fallback[None], None]]
+            chain, leak = sparse.block_array(blocks, format="csr"), np.append(leak, 0.0)
+        else:
+            chain = sparse.csr_array(moves)
+        self._padding = np.zeros(len(leak) - count)
+        self._equations = Discounting(chain, discount, leak)
+
+    def solve(self, right: Array, transposed: bool = False) -> Array:
+        """Discounted sums of rewards or, with the transpose, discounted visits from a start."""
+        if self._equations is None or not right.any():
+            return right
+        return self._equations.solve(np.append(right, self._padding), transposed)[: self._count]
