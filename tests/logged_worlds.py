@@ -2,11 +2,15 @@
 
 from bisect import bisect
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from fpdframe import Designer
+from fpdframe.analysis import assess
 from fpdframe.io import read_log
+from fpdframe_plugins import IdealStates, LookAhead
 
 
 @dataclass
@@ -173,3 +177,24 @@ FAMILIES = {
     "narrow habit": narrow_habit,
     "hidden mode": hidden_mode,
 }
+
+
+class Trial(NamedTuple):
+    """How the advice from one log fared in its world."""
+
+    holds: bool
+    error: float
+    width: float
+    verdict: str
+    closed: float
+
+
+def trial(family, size, steps, seed):
+    random = np.random.default_rng([seed, size, steps])
+    world = FAMILIES[family](size, random)
+    wishes = LookAhead(IdealStates(world.wished_labels()))
+    design = Designer(world.log(steps, random), wishes).design()
+    found, truth, usual = assess(design), world.value_of(design), world.value(world.habit)
+    promise, (low, high) = found.metrics[0].strategy, found.metrics[0].interval
+    closed = (truth - usual) / max(world.best() - usual, 1e-6)
+    return Trial(low <= truth <= high, promise - truth, high - low, found.verdict, closed)

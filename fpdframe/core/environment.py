@@ -151,6 +151,13 @@ class Environment(Labelled, ABC):
         """The model without a prior's thin spread, which would make everything possible."""
         return self
 
+    def smoothed_model(self) -> "Environment":
+        """The model with a trace of every logged state in each row, for values over many steps.
+
+        A state that was seen a few times is then neither a trap nor a haven.
+        """
+        return self
+
     def source_log(self) -> Log | None:
         """The log, if this model is for a strategy that rests on one and will learn no more."""
         return None

@@ -22,6 +22,8 @@ def _positions(values: ArrayLike) -> NDArray[np.int32]:
     array = np.asarray(values)
     if array.size and array.dtype.kind not in "iu":
         raise InputError(f"A Log holds positions, which are whole numbers, but got {array.dtype}.")
+    if array.dtype == np.int32 and array.base is None and not array.flags.writeable:
+        return array
     if array.itemsize >= 4 and array.dtype != np.int32:
         # A position that is too large for the type must be refused, and not wrap round.
         array = array.astype(np.int64, copy=False).clip(-1, MAX_PAIRS)
@@ -184,9 +186,9 @@ class Log:
         return Log(
             self.states,
             self.actions,
-            self.state[kept],
-            self.action[kept],
-            self.next_state[kept],
+            read_only(self.state[kept]),
+            read_only(self.action[kept]),
+            read_only(self.next_state[kept]),
             episode=None if len(self.firsts) == 1 else self._episode_numbers[kept],
             final=self.states.labels(self.is_final),
             columns=partial(_part_of_column, self, kept),

@@ -1,8 +1,8 @@
 """A plan that leaves the logged behaviour only as far as the evidence carries.
 
-Equation: an action's score is ``q − z·e``, where ``e = sd(r + γV(s')) / √n`` is the standard error
-of its value ``q`` from ``n`` observations. ``V`` is optimal for the rewards less a share of those
-penalties, so the plan also keeps away from the states that the log knows little of.
+Equation: ``V = max_a r − z·e + γ E[V]``, where ``e = sd(r + γV(s')) / √n`` is the standard error of
+an action's value from ``n`` observations. A rarely tried action must so be clearly better to be
+taken, and the plan keeps away from the states that the log knows little of.
 
 The errors are worked out twice: for the logged behaviour's values, then for the first plan's. Each
 step is continuous in the rewards, so a weight can be tuned to meet a target.
@@ -24,8 +24,8 @@ from fpdframe.mdp.solvers.policy_iteration import policy_iteration
 
 #: ``z``. From 1 to 1.5 did equally well on simulated logs; less has worse worst cases.
 _CAUTION = 1.2
-#: The values carry penalties of at most this share of the rewards' standard deviation, on average.
-#: Where a process mixes slowly, whole penalties would outweigh the rewards.
+#: The penalty that all actions of a state share is scaled down to this share of the rewards'
+#: standard deviation, on average. Where a process mixes slowly it would outweigh the rewards.
 _MOST_CARRIED = 0.25
 #: The effective horizon is the log's length, within these bounds.
 _HORIZONS = 1e3, 1e6
@@ -74,12 +74,14 @@ def plan_for_scores(
     discount: float | None = None,
 ) -> CautiousPlan:
     """The same, given the part of the rewards that is paid on arrival, and the rest's variance."""
+    plain, model = model, model.smoothed_model()
     if (log := model.source_log()) is None or not isinstance(model, Estimate):
         raise InputError("A cautious plan needs the model of a design from a log.")
     gamma = 1 - 1 / float(np.clip(len(log), *_HORIZONS)) if discount is None else discount
     states, counts = np.arange(model.shape[0]), log.counts * ~log.is_final[:, None]
     weights, logged = counts / max(counts.sum(), 1), habit(counts, model.allowed)
     unknown = (model.strength * model.allowed).sum(axis=1) == 0
+    rewards = rewards + model.expect(arriving) - plain.expect(arriving)
     mean = (weights * rewards).sum()
     spread = np.sqrt((weights * (rewards - mean) ** 2 + weights * _variance(model, arriving)).sum())
     rewards = np.where(log.is_final[:, None], 0.0, np.where(unknown[:, None], mean, rewards))
@@ -87,13 +89,12 @@ def plan_for_scores(
 
     values = equations.values(logged, rewards)
     for _ in range(2):
-        errors = np.sqrt(
-            squared_errors(model, arriving + gamma * values, counts, model.concentration) + noise
-        )
+        errors = np.sqrt(_lower_errors(model, arriving + gamma * values, counts) ** 2 + noise)
         errors[log.is_final] = 0.0
         typical = _CAUTION * (weights * errors).sum()
-        carried = _CAUTION * min(1.0, _MOST_CARRIED * spread / typical) if typical else 0.0
-        paid = rewards - carried * errors
+        carried = min(1.0, _MOST_CARRIED * spread / typical) if typical else 0.0
+        least = np.where(model.allowed, errors, np.inf).min(axis=1, keepdims=True)
+        paid = rewards - _CAUTION * (errors - (1 - carried) * least)
 
         def scores(values: Array, paid: Array = paid) -> Array:
             return np.where(model.allowed, paid + gamma * model.expect(values), -np.inf)
@@ -107,7 +108,7 @@ def plan_for_scores(
             return equations.values(policy[:, None] == np.arange(model.shape[1]), paid)
 
         values = policy_iteration(scores(values).argmax(axis=1), evaluate, improve)[1]
-    table = scores(values, rewards - _CAUTION * errors)
+    table = scores(values)
     default = np.where((unknown | log.is_final)[:, None], logged, 0.0)
     return CautiousPlan(table - table.max(axis=1, keepdims=True), errors, values, gamma, default)
 
@@ -117,12 +118,22 @@ def _variance(model: Environment, values: Array) -> Array:
     return np.maximum(model.expect(centred**2) - model.expect(centred) ** 2, 0.0)
 
 
+def _lower_errors(model: Estimate, outcomes: Array, counts: Any) -> Array:
+    """The standard errors, widened for a rare bad outcome as the empirical-likelihood bound is."""
+    sizes, centred = np.maximum(model.concentration, 1.0), outcomes - np.median(outcomes)
+    squares = squared_errors(model, outcomes, counts, sizes)
+    first, second, third = (model.expect(centred**power) for power in (1, 2, 3))
+    errors, third = np.sqrt(squares), (third - 3 * first * second + 2 * first**3) / sizes**2
+    skewness = third / np.where(errors**3 > 1e-200, errors**3, np.inf)
+    return np.asarray(errors * np.exp(np.clip(-_CAUTION * skewness / 3, 0, 1)))
+
+
 def squared_errors(model: Environment, outcomes: Array, counts: Any, sizes: Any) -> Array:
     """The variance of the mean of a value of the next state, from samples of these sizes.
 
     A row that was seen a few times can look certain, so each gets one more observation, which
-    varies as much as those of its state and those of its action, in all states, together. An action that
-    ended episodes badly in some states is taken to be as uncertain in the others.
+    varies as much as those of its state and of its action together. An action that ended
+    episodes badly in some states is taken to be as uncertain in the others.
     """
     variance, means = _variance(model, outcomes), model.expect(outcomes)
     logged = habit(counts, model.allowed)

@@ -16,8 +16,6 @@ from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.probability import log
 
 _BLOCK_CELLS = 2**20
-#: The layers that are filled without an implicit model's table. A prior leaves no more.
-_BY_PRODUCTS = 3
 
 
 class Completion(NamedTuple):
@@ -34,7 +32,7 @@ def complete(environment: Environment, log_desirability: Array) -> Completion:
     best = over_actions(np.maximum, logs)
     lacking = hopeless = np.isneginf(best)
     if lacking.any() and not lacking.all():
-        for _ in range(_BY_PRODUCTS if environment.explicit_matrix() is None else 0):
+        if environment.explicit_matrix() is None:
             _one_layer(environment, logs, best)
         reachable = environment.allowed & (environment.expect(np.isfinite(best)) > 0)
         if reachable[np.isneginf(best)].any():
@@ -45,7 +43,7 @@ def complete(environment: Environment, log_desirability: Array) -> Completion:
 
 
 def _one_layer(environment: Environment, logs: Array, best: Array) -> None:
-    """The next layer, by one product."""
+    """The first layer by one product, which is all that a model with no zeros needs."""
     lacking, peak = np.isneginf(best), best.max()
     expected = environment.expect(np.exp(best - peak)) * environment.allowed
     logs[lacking] = peak + log(expected[lacking])

@@ -17,6 +17,9 @@ from fpdframe.core.probability import row_shares
 from fpdframe.core.space import Space
 from fpdframe.core.tabular import TabularEnvironment
 
+#: A product with so few cells takes less time than SciPy needs to set up a sparse one.
+_DENSE_CELLS = 100_000
+
 
 @final
 @attrs.frozen(slots=False, eq=False, repr=False)
@@ -56,6 +59,8 @@ class LoggedModel(Estimate):
         return self.learnt.concentration if isinstance(self.learnt, Estimate) else self.counts
 
     def expect(self, values: ArrayLike) -> Array:
+        if self._dense is not None:
+            return self._dense @ self.per_state(values)
         expected = self.learnt.expect(values)
         expected[self._replaced] = (self._moves @ self.per_state(values))[self._replaced, None]
         return expected
@@ -65,10 +70,18 @@ class LoggedModel(Estimate):
         return np.where(self._replaced[states, None, None], own, self.learnt.rows(states))
 
     def closed_loop(self, weights: Array) -> ClosedLoop | None:
+        if self._dense is not None:
+            return ClosedLoop((weights[:, None] @ self._dense)[:, 0], *np.zeros((2, len(weights))))
         loop = self.learnt.closed_loop(weights * ~self._replaced[:, None])
         if loop is None or not self._moves.nnz:
             return loop
         return loop.plus(weighted_rows(weights.sum(axis=1, keepdims=True), self._moves))
+
+    def smoothed_model(self) -> "LoggedModel":
+        return self._smoothed.restricted(self.allowed)
+
+    def sample(self, state: int, action: int, random: np.random.Generator) -> int:
+        return self._table.sample(state, action, random)
 
     def tabulate(self) -> Any:
         return tabulated(self)
@@ -85,6 +98,22 @@ class LoggedModel(Estimate):
         own = self._moves[np.repeat(np.arange(self.shape[0]), self.shape[1])]
         table = weighted_rows(kept, sparse.csr_array(seen.checked_matrix)) + own
         return TabularEnvironment(table, self.states, self.actions, self.learnt.allowed)
+
+    @cached_property
+    def _dense(self) -> Array | None:
+        states, actions = self.shape
+        return self.rows(np.arange(states)) if states**2 * actions <= _DENSE_CELLS else None
+
+    @cached_property
+    def _smoothed(self) -> "LoggedModel":
+        smoothed = LoggedModel(self.learnt.smoothed_model(), self.log)
+        vars(smoothed)["_moves"] = self._moves
+        smoothed._dense  # noqa: B018 - built now, so that restricted copies share it
+        return smoothed
+
+    @cached_property
+    def _table(self) -> Environment:
+        return TabularEnvironment(self.checked_matrix, allowed=self.allowed)
 
     @cached_property
     def _replaced(self) -> Mask:

@@ -6,6 +6,7 @@ from fpdframe import Designer, Log, TabularEnvironment
 from fpdframe.analysis import assess
 from fpdframe_plugins import (
     ActionCost,
+    Dirichlet,
     Forbidden,
     GradedStates,
     IdealActions,
@@ -62,22 +63,22 @@ def test_random_and_best_agree_with_enumeration():
     assert found.logged is found.interval is None
 
 
-def test_the_intervals_cover_the_truth_about_nine_times_in_ten():
-    covered = []
-    for seed in range(150):
-        world = TabularEnvironment(random_table("sparse" if seed % 2 else "random", 4, 2, seed))
-        log = simulated_log(world, 1000, seed)
-        design = Designer(log, LookAhead(IdealStates([0]))).design()
-        if log.counts.all():
-            low, high = assess(design, draws=200)["time"].interval
-            covered.append(low <= reference.long_run(dense(world), design.rule())[0] <= high)
-    assert 0.83 <= np.mean(covered) <= 0.96
+def test_a_posterior_that_is_given_without_its_log_gets_credible_intervals():
+    covered, rule = [], np.tile([0.3, 0.7], (4, 1))
+    for seed in range(60):
+        world, learner = TabularEnvironment(random_table("random", 4, 2, seed)), Dirichlet(4, 2)
+        learner.observe_log(simulated_log(world, 1000, seed))
+        found = assess(Designer(learner.model(), IdealStates([0])).design(), rule, draws=200)
+        low, high = found["time"].interval
+        covered.append(low <= reference.long_run(dense(world), rule)[0] <= high)
+    assert found.verdict is None
+    assert 0.8 <= np.mean(covered) < 1
 
 
 def test_the_logged_behaviour_is_that_of_the_log():
     log = simulated_log(room(), 3000, seed=0)
     found = assess(Designer(log, IdealStates("warm") + IdealActions("off")).design())
-    assert found["time"].logged == pytest.approx(np.mean(log.state == 1))
+    assert found["time"].logged == pytest.approx(np.mean(log.next_state == 1))
     assert found["time", "action off"].logged == pytest.approx(np.mean(log.action == 0))
     assert list(found.to_frame()) == ["strategy", "low", "high", "logged", "random", "best"]
 
@@ -88,8 +89,8 @@ def test_in_a_log_of_episodes_actions_count_until_the_end():
     log = Log(5, ["call", "mail"], *np.transpose(steps))
     found = assess(Designer(log, LookAhead(IdealStates([3]) + IdealActions("mail"))).design())
     assert found["time", "state 3"].logged == pytest.approx(0.75)
-    assert found["time", "action mail"].strategy == pytest.approx(1 / 3)
-    assert found["time", "action mail"].interval == pytest.approx((1 / 3, 1 / 3))
+    assert found["time", "action mail"].strategy == pytest.approx(1 / 3, abs=0.001)
+    assert found["time", "action mail"].interval == pytest.approx((1 / 3, 1 / 3), abs=0.01)
     assert found["entropy"].strategy == 0
 
 

@@ -45,14 +45,14 @@ def timings(side, folder):
     def command(*options):
         return process_seconds(FPDFRAME, "design", folder / "problem.toml", *options, repeat=2)
 
-    design, learnt = family(0.1).design(), Designer(log, IdealStates(goal)).design()
+    design, learnt = family(0.1).design(), Designer(log, LookAhead(IdealStates(goal))).design()
     curve = trade_off(family)
     jobs = {
         "A design from a log of 200 rows a state": Designer(log, design.wishes).design,
         "A design with a forbidden state": Designer(
             grid, design.wishes + Forbidden([(2, 2)])
         ).design,
-        "An assessment with 40 posterior draws": lambda: assess(learnt, draws=40),
+        "An assessment on held-out data": lambda: assess(learnt),
         "The networkx graph": lambda: Reachability(grid, goal).graph,
         "A trade-off curve": lambda: trade_off(family),
         "The Pareto front": lambda: pareto_front(design),

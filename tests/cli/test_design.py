@@ -68,8 +68,8 @@ def test_the_table_marks_states_without_data_and_counts_the_rows_left_out(cli, r
     out = cli("design", room).out
     assert "1,438 transitions from 1,440 rows" in out
     assert "no data" in next(line for line in out.splitlines() if line.startswith("below 0"))
-    assert "best possible" in out
-    assert "best possible" not in cli("design", room, "--no-assess").out
+    assert "best found" in out
+    assert "best found" not in cli("design", room, "--no-assess").out
 
 
 def test_outputs_hold_the_printed_result(cli, room):

@@ -105,7 +105,7 @@ def test_no_output_overwrites_an_input(cli, room, command):
     [
         '[environment]\ntype = "grid-world"\nsize = 100000',
         '[environment]\ntype = "toy"\nsize = 5000',
-        '[log]\nfile = "wide.csv"\n[actions]\nc0 = {}\n[states]\n'
+        '[log]\nfile = "wide.csv"\n[states]\nc0 = {}\n[actions]\n'
         + "\n".join(f"c{n} = {{}}" for n in range(1, 20)),
     ],
 )

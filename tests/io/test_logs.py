@@ -328,9 +328,19 @@ def test_a_continuous_column_gets_advice(rows):
 def test_a_product_of_many_columns_gets_advice():
     frame = pd.DataFrame({name: range(100) for name in "bcdefghijkla"})
     with pytest.raises(LimitError, match="Use fewer columns"):
-        read_log(frame, states=list("bcdefghijkl"), actions="a")
+        read_log(frame, states="a", actions=list("bcdefghijkl"))
     with pytest.raises(LimitError, match="States × actions"):
-        read_log(frame, states=list("bcd"), actions="a")
+        read_log(frame, states="a", actions=list("bcd"))
+
+
+def test_of_very_many_combinations_only_those_in_the_log_are_states():
+    codes = np.random.default_rng(0).integers(10, size=(300, 25))
+    names = [f"c{n}" for n in range(24)]
+    log = read_log(pd.DataFrame(codes, columns=[*names, "a"]), states=names, actions="a")
+    assert list(log.states) == sorted(map(tuple, codes[:, :-1].tolist()))
+    assert [log.states[state] for state in log.state] == list(map(tuple, codes[:-1, :-1].tolist()))
+    assert log.states.mask(where={"c3": {"min": 7}}).sum() == (codes[:, 3] >= 7).sum()
+    assert log.states.to_index().names == names
 
 
 def test_labels_that_differ_only_in_case():

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from fpdframe import Designer, InputError, Log, TabularEnvironment
 from fpdframe_plugins import Dirichlet, IdealStates
-from models import as_sparse, dense, random_table
+from models import as_sparse, dense, random_table, simulated_log
 
 TABLE = random_table("sparse", 4, 2, seed=0)
 PRIORS = [
@@ -64,12 +64,21 @@ def test_a_design_from_a_log_never_rests_on_the_prior_alone():
     assert Designer(log, IdealStates([2])).agent().rule(0)[2] > 0.5
 
 
-def test_a_state_that_was_never_left_is_final_only_in_a_log_of_episodes():
-    learner = Dirichlet(4, 2)
-    learner.observe_log(log_of([(0, 0, 1), (1, 0, 2)]))
-    assert dense(learner.offline_model())[2, 0].tolist() == [0, 1, 0, 0]
-    learner.observe_log(log_of([(1, 1, 3)] * 3))
-    assert dense(learner.offline_model())[2:, 0].tolist() == [[0, 0, 1, 0], [0, 0, 0, 1]]
+@pytest.mark.parametrize("truth", [0.5, 5, 50])
+def test_the_pooled_priors_weight_is_fitted(truth):
+    random = np.random.default_rng(0)
+    table = [random.dirichlet(truth * random.dirichlet([2] * 20), 30) for _ in range(20)]
+    learner = Dirichlet(20, 30)
+    learner.observe_log(simulated_log(TabularEnvironment(table), 12_000, seed=0))
+    model = learner.offline_model()
+    assert truth / 1.6 < (model.concentration - model.counts).mean() < truth * 1.6
+
+
+def test_a_weight_that_is_given_is_not_fitted():
+    learner = Dirichlet(4, 2, weight=1)
+    learner.observe_log(simulated_log(TabularEnvironment(TABLE[:, [0, 0]]), 500, seed=0))
+    model = learner.offline_model()
+    np.testing.assert_allclose(model.concentration - model.counts, 1)
 
 
 def test_a_prior_that_is_knowledge_keeps_untried_actions():

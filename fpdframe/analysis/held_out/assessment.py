@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fpdframe.analysis.footing import Flow, Footing
 from fpdframe.analysis.held_out import verdict
-from fpdframe.analysis.held_out.estimator import Estimator, Figure
+from fpdframe.analysis.held_out.estimator import Estimator, Figure, counting_model
 from fpdframe.analysis.held_out.folds import FOLDS, SHORTEST, Split
 from fpdframe.analysis.held_out.mixing import unexplored
 from fpdframe.analysis.held_out.quantities import (
@@ -23,12 +23,12 @@ from fpdframe.analysis.measures import Measure, entropies, measures
 from fpdframe.analysis.metrics import TITLES, Assessment, Metric
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
 from fpdframe.design.caution import plan_for_scores
-from fpdframe.design.logged import LoggedModel, habit
+from fpdframe.design.logged import habit
 from fpdframe.design.result import Design
-from fpdframe.designer import default_learner
 from fpdframe.mdp.rules import as_rule
 
 #: Figures that differ from a bound by less are rounding.
@@ -58,7 +58,16 @@ def assess_held_out(
         raise InputError("This design does not say how it was made. Design from the log itself.")
     split = Split(log, random)
     designs = [design.procedure(split.without(fold)) for fold in range(FOLDS)]
-    judge = _Judge(split, Footing.of(log, start), listed, designs, given, level, start is not None)
+    judge = _Judge(
+        counting_model(design, log),
+        split,
+        Footing.of(log, start),
+        listed,
+        designs,
+        given,
+        level,
+        start is not None,
+    )
     rule = design.rule() if given is None else given
     metrics = [*judge.metrics(rule), judge.entropy(rule)]
     gain = judge.gain()
@@ -79,11 +88,25 @@ def _too_short(listed: Sequence[Quantity], log: Log, steps: int, level: float) -
     return Assessment(tuple(metrics), level, "unclear", summary)
 
 
+def _rule_for_one_wish(design: Design, position: int, log: Log) -> Array:
+    """A cautious rule for one measure alone. A wish on the actions alone needs no plan."""
+    model, measure = design.environment, measures(design)[position]
+    own = of_measure(measure, log)
+    scores = measure.sign * (own.acting + model.expect(own.arriving))
+    if own.arriving.any() or not own.per_step or np.ptp(own.acting, axis=0).any():
+        noise = 0.0 if measure.column is None else model.logged_amounts(measure.column).variances
+        scores = plan_for_scores(model, scores, measure.sign * own.arriving, noise).advantage
+    greedy = np.where(model.allowed, scores, -np.inf).argmax(axis=1)
+    has_data = np.asarray(design.counts).any(axis=1, keepdims=True)
+    return np.where(has_data, np.eye(model.shape[1])[greedy], design.rule())
+
+
 class _Judge:
     """The figures of one procedure on one split."""
 
     def __init__(
         self,
+        model: Environment,
         split: Split,
         footing: Footing,
         listed: Sequence[Quantity],
@@ -96,8 +119,8 @@ class _Judge:
         self._split, self._footing, self._listed, self._level = split, footing, listed, level
         self._designs, self._is_given = designs, given is not None
         self._rules = [each.rule() if given is None else given for each in designs]
-        self._model = LoggedModel(default_learner(log).offline_model(), log)
-        self._estimator = Estimator(split)
+        self._model = model
+        self._estimator = Estimator(split, designs)
         self._amounts = split.amounts(listed, self._model)
         self._habit = habit(log.counts, designs[0].model.allowed)
         self._even = habit(1.0 * (log.counts > 0), designs[0].model.allowed)
@@ -113,10 +136,21 @@ class _Judge:
         """A rule's course on the whole log's model."""
         return Flow(self._model, rule, self._footing)
 
-    def gain(self) -> Figure:
-        """The weighted sum of the wishes under the strategy, less that as logged."""
+    def gain(self) -> list[float]:
+        """The weighted sum of the wishes under the strategy less that as logged, and its bounds."""
         weights, per_step = verdict.weights_of(self._listed), not self._log.is_final.any()
-        return self._ours.figure(weights, per_step).less(self._logged.figure(weights, per_step))
+        logged = self._logged.figure(weights, per_step)
+        gain = self._ours.figure(weights, per_step).less(logged)
+        ranges = [
+            sorted(weight * np.array(each.bounds() if each.per_step == per_step else (0, np.inf)))
+            for weight, each in zip(weights, self._listed, strict=True)
+            if weight
+        ]
+        lowest, highest = np.reshape(ranges, (-1, 2)).sum(axis=0) - logged.value
+        figures: list[float] = np.clip(
+            [gain.value, *gain.interval(self._level)], lowest, highest
+        ).tolist()
+        return figures
 
     def metrics(self, rule: Array) -> Iterator[Metric]:
         """Each quantity, and after a wish for states, how they are reached."""
@@ -197,16 +231,7 @@ class _Judge:
         )
         if measure.kind == "danger" or (is_alone and is_planned and not self._is_given):
             return achieved
-        rules = []
-        for design in self._designs:
-            model, own = design.environment, of_measure(measures(design)[position], self._log)
-            noise = (
-                0.0 if measure.column is None else model.logged_amounts(measure.column).variances
-            )
-            rewards = measure.sign * (own.acting + model.expect(own.arriving))
-            plan = plan_for_scores(model, rewards, measure.sign * own.arriving, noise)
-            greedy = plan.advantage.argmax(axis=1)[:, None] == np.arange(model.shape[1])
-            rules.append(np.where(plan.default.any(axis=1, keepdims=True), plan.default, greedy))
+        rules = [_rule_for_one_wish(design, position, self._log) for design in self._designs]
         pair, amounts = (
             [self._listed[position], self._listed[-1]],
             [each[[position, -1]] for each in self._amounts],
@@ -244,7 +269,7 @@ class _Judge:
     def _risk(self, measure: Measure, rule: Array) -> Iterator[Metric]:
         """The chance of entering a forbidden state, by the frequencies that were seen."""
         assert measure.states is not None
-        seen, states, footing = self._model.observed, measure.states, self._until_the_end()
+        seen, states, footing = self._model.observed_model(), measure.states, self._until_the_end()
         if (outside := footing.start * ~states).any():
             footing = footing._replace(start=outside / outside.sum())
         risk = arrivals(self._log, states, TITLES["risk"], "risk", measure.name)

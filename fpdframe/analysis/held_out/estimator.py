@@ -22,8 +22,9 @@ from fpdframe.analysis.footing import Flow, Footing
 from fpdframe.analysis.held_out.folds import FOLDS, Split
 from fpdframe.analysis.held_out.quantities import Quantity
 from fpdframe.core.arrays import Array, Mask
-from fpdframe.core.environment import Environment
+from fpdframe.core.log import Log
 from fpdframe.design.logged import LoggedModel
+from fpdframe.design.result import Design
 from fpdframe.designer import default_learner
 
 #: If luck alone picks the strategy, the folds' errors are correlated so as to double the variance.
@@ -80,14 +81,24 @@ class Totals(NamedTuple):
         return figure._replace(unstable=min(unstable, _MOST_UNSTABLE * figure.variance))
 
 
+def counting_model(design: Design, log: Log) -> LoggedModel:
+    """The counting learner's smoothed model of a design's data, with the endings of a whole log.
+
+    The estimate leans on no other learner, whose model may be poor.
+    """
+    model = design.model
+    assert isinstance(model, LoggedModel)
+    if (smoothed := model.learnt.smoothed_model()) is model.learnt:
+        smoothed = default_learner(model.log).offline_model().smoothed_model()
+    return LoggedModel(smoothed, log)
+
+
 class Estimator:
     """Estimates totals on a split log, with the counting learner's model of each fold."""
 
-    def __init__(self, split: Split, models: Sequence[Environment] | None = None) -> None:
+    def __init__(self, split: Split, designs: Sequence[Design]) -> None:
         self._split, log = split, split.log
-        parts = (split.without(fold) for fold in range(FOLDS))
-        learnt = models or [default_learner(part).offline_model() for part in parts]
-        self._models = [LoggedModel(model, log) for model in learnt]
+        self._models = [counting_model(design, log) for design in designs]
         self._starts = split.block[log.firsts], log.state[log.firsts]
 
     def as_logged(self, amounts: Sequence[Array]) -> Totals:

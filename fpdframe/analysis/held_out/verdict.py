@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fpdframe.analysis.footing import Flow
-from fpdframe.analysis.held_out.estimator import Figure
 from fpdframe.analysis.held_out.quantities import Quantity
 from fpdframe.analysis.metrics import SHARES, Assessment, Metric, Verdict
 from fpdframe.core.arrays import Array
@@ -40,21 +39,21 @@ def weights_of(listed: Sequence[Quantity]) -> Array:
 def assessment(
     metrics: Sequence[Metric],
     listed: Sequence[Quantity],
-    gain: Figure,
+    gain: Sequence[float],
     level: float,
     design: Design,
     flow: Flow,
     log: Log,
 ) -> Assessment:
     """The metrics, with the verdict and what to know beside it."""
-    weights, (low, high) = weights_of(listed), gain.interval(level)
+    weights, (value, low, high) = weights_of(listed), gain
     if not weights.any():
         return Assessment(
             tuple(metrics), level, "unclear", "Unclear: no wish has a figure to compare."
         )
     nothing = _NOTHING * np.abs(weights).max()
     verdict: Verdict = "better" if low > nothing else "worse" if high < -nothing else "unclear"
-    change = _change(listed, weights, (gain.value, low, high), level, bool(log.is_final.any()))
+    change = _change(listed, weights, gain, level, bool(log.is_final.any()))
     remarks: list[str] = []
     if verdict == "unclear":
         remarks += _wanted_data(design, listed, weights, flow, log)
@@ -62,9 +61,7 @@ def assessment(
         remarks += _safer(metrics, listed)
     remarks.append(_UNLOGGED)
     summary = f"{_OPENINGS[verdict]}: {change}."
-    return Assessment(
-        tuple(metrics), level, verdict, summary, gain.value, (low, high), tuple(remarks)
-    )
+    return Assessment(tuple(metrics), level, verdict, summary, value, (low, high), tuple(remarks))
 
 
 def _change(

@@ -18,7 +18,6 @@ from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.design.result import Design
-from fpdframe.mdp.rules import working_matrix
 
 #: Corners that stand out by less than this share of a measure's range are skipped.
 _FLAT = 1e-4
@@ -100,8 +99,6 @@ class _Corners:
 
     def __init__(self, model: Environment, pair: tuple[Measure, Measure], start: Array) -> None:
         self._model, self._start = model, start
-        if model.source_log() is not None and working_matrix(model) is None:
-            self._model = model.observed_model().restricted(model.allowed)
         self.scales = np.array([each.sign * (np.ptp(each.table) or 1.0) for each in pair])
         self._tables = np.array([each.table for each in pair]) / self.scales[:, None, None]
 

@@ -58,7 +58,7 @@ class Scale:
         """Design and assess."""
         design = designer.design()
         if self.log is not None and self._footing is not None:
-            flow = Flow(design.model, design.rule(), self._footing)
+            flow = Flow(design.model.smoothed_model(), design.rule(), self._footing)
             figures = {each.name: of_measure(each, self.log).figure(flow) for each in self.measures}
             steps = flow.steps.sum(axis=1)
             return Candidate(value, design, figures, entropies(design.rule()) @ steps / steps.sum())

@@ -5,12 +5,10 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.closed_loop import ClosedLoop
-from fpdframe.mdp.linalg.systems import SMALL, Discounting
+from fpdframe.mdp.linalg.systems import Discounting
 
-#: Up to so many states, one dense factorisation beats iterating for several right-hand sides.
-_DENSE = 1_200
-#: With fewer moves from a state, a sparse factorisation is likely to stay sparse.
-_BRANCHING = 6
+#: Up to so many states, or with this share of the cells filled, factorising an array is quickest.
+_FEW_STATES, _FILLED = 300, 0.15
 
 
 class LoopDiscounting:
@@ -25,11 +23,7 @@ class LoopDiscounting:
         self._count, self._equations = count, None
         if not discount:
             return
-        if (
-            not sparse.issparse(moves)
-            or count <= SMALL
-            or (_BRANCHING * count < moves.nnz and count <= _DENSE)
-        ):
+        if count <= _FEW_STATES or moves.size > _FILLED * count**2:
             chain = moves.toarray() if sparse.issparse(moves) else moves
             chain = chain + loop.rest[:, None] * loop.fallback
         elif loop.rest.any():

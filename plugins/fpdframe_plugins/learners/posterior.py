@@ -84,10 +84,12 @@ class Posterior(Estimate):
         return None if loop is None else loop.plus(weighted_rows(weights * of_seen, self._seen))
 
     def tabulate(self) -> Any:
-        table = self._prior.explicit_matrix()
-        if table is not None and not sparse.issparse(table):
-            return self.rows(np.arange(self.shape[0]))
-        return tabulated(self)
+        is_sparse = sparse.issparse(self._prior.checked_matrix)
+        return tabulated(self) if is_sparse else self.rows(np.arange(self.shape[0]))
+
+    def smoothed_model(self) -> Environment:
+        prior = self._prior.smoothed_model()
+        return self if prior is self._prior else attrs.evolve(self, prior=prior)
 
     @cached_property
     def observed(self) -> Environment:

@@ -16,6 +16,7 @@ from fpdframe import (
     Positions,
     Space,
     pooled_frequencies,
+    row_shares,
     tabulated,
     weighted_rows,
 )
@@ -24,7 +25,7 @@ from fpdframe import (
 _WEIGHTS = np.geomspace(0.03, 1_000, 7)
 #: The weights hardly move with more than so many of the distinct transitions.
 _FITTED_CELLS = 2_000
-#: Where the log cannot tell, a weight is near 3, to within a factor of e to this power.
+#: Where the log cannot tell, a weight is near 1, to within a factor of e to this power.
 _VAGUENESS = 3.0
 
 
@@ -67,10 +68,11 @@ class EvenSpread(Environment):
 @final
 @attrs.frozen(slots=False, eq=False)
 class Pooled(Environment):
-    """Each state's transitions pooled over its actions, shrunk towards all transitions pooled.
+    """Each state's transitions pooled over its actions; a state without any stays.
 
     An even prior would make a rarely tried action look like a shortcut to everywhere; this one
-    makes it look like the other actions. ``weight`` is what all transitions pooled are worth.
+    makes it look like the other actions. Its smoothed model is shrunk in turn towards all
+    transitions pooled, which are worth ``weight`` observations.
     """
 
     implicit = True
@@ -79,6 +81,7 @@ class Pooled(Environment):
     _mask: Mask
     _moves: sparse.csr_array
     _weight: float
+    _is_smoothed: bool = False
 
     def spaces(self) -> tuple[Space, Space]:
         return self._spaces
@@ -88,6 +91,9 @@ class Pooled(Environment):
 
     @cached_property
     def _loop(self) -> ClosedLoop:
+        if not self._is_smoothed:
+            staying = sparse.diags_array((self._moves.sum(axis=1) == 0).astype(float))
+            return ClosedLoop(row_shares(self._moves + staying), *np.zeros((2, self.shape[0])))
         share, arrivals = 1 / (self._moves.sum(axis=1) + self._weight), self._moves.sum(axis=0)
         moves = weighted_rows(share[:, None], self._moves)
         return ClosedLoop(moves, self._weight * share, arrivals / arrivals.sum())
@@ -110,6 +116,9 @@ class Pooled(Environment):
 
     def observed_model(self) -> Environment:
         return pooled_frequencies(self._moves, self)
+
+    def smoothed_model(self) -> Environment:
+        return attrs.evolve(self, is_smoothed=True)
 
 
 def pooled(counts: Any, model: Environment, weight: float | None) -> tuple[Pooled, float]:
@@ -135,9 +144,7 @@ def pooled(counts: Any, model: Environment, weight: float | None) -> tuple[Poole
         first, second = of_rows[:, None, None], of_states[:, None]
         mean = (of_state[0] + second * overall) / (of_state[1] + second)
         fit = np.log((of_row[0] + first * mean) / (of_row[1] + first)) @ share
-        fit -= (np.log(of_rows[:, None] / 3) ** 2 + np.log(of_states / 3) ** 2) / (
-            2 * _VAGUENESS**2
-        )
+        fit -= (np.log(of_rows[:, None]) ** 2 + np.log(of_states) ** 2) / (2 * _VAGUENESS**2)
         row, column = np.unravel_index(fit.argmax(), fit.shape)
         return float(of_rows[row]), float(of_states[column])
 
