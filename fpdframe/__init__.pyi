@@ -11,11 +11,15 @@ from .core.arrays import check_count as check_count
 from .core.arrays import check_number as check_number
 from .core.attributes import Attribute as Attribute
 from .core.attributes import Label as Label
+from .core.attributes import Origin as Origin
 from .core.attributes import Where as Where
 from .core.attributes import as_labels as as_labels
 from .core.attributes import label_text as label_text
+from .core.cells import locate as locate
+from .core.cells import typical as typical
 from .core.closed_loop import ClosedLoop as ClosedLoop
 from .core.closed_loop import weighted_rows as weighted_rows
+from .core.environment import Detail as Detail
 from .core.environment import Environment as Environment
 from .core.environment import Estimate as Estimate
 from .core.errors import ConvergenceError as ConvergenceError
@@ -38,6 +42,7 @@ from .core.log import Log as Log
 from .core.probability import as_distributions as as_distributions
 from .core.probability import log_normalise as log_normalise
 from .core.probability import row_shares as row_shares
+from .core.readings import Readings as Readings
 from .core.registry import load_plugin as load_plugin
 from .core.space import Space as Space
 from .core.tabular import TabularEnvironment as TabularEnvironment
@@ -54,3 +59,4 @@ from .design.caution import CautiousPlan as CautiousPlan
 from .design.caution import cautious_plan as cautious_plan
 from .design.result import Design as Design
 from .designer import Designer as Designer
+from .dynamics.grid import cut_for as cut_for

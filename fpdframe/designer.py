@@ -17,7 +17,6 @@ from fpdframe.core.errors import InputError
 from fpdframe.core.ideal_solver import IdealSolver
 from fpdframe.core.learner import Experience, Known, Learner
 from fpdframe.core.log import Log
-from fpdframe.core.registry import load_plugin
 from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, ideal_in, log_desirability_of
 from fpdframe.design.completion import complete
 from fpdframe.design.logged import LoggedModel
@@ -25,18 +24,14 @@ from fpdframe.design.quantified import QuantifiedDesign
 from fpdframe.design.result import Design
 from fpdframe.design.safety import narrow
 from fpdframe.design.stated import StatedDesign
-
-
-def default_learner(log: Log) -> Learner:
-    """The learner that counts, having seen a log."""
-    learner: Learner = load_plugin("learners", "dirichlet")(log.states, log.actions)
-    learner.observe_log(log)
-    return learner
+from fpdframe.preparation import counting_learner, prepared
 
 
 def _source(model: Environment | Learner | Log) -> Environment | Learner:
     if isinstance(model, Log):
-        return default_learner(model)
+        learner = counting_learner(model)
+        vars(learner)["is_default"] = True
+        return learner
     if not isinstance(model, Environment | Learner):
         raise InputError(
             f"model must be an Environment, a Learner or a Log, but is a {type(model).__name__}. "
@@ -68,7 +63,7 @@ class Designer:
 
     Args:
         model: An :class:`Environment`, a :class:`Learner` that stands in for one, or a
-            :class:`Log`, which is handed to the default learner.
+            :class:`Log`, from which counts or a regression are learnt, whichever predicts better.
         wishes: What is wanted.
         horizon: The number of steps that a design covers.
         nu: ``ν > 0``. The larger it is, the less the strategy explores.
@@ -99,7 +94,16 @@ class Designer:
 
     @property
     def learner(self) -> Learner:
-        """The learner; for a given model, one that learns nothing."""
+        """The learner that :meth:`design` uses; for a given model, one that learns nothing."""
+        return prepared(self._given, self.wishes)
+
+    @property
+    def online_learner(self) -> Learner:
+        """The learner that an agent starts from."""
+        return prepared(self._given, self.wishes, is_online=True)
+
+    @property
+    def _given(self) -> Learner:
         return self.model if isinstance(self.model, Learner) else Known(self.model)
 
     def design(self) -> Design:

@@ -29,7 +29,7 @@ class Agent:
 
     def __init__(self, designer: Brief, seed: Seed = None) -> None:
         self._designer = designer
-        self._source = source = copy.deepcopy(designer.learner)
+        self._source = source = copy.deepcopy(designer.online_learner)
         source.forget_logs()
         self._random = generator(seed)
         self._allowed: Mask | None = None

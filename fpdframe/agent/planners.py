@@ -35,7 +35,7 @@ class Brief(Protocol):
     """What an agent needs of the Designer that made it."""
 
     @property
-    def learner(self) -> Learner: ...
+    def online_learner(self) -> Learner: ...
     @property
     def wishes(self) -> WishSet: ...
     @property
@@ -49,7 +49,7 @@ class Planner(ABC):
     def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         self._designer, self._source, self._allowed = designer, source, allowed
         needs_log = any(wish.logged_column() for wish in designer.wishes.stated())
-        experience = designer.learner.experience() if needs_log else None
+        experience = designer.online_learner.experience() if needs_log else None
         self._log = None if experience is None else experience.log
 
     @abstractmethod
@@ -163,7 +163,7 @@ class OnDoubling(Planner):
         self._rule: Array | None = None
         self._planned_on: Arrays = {}
         self._possible: Any = None
-        self._wait, self._doubled = 0.0, False
+        self._wait, self._left, self._doubled = 0.0, math.inf, False
 
     def weights(self, state: int, step: int) -> Sequence[float]:
         rule = self._plan() if self._rule is None else self._rule
@@ -197,7 +197,8 @@ class OnDoubling(Planner):
         self._since[state, action] += times
         self._wait -= times
         self._doubled = self._doubled or self._since[state, action] >= self._before[state, action]
-        if self._doubled and self._wait <= 0:
+        self._left -= times
+        if (self._doubled and self._wait <= 0) or self._left <= 0:
             self._rule = None
 
     def _plan(self) -> Array:
@@ -213,7 +214,7 @@ class OnDoubling(Planner):
         self._planned_on = snapshot_of(self._source) or {}
         self._since.clear()
         self._wait = math.ceil(min(_PATIENCE * self._before.sum(), self._before.size))
-        self._rule, self._doubled = rule, False
+        self._rule, self._left, self._doubled = rule, self._source.patience(), False
         return rule
 
 

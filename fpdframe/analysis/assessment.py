@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from fpdframe.analysis.exact import assess_exactly
-from fpdframe.analysis.held_out.assessment import assess_held_out
+from fpdframe.analysis.from_log import assess_from_log
 from fpdframe.analysis.metrics import Assessment
 from fpdframe.core.arrays import Seed, check_count, check_number, generator
 from fpdframe.core.attributes import Label
@@ -39,4 +39,4 @@ def assess(
     check_count("draws", draws or 0, at_least=0)
     if (log := design.model.source_log()) is None:
         return assess_exactly(design, rule, start, level, draws, seed)
-    return assess_held_out(design, log, rule, start, level, generator(seed))
+    return assess_from_log(design, log, rule, start, level, generator(seed))

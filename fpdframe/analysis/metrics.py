@@ -2,11 +2,12 @@
 
 import html
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, TypeAlias, final
 
 import attrs
 
+from fpdframe.core.arrays import Array
 from fpdframe.core.errors import unknown
 
 if TYPE_CHECKING:
@@ -85,6 +86,13 @@ class Assessment:
     gain_interval: tuple[float, float] | None = None
     #: What else to know beside the verdict, such as where more data would help most.
     remarks: tuple[str, ...] = ()
+    #: How the model was learnt, in a few words.
+    model: str | None = None
+    #: What each action does to each measurement, and how well that is known, in sentences.
+    learnt: tuple[str, ...] = ()
+    #: For each measurement that actions move, ``(3, n)``: the steps of some held-out stretches, the
+    #: logged readings, and their forecasts from the start of each stretch, which NaN separates.
+    forecasts: Mapping[str, Array] = attrs.field(factory=dict, eq=False)
 
     def __getitem__(self, key: str | tuple[str, str]) -> Metric:
         named = [(metric.kind, metric) for metric in self.metrics]
@@ -129,7 +137,7 @@ class Assessment:
 
     def __repr__(self) -> str:
         table = self.to_frame().to_string(float_format="{:.3f}".format, na_rep="")
-        return "\n".join(filter(None, (self.summary, *self.remarks, table)))
+        return "\n".join(filter(None, (self.summary, *self.remarks, *self.learnt, table)))
 
     def _repr_html_(self) -> str:
         said = (f"<p>{html.escape(text)}</p>" for text in (self.summary, *self.remarks) if text)

@@ -84,7 +84,7 @@ def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]
     result, source = problem.design, problem.log
     data: dict[str, Any] = {}
     if metrics is not None and metrics.verdict is not None:
-        keys = "verdict", "summary", "gain", "gain_interval", "remarks"
+        keys = "verdict", "summary", "gain", "gain_interval", "remarks", "model", "learnt"
         data = {key: getattr(metrics, key) for key in keys}
     data |= {
         "states": list(result.states),
@@ -98,7 +98,7 @@ def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]
     }
     if source is not None:
         data |= {
-            "counts": source.counts,
+            "counts": (result.model.source_log() or source).counts,
             "states_without_data": result.states_without_data,
             "final_states": result.final_states,
             "risk_bound": result.risk_bound,
@@ -123,6 +123,8 @@ def _print(problem: "Problem", metrics: "Assessment | None") -> None:
     if problem.log is not None:
         say(f"Log: {log_summary(problem.log)}")
     say(f"Wishes: {result.wishes.describe()}")
+    if (model := result.model.describe_learning()) is not None:
+        say("\n  ".join([f"Model: {model}", *(metrics.learnt if metrics else ())]))
     if (found := problem.weighting) is not None:
         say(f"The target is met at weight = {found.weight!r} and nu = {result.nu:g}.")
     print_rule(result)

@@ -3,12 +3,12 @@
 import itertools
 import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Mask, as_finite, check_number
+from fpdframe.core.arrays import Array, Mask, Positions, as_finite, check_number
 from fpdframe.core.errors import InputError, listing, unknown
 
 Label: TypeAlias = Hashable
@@ -51,6 +51,24 @@ def check_distinct(kind: str, labels: Sequence[Label]) -> None:
 
 
 @attrs.frozen
+class Origin:
+    """How an attribute comes from the columns of a log."""
+
+    #: Who chose a number's cells: the user's "edges", the column's own "values", or fpdframe, which
+    #: may cut it again ("automatic").
+    cut: Literal["edges", "values", "automatic"] = "edges"
+    #: Whether no action can move it.
+    is_context: bool = False
+    #: "hour", "weekday" or "month", and the name of the column of times that gives it.
+    clock: tuple[str, str] | None = None
+    #: The attribute that it remembers, and how many steps back. Of a measured state it holds the
+    #: change in that step, and of anything else the value.
+    lag: tuple[str, int] | None = None
+    #: Whether the readings are whole numbers.
+    is_whole: bool = False
+
+
+@attrs.frozen
 class Attribute:
     """A named quantity that takes one of several labelled values.
 
@@ -59,11 +77,16 @@ class Attribute:
         labels: One label a value.
         edges: For a binned number, the increasing edges between its bins. Bins are closed on
             the left, and the outer two are unbounded.
+        points: For a binned number, a value that stands for each bin. Bounds then pick the bins
+            whose points lie within them, and need not be edges.
+        origin: How it comes from the columns of a log.
     """
 
     name: str
     labels: tuple[Label, ...] = attrs.field(converter=as_labels)
     edges: tuple[float, ...] | None = None
+    points: tuple[float, ...] | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    origin: Origin = attrs.field(default=Origin(), kw_only=True, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         check_distinct(f"value of {self.name!r}", self.labels)
@@ -88,6 +111,24 @@ class Attribute:
             inner = [f"{low} to {high}" for low, high in itertools.pairwise(marks)]
             labels = [f"below {marks[0]}", *inner, f"{marks[-1]} and above"]
         return cls(name, labels, tuple(cuts.tolist()))
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether a reading of it is a number on a scale, and not a label."""
+        return self.edges is not None or self.origin.cut == "values"
+
+    def cell_edges(self) -> Array:
+        """The edges between a measurement's cells. Listed values meet half way."""
+        if self.edges is not None:
+            return np.array(self.edges)
+        values = np.array(self.labels, dtype=np.float64)
+        return (values[1:] + values[:-1]) / 2
+
+    def locate(self, readings: Array) -> Positions:
+        """The position of each reading. That of a label is its position already."""
+        if not self.is_measured:
+            return readings.astype(np.intp)
+        return self.cell_edges().searchsorted(readings, side="right")
 
     def index(self, label: Label) -> int:
         """The position of a value. ``1`` finds ``"1"``, and the other way round."""
@@ -116,6 +157,8 @@ class Attribute:
         return np.asarray((np.array(lowest) >= low) & (np.array(highest) <= high))
 
     def _extents(self) -> tuple[Sequence[Any], Sequence[Any]]:
+        if self.points is not None:
+            return self.points, self.points
         if self.edges is not None:
             return (-np.inf, *self.edges), (*self.edges, np.inf)
         if not all(isinstance(label, numbers.Real) for label in self.labels):
@@ -126,11 +169,13 @@ class Attribute:
         return self.labels, self.labels
 
     def _check_on_edge(self, key: str, bound: float) -> None:
-        if self.edges is None or bound in self.edges:
+        if self.edges is None or self.points is not None or bound in self.edges:
             return
         after = int(np.searchsorted(self.edges, bound))
         nearest = " or ".join(f"{edge:.12g}" for edge in self.edges[max(after - 1, 0) : after + 1])
         raise InputError(
             f"{key} = {bound:.12g} lies inside a bin of {self.name}. "
             f"Use the nearest edge, {nearest}, or add {bound:.12g} to the edges."
+            + " For a learner of your own, cut_for(log, wishes) does that."
+            * (self.origin.cut == "automatic")
         )

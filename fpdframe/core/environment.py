@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -166,7 +166,23 @@ class Environment(Labelled, ABC):
         """What a column of the log comes to for each state and action."""
         if (log := self.source_log() or self._log_of_amounts) is None:
             raise InputError(f"column = {column!r} needs a log, but this model has none.")
+        return self.amounts_of(log, column)
+
+    def amounts_of(self, log: Log, column: str) -> Amounts:
+        """This model's estimate of a column of its log; by default, from the log's own means."""
         return log.amounts(column)
+
+    def detail(self) -> "Detail | None":
+        """The finer model that this one averages over its states, if there is one."""
+        return None
+
+    def chance_of_leaving(self) -> Array | float:
+        """For each state and action, the chance of a step beyond what the model has evidence on."""
+        return 0.0
+
+    def describe_learning(self) -> str | None:
+        """How a learnt model was fitted, in a few words."""
+        return None
 
     def with_amounts_of(self, log: Log) -> Self:
         """The same model, with a log whose columns wishes can name."""
@@ -233,6 +249,17 @@ class Environment(Labelled, ABC):
                 "a final state can have an action that stays there."
             )
         return read_only(mask)
+
+
+class Detail(NamedTuple):
+    """A model on finer states."""
+
+    #: The model.
+    model: Environment
+    #: The coarse state that each of its states lies in.
+    bins: Positions
+    #: The log, among its states.
+    log: Log
 
 
 class Estimate(Environment):

@@ -1,6 +1,7 @@
 """The abstract class that turns observed transitions into a model."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
+from fpdframe.core.cells import locate
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, PluginError
 from fpdframe.core.labelled import Labelled
@@ -42,6 +44,24 @@ class Learner(Labelled, ABC):
         self.update(states.index(state), self.actions.index(action), states.index(next_state))
         self.forget_logs()
 
+    def update_readings(self, state: Array, action: Array, next_state: Array) -> None:
+        """Learn from one transition, given as readings in the order of the attributes.
+
+        A label is its position. Override this to use the readings; those of a log are its
+        ``readings``. By default each goes to :meth:`update` as the position of its cell.
+        """
+        cells = locate(self.states, np.array([state, next_state])).tolist()
+        if min(cells) >= 0:
+            self.update(cells[0], int(locate(self.actions, action[None])[0]), cells[1])
+
+    def on_cells(self, states: Space, actions: Space) -> "Learner | None":
+        """A blank learner of this kind for other cells of the same measurements, if it can make one."""
+        return None
+
+    def patience(self) -> float:
+        """After how many steps an agent's plan is stale, even if no row's counts have doubled."""
+        return math.inf
+
     def observe_log(self, log: Log) -> None:
         """Learn from every transition of a log, in order, and remember it for assessments."""
         for mine, logged in ((self.states, log.states), (self.actions, log.actions)):
@@ -65,6 +85,12 @@ class Learner(Labelled, ABC):
     def forget_logs(self) -> None:
         """Note that the learner knows more than its logs, so that they cannot stand for it."""
         vars(self).pop("_taught", None)
+        vars(self).pop("is_default", None)
+
+    @cached_property
+    def is_default(self) -> bool:
+        """Whether nobody chose this learner, so that a Designer may take one that predicts better."""
+        return False
 
     def update_all(self, log: Log) -> None:
         """Call :meth:`update` for each transition. Override it to learn a whole log at once."""

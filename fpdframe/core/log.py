@@ -15,6 +15,7 @@ from fpdframe.core.attributes import Label, as_labels
 from fpdframe.core.endings import ending_states
 from fpdframe.core.errors import InputError, unknown
 from fpdframe.core.limits import MAX_PAIRS, check_pairs
+from fpdframe.core.readings import Readings
 from fpdframe.core.space import Space
 
 
@@ -65,6 +66,8 @@ class Log:
             episodes that are never left.
         columns: Amounts that wishes can name, such as a profit, with one number for each
             transition; or a function that gives them by name.
+        other_columns: The names of further columns of numbers, which ``columns`` can give.
+        readings: The numbers behind the positions, if any attribute is a measurement.
     """
 
     states: Space = attrs.field(converter=_states)
@@ -83,6 +86,9 @@ class Log:
     columns: Mapping[str, ArrayLike] | Callable[[str], ArrayLike] = attrs.field(
         factory=dict, kw_only=True
     )
+
+    other_columns: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    readings: Readings | None = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         check_pairs(len(self.states), len(self.actions))
@@ -160,24 +166,24 @@ class Log:
 
     def column(self, name: str) -> Array:
         """A column's number for each transition; NaN where it is missing."""
-        if name not in self._read:
+        if ("column", name) not in self.memo:
             if not callable(self.columns) and name not in self.columns:
                 raise unknown("column of the log", name, self.columns)
             given = self.columns(name) if callable(self.columns) else self.columns[name]
             values = as_floats(f"The column {name!r}", given)
             if values.shape != self.state.shape or np.isinf(values).any():
                 raise InputError(f"The column {name!r} must hold a finite number a transition.")
-            self._read[name] = read_only(values)
-        return self._read[name]
+            self.memo["column", name] = read_only(values)
+        return np.asarray(self.memo["column", name])
 
     def amounts(self, name: str) -> Amounts:
         """A column's mean for each state and action, and the variance of that estimate."""
-        if name not in self._amounts:
+        if ("amounts", name) not in self.memo:
             shape = len(self.states), len(self.actions)
-            self._amounts[name] = estimate_amounts(
+            self.memo["amounts", name] = estimate_amounts(
                 shape, self.state, self.action, self.column(name)
             )
-        return self._amounts[name]
+        return Amounts(*self.memo["amounts", name])
 
     def part(self, kept: Mask) -> "Log":
         """The marked transitions, with the same final states."""
@@ -192,6 +198,8 @@ class Log:
             episode=None if len(self.firsts) == 1 else self._episode_numbers[kept],
             final=self.states.labels(self.is_final),
             columns=partial(_part_of_column, self, kept),
+            other_columns=self.other_columns,
+            readings=None if self.readings is None else self.readings.part(kept),
         )
 
     @staticmethod
@@ -199,7 +207,8 @@ class Log:
         """Logs of the same states and actions, one after the other."""
         if len(logs) == 1:
             return logs[0]
-        states = logs[0].states
+        states, read = logs[0].states, [log.readings for log in logs]
+        tables = [(each.now, each.action, each.after) for each in read if each is not None]
         episodes = [2 * log._episode_numbers + position % 2 for position, log in enumerate(logs)]
         return Log(
             states,
@@ -210,6 +219,9 @@ class Log:
             episode=np.concatenate(episodes) if any(len(log.firsts) > 1 for log in logs) else None,
             final=states.labels(np.any([log.is_final for log in logs], axis=0)),
             columns=partial(_joined_column, logs),
+            readings=Readings.of(*map(np.vstack, zip(*tables, strict=True)))
+            if len(tables) == len(logs)
+            else None,
         )
 
     @cached_property
@@ -218,11 +230,8 @@ class Log:
         return np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
 
     @cached_property
-    def _read(self) -> dict[str, Array]:
-        return {}
-
-    @cached_property
-    def _amounts(self) -> dict[str, Amounts]:
+    def memo(self) -> dict[Any, Any]:
+        """What is slow to work out from the log alone, kept for designs with other weights."""
         return {}
 
 

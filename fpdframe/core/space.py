@@ -184,6 +184,27 @@ class Space(Sequence[Any]):
         axes = [-1 if part is named else 1 for part in self.attributes]
         return np.broadcast_to(values.reshape(axes), self.shape).reshape(-1)
 
+    def locate(self, codes: Sequence[Positions]) -> Positions:
+        """The members with these positions in each attribute; −1 where there is none."""
+        if len(self.attributes) == len(self.shape):
+            return np.asarray(np.ravel_multi_index(tuple(codes), self.shape))
+        known = {
+            member: position
+            for position, member in enumerate(
+                zip(*(each.tolist() for each in self._codes), strict=True)
+            )
+        }
+        rows = zip(*(each.tolist() for each in codes), strict=True)
+        return np.array([known.get(row, -1) for row in rows], dtype=np.intp)
+
+    def with_attributes(self) -> "Space":
+        """The same space. If it has no attributes, its labels become one, named for its kind."""
+        return self if self.attributes else Space.product([Attribute(self.kind, self)], self.kind)
+
+    def codes(self) -> list[Positions]:
+        """Each attribute's position in each member."""
+        return [self.spread(part.name, np.arange(len(part.labels))) for part in self.attributes]
+
     def to_index(self) -> "pd.Index":
         """The labels as a pandas index, with one level for each attribute."""
         import pandas as pd

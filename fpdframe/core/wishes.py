@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.core.attributes import Where
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, PluginError
 from fpdframe.core.probability import log
@@ -57,6 +58,10 @@ class WishSet(ABC):
     def target(self, environment: Environment) -> Mask | None:
         """An ``(S,)`` mask of the states that this wish wants reached, for assessments."""
         return None
+
+    def conditions(self) -> Where:
+        """The conditions on named attributes that this wish has, so that a grid can follow them."""
+        return {}
 
     def logged_column(self) -> str | None:
         """The column of the log whose mean is this wish's ``ρ`` or cost, if there is one."""

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fpdframe.core.arrays import Array, Positions
-from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.environment import Detail, Environment, Estimate
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
 from fpdframe.core.wishes import WishSet, total_scores
+from fpdframe.design.bins import binned_advantage
 from fpdframe.design.logged import habit
 from fpdframe.mdp import Chain
 from fpdframe.mdp.linalg.rank_one import LoopDiscounting
@@ -27,6 +28,8 @@ _CAUTION = 1.2
 #: The penalty that all actions of a state share is scaled down to this share of the rewards'
 #: standard deviation, on average. Where a process mixes slowly it would outweigh the rewards.
 _MOST_CARRIED = 0.25
+#: A step beyond the model's evidence costs so many times the range of the rewards.
+_WORST = 2.0
 #: The effective horizon is the log's length, within these bounds.
 _HORIZONS = 1e3, 1e6
 #: Differences below this share of the largest value are rounding.
@@ -46,6 +49,8 @@ class CautiousPlan(NamedTuple):
     discount: float
     #: ``(S, A)``: the rule for the states that have no data or are final, and 0 in the others.
     default: Array
+    #: ``(S, A)``: the rewards less the penalties.
+    rewards: Array
 
 
 def cautious_plan(
@@ -74,6 +79,16 @@ def plan_for_scores(
     discount: float | None = None,
 ) -> CautiousPlan:
     """The same, given the part of the rewards that is paid on arrival, and the rest's variance."""
+    if (detail := model.detail()) is not None:
+        fine, bins, _ = detail
+        acting = (rewards - model.expect(arriving))[bins]
+        rewards, noise = (
+            acting + fine.expect(arriving[bins]),
+            np.broadcast_to(noise, model.shape)[bins],
+        )
+        return _in_bins(
+            plan_for_scores(fine, rewards, arriving[bins], noise, discount), detail, model
+        )
     plain, model = model, model.smoothed_model()
     if (log := model.source_log()) is None or not isinstance(model, Estimate):
         raise InputError("A cautious plan needs the model of a design from a log.")
@@ -85,6 +100,9 @@ def plan_for_scores(
     mean = (weights * rewards).sum()
     spread = np.sqrt((weights * (rewards - mean) ** 2 + weights * _variance(model, arriving)).sum())
     rewards = np.where(log.is_final[:, None], 0.0, np.where(unknown[:, None], mean, rewards))
+    rewards -= (
+        _WORST * np.ptp(rewards[model.allowed]) * model.chance_of_leaving() * ~log.is_final[:, None]
+    )
     equations = _Equations(model, log, gamma)
 
     values = equations.values(logged, rewards)
@@ -110,7 +128,32 @@ def plan_for_scores(
         values = policy_iteration(scores(values).argmax(axis=1), evaluate, improve)[1]
     table = scores(values)
     default = np.where((unknown | log.is_final)[:, None], logged, 0.0)
-    return CautiousPlan(table - table.max(axis=1, keepdims=True), errors, values, gamma, default)
+    return CautiousPlan(
+        table - table.max(axis=1, keepdims=True), errors, values, gamma, default, paid
+    )
+
+
+def _in_bins(plan: CautiousPlan, detail: Detail, coarse: Environment) -> CautiousPlan:
+    """A fine plan, held to one action in each of the coarse states."""
+    advantage = binned_advantage(
+        detail, coarse.allowed, plan.rewards, plan.advantage, plan.discount
+    )
+    cells = np.bincount(detail.bins, minlength=len(advantage)).clip(1)
+
+    def mean(table: Array) -> Array:
+        return np.array(
+            [np.bincount(detail.bins, column, len(cells)) / cells for column in table.T]
+        ).T
+
+    values = mean(plan.values[:, None])[:, 0]
+    return CautiousPlan(
+        advantage,
+        mean(plan.errors),
+        values,
+        plan.discount,
+        0 * mean(plan.default),
+        mean(plan.rewards),
+    )
 
 
 def _variance(model: Environment, values: Array) -> Array:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from fpdframe.core.amounts import Amounts
 from fpdframe.core.arrays import Array, Mask, Positions, read_only
 from fpdframe.core.closed_loop import ClosedLoop, weighted_rows
-from fpdframe.core.environment import Environment, Estimate
+from fpdframe.core.environment import Detail, Environment, Estimate
 from fpdframe.core.frequencies import frequencies, pooled_frequencies, tabulated
 from fpdframe.core.log import Log
 from fpdframe.core.probability import row_shares
@@ -79,6 +80,21 @@ class LoggedModel(Estimate):
 
     def smoothed_model(self) -> "LoggedModel":
         return self._smoothed.restricted(self.allowed)
+
+    def amounts_of(self, log: Log, column: str) -> Amounts:
+        return self.learnt.amounts_of(log, column)
+
+    def detail(self) -> Detail | None:
+        if (detail := self.learnt.detail()) is None:
+            return None
+        fine = LoggedModel(detail.model, detail.log).restricted(self.allowed[detail.bins])
+        return detail._replace(model=fine)
+
+    def chance_of_leaving(self) -> Array | float:
+        return self.learnt.chance_of_leaving()
+
+    def describe_learning(self) -> str | None:
+        return self.learnt.describe_learning()
 
     def sample(self, state: int, action: int, random: np.random.Generator) -> int:
         return self._table.sample(state, action, random)

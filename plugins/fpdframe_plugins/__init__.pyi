@@ -6,6 +6,7 @@ from .environments.linear_gaussian import LinearGaussian as LinearGaussian
 from .environments.toy import DiscretisedNormal as DiscretisedNormal
 from .environments.toy import ToyModel as ToyModel
 from .learners.dirichlet import Dirichlet as Dirichlet
+from .learners.regression import Regression as Regression
 from .solvers.deterministic import DeterministicRows as DeterministicRows
 from .solvers.tilted import NonUniformRows as NonUniformRows
 from .solvers.tilted import UniformRows as UniformRows

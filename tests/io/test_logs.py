@@ -316,13 +316,12 @@ def test_dates_and_times_of_day_in_two_columns(tmp_path, name):
 
 
 @pytest.mark.parametrize("rows", [30, 200_000])
-def test_a_continuous_column_gets_advice(rows):
+def test_a_continuous_column_is_a_measurement(rows):
     frame = pd.DataFrame({"Ti": np.random.default_rng(0).normal(20, 2, rows), "a": 0})
-    with pytest.raises(InputError, match=r"Ti looks continuous.*Ti = \{ edges = \[1\d"):
-        read_log(frame, states="Ti", actions="a")
+    log = read_log(frame, states="Ti", actions="a")
+    assert log.readings.now[:, 0].tolist() == frame.Ti[:-1].tolist()
     frame["Ti"] = ["NA", *frame["Ti"].round(2).astype(str)[1:]]
-    with pytest.raises(InputError, match="Ti looks continuous"):
-        read_log(frame, states="Ti", actions="a")
+    assert read_log(frame, states="Ti", actions="a").left_out["the state is missing"] == 1
 
 
 def test_a_product_of_many_columns_gets_advice():

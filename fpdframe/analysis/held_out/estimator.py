@@ -14,71 +14,18 @@ Hastie and Tibshirani 2024). That part is added, from the jackknife variance of 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from fpdframe.analysis.footing import Flow, Footing
+from fpdframe.analysis.held_out.figures import Totals
 from fpdframe.analysis.held_out.folds import FOLDS, Split
 from fpdframe.analysis.held_out.quantities import Quantity
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.log import Log
 from fpdframe.design.logged import LoggedModel
 from fpdframe.design.result import Design
-from fpdframe.designer import default_learner
-
-#: If luck alone picks the strategy, the folds' errors are correlated so as to double the variance.
-_MOST_UNSTABLE = 1.0
-
-
-class Figure(NamedTuple):
-    """An estimate, and what each block of the log added to its error."""
-
-    value: float
-    errors: Array
-    #: The variance that the model expects, which few or equal outcomes cannot hide.
-    expected: float = 0.0
-    #: The variance that comes from the strategy's own dependence on the log.
-    unstable: float = 0.0
-
-    def less(self, other: "Figure") -> "Figure":
-        """The difference of two estimates from the same blocks."""
-        return Figure(self.value - other.value, self.errors - other.errors, 0.0, self.unstable)
-
-    @property
-    def variance(self) -> float:
-        """The variance, if the strategy were fixed."""
-        return max(len(self.errors) * float(self.errors.var(ddof=1)), self.expected)
-
-    def interval(self, level: float) -> tuple[float, float]:
-        """Student's interval."""
-        from scipy.special import stdtrit
-
-        quantile = stdtrit(len(self.errors) - 1, (1 + level) / 2)
-        half = float(quantile * np.sqrt(self.variance + self.unstable))
-        return self.value - half, self.value + half
-
-
-class Totals(NamedTuple):
-    """The totals of an episode for some quantities, the last of which counts the steps."""
-
-    #: ``(quantities,)``
-    values: Array
-    #: ``(quantities, blocks)``
-    errors: Array
-    #: ``(2, quantities, quantities)``: the expected and the unstable covariance.
-    covariances: Array
-
-    def figure(self, weights: Array, per_step: bool) -> Figure:
-        """A weighted sum of them, or its ratio to the steps."""
-        value = float(weights @ self.values)
-        if per_step:
-            steps = max(self.values[-1], 1e-9)
-            value /= steps
-            weights = (weights - value * np.eye(len(weights))[-1]) / steps
-        expected, unstable = (self.covariances @ weights @ weights).clip(0).tolist()
-        figure = Figure(value, weights @ self.errors, expected)
-        return figure._replace(unstable=min(unstable, _MOST_UNSTABLE * figure.variance))
+from fpdframe.preparation import counting_learner
 
 
 def counting_model(design: Design, log: Log) -> LoggedModel:
@@ -89,7 +36,7 @@ def counting_model(design: Design, log: Log) -> LoggedModel:
     model = design.model
     assert isinstance(model, LoggedModel)
     if (smoothed := model.learnt.smoothed_model()) is model.learnt:
-        smoothed = default_learner(model.log).offline_model().smoothed_model()
+        smoothed = counting_learner(model.log).offline_model().smoothed_model()
     return LoggedModel(smoothed, log)
 
 
@@ -107,7 +54,7 @@ class Estimator:
         begun = np.bincount(self._starts[0], minlength=self._split.blocks)
         values = sums.sum(axis=1) / begun.sum()
         errors = (sums - values[:, None] * begun * (begun.sum() > 1)) / begun.sum()
-        return Totals(values, errors, np.zeros((2, len(values), len(values))))
+        return Totals(values, errors, np.zeros((3, len(values), len(values))))
 
     def totals(
         self,
@@ -151,7 +98,7 @@ class Estimator:
             )
             for square in squares
         ]
-        return Totals(values, errors, np.array(covariances))
+        return Totals(values, errors, np.array([*covariances, 0 * covariances[0]]))
 
     def _by_block(self, fold: int, amounts: Array) -> Array:
         block = self._split.cells[fold].block

@@ -76,6 +76,10 @@ class Split:
             for i in folds
         ]
 
+    def folds(self) -> Positions:
+        """The fold of each transition."""
+        return self._fold.astype(np.intp)
+
     def without(self, fold: int) -> Log:
         """The other folds."""
         return self.log.part(self._fold != fold)

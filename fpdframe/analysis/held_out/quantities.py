@@ -34,6 +34,11 @@ class Quantity(NamedTuple):
         total = flow.total(self.acting, self.arriving)
         return total / max(flow.steps.sum(), 1e-300) if self.per_step else total
 
+    @property
+    def span(self) -> float:
+        """The range of a step's amount."""
+        return float(np.ptp(self.acting) + np.ptp(self.arriving))
+
     def bounds(self) -> tuple[float, float]:
         """The least and the most that the figure can be."""
         if self.kind in SHARES:
@@ -88,3 +93,24 @@ def quantities(wished: Sequence[Measure], log: Log) -> Iterator[Quantity]:
             name, state = label_text(log.states[end]), np.arange(len(log.states)) == end
             yield arrivals(log, state, "Chance of ending in {}", "chance", name)
     yield counter(log)
+
+
+def weights_of(listed: Sequence[Quantity]) -> Array:
+    """What each quantity counts for, with its sign. Limits count only if nothing else is wished."""
+    measures = [each.measure for each in listed]
+    weights = np.array([each.sign * each.weight if each else 0.0 for each in measures])
+    return (
+        weights
+        if weights.any()
+        else -1.0 * np.array([bool(each and each.kind == "danger") for each in measures])
+    )
+
+
+def of_reaching(measure: Measure, log: Log) -> list[Quantity]:
+    """The chance of entering a measure's states and, unless they are forbidden, the steps before."""
+    assert measure.states is not None
+    if measure.kind == "danger":
+        return [arrivals(log, measure.states, TITLES["risk"], "risk", measure.name)]
+    title = TITLES["steps"] if len(log.firsts) == 1 else "Steps before reaching {}, or the end"
+    chance = arrivals(log, measure.states, TITLES["chance"], "chance", measure.name)
+    return [chance, counter(log, title.format(measure.name), measure.name)]

@@ -1,18 +1,14 @@
 """Whether a strategy is better than the logged behaviour, in words."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fpdframe.analysis.footing import Flow
+from fpdframe.analysis.held_out.judge import Judge
 from fpdframe.analysis.held_out.quantities import Quantity
 from fpdframe.analysis.metrics import SHARES, Assessment, Metric, Verdict
 from fpdframe.core.arrays import Array
-from fpdframe.core.attributes import label_text
-from fpdframe.core.log import Log
-from fpdframe.design.caution import squared_errors
-from fpdframe.design.result import Design
-from fpdframe.design.safety import permitted_actions
 
 _OPENINGS: dict[Verdict, str] = {
     "better": "Better than as logged",
@@ -22,46 +18,21 @@ _OPENINGS: dict[Verdict, str] = {
 _UNLOGGED = "A cause that is not in the log can fake an effect, and no interval shows that."
 #: A gain that is nearer to 0 is rounding.
 _NOTHING = 1e-7
-_SUGGESTIONS = 3
 
 
-def weights_of(listed: Sequence[Quantity]) -> Array:
-    """What each quantity counts for, with its sign. Limits count only if nothing else is wished."""
-    measures = [each.measure for each in listed]
-    weights = np.array([each.sign * each.weight if each else 0.0 for each in measures])
-    return (
-        weights
-        if weights.any()
-        else -1.0 * np.array([bool(each and each.kind == "danger") for each in measures])
-    )
-
-
-def assessment(
-    metrics: Sequence[Metric],
-    listed: Sequence[Quantity],
-    gain: Sequence[float],
-    level: float,
-    design: Design,
-    flow: Flow,
-    log: Log,
-) -> Assessment:
+def conclude(judge: Judge) -> Assessment:
     """The metrics, with the verdict and what to know beside it."""
-    weights, (value, low, high) = weights_of(listed), gain
-    if not weights.any():
-        return Assessment(
-            tuple(metrics), level, "unclear", "Unclear: no wish has a figure to compare."
-        )
-    nothing = _NOTHING * np.abs(weights).max()
+    metrics, level, (gain, low, high) = tuple(judge.metrics()), judge.level, judge.gain()
+    if not judge.weights.any():
+        return Assessment(metrics, level, "unclear", "Unclear: no wish has a figure to compare.")
+    nothing = math.inf if judge.is_unsound else _NOTHING * np.abs(judge.weights).max()
     verdict: Verdict = "better" if low > nothing else "worse" if high < -nothing else "unclear"
-    change = _change(listed, weights, gain, level, bool(log.is_final.any()))
-    remarks: list[str] = []
-    if verdict == "unclear":
-        remarks += _wanted_data(design, listed, weights, flow, log)
-    if verdict != "better":
-        remarks += _safer(metrics, listed)
-    remarks.append(_UNLOGGED)
+    remarks = list(judge.remarks())
+    remarks += judge.wanted_data() if verdict == "unclear" else ()
+    remarks += _safer(metrics, judge.listed) if verdict != "better" else ()
+    change = _change(judge.listed, judge.weights, (gain, low, high), level, judge.ends)
     summary = f"{_OPENINGS[verdict]}: {change}."
-    return Assessment(tuple(metrics), level, verdict, summary, value, (low, high), tuple(remarks))
+    return Assessment(metrics, level, verdict, summary, gain, (low, high), (*remarks, _UNLOGGED))
 
 
 def _change(
@@ -83,29 +54,6 @@ def _change(
     style = f"+,.{digits}f"
     interval = f"{level:.0%} interval {low:{style}} to {high:{style}}"
     return f"{what} changes by {value:{style}}{unit} ({interval})"
-
-
-def _wanted_data(
-    design: Design, listed: Sequence[Quantity], weights: Array, flow: Flow, log: Log
-) -> Iterator[str]:
-    """The pairs where one more observation would most narrow what is known of a choice."""
-    arriving = np.tensordot(weights, [each.arriving for each in listed], 1)
-    acting = np.tensordot(weights, [each.acting for each in listed], 1)
-    outcomes = arriving + flow.values(acting, arriving)[1][0]
-    doubt = np.sqrt(squared_errors(design.model, outcomes, log.counts, log.counts))
-    visits = flow.steps.sum(axis=1, keepdims=True)
-    worth = (
-        visits * (doubt + 1e-12) / (log.counts + 1) * permitted_actions(design.model, design.wishes)
-    )
-    best = np.argsort(-worth, axis=None, kind="stable")[:_SUGGESTIONS]
-    pairs = [
-        f"action {label_text(log.actions[action])} in state {label_text(log.states[state])} "
-        f"(tried {log.counts[state, action]:,}×)"
-        for state, action in zip(*np.unravel_index(best, worth.shape), strict=True)
-        if worth[state, action] > 0
-    ]
-    if pairs:
-        yield f"More data would help most on: {'; '.join(pairs)}."
 
 
 def _safer(metrics: Sequence[Metric], listed: Sequence[Quantity]) -> Iterator[str]:

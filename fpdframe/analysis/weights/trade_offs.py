@@ -14,6 +14,7 @@ from fpdframe.analysis.measures import Measure, ending, entropies, measures, sta
 from fpdframe.core.arrays import Array, check_count
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
+from fpdframe.core.log import Log
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
 from fpdframe.mdp import Chain
@@ -51,21 +52,34 @@ class Scale:
         self.design = designer.design()
         self.measures, self._final = measures(self.design), ending(self.design)
         self.start = start_distribution(self.design.model, start)
-        self.log = log = self.design.model.source_log()
-        self._footing = None if log is None else Footing.of(log, start)
+        self.log, self._first = self.design.model.source_log(), start
 
     def candidate(self, value: float, designer: Designer) -> Candidate:
         """Design and assess."""
         design = designer.design()
-        if self.log is not None and self._footing is not None:
-            flow = Flow(design.model.smoothed_model(), design.rule(), self._footing)
-            figures = {each.name: of_measure(each, self.log).figure(flow) for each in self.measures}
-            steps = flow.steps.sum(axis=1)
-            return Candidate(value, design, figures, entropies(design.rule()) @ steps / steps.sum())
+        if self.log is not None:
+            return Candidate(value, design, *self._on_the_footing(design, self.log))
         chain = Chain(design.model, design.rule())
         outcomes = {each.name: each.mean(chain, self.start) for each in self.measures}
         entropy = mean_per_step(chain, entropies(chain.rule), self.start, self._final)
         return Candidate(value, design, outcomes, float(entropy[0]))
+
+    def _on_the_footing(self, design: Design, log: Log) -> tuple[dict[str, float], float]:
+        """The outcomes and the entropy on the finest model, over the log's starts and span."""
+        model, bins, fine = design.model.detail() or (design.model, np.arange(len(log.states)), log)
+        footing, rule = Footing.of(fine), design.rule()[bins]
+        if self._first is not None:
+            within = self.start[bins] * (footing.start + 1e-12)
+            footing = footing._replace(start=within / within.sum())
+        known = np.asarray(model.evidence_counts()).any(axis=1) & ~footing.final
+        flow = Flow(model.smoothed_model(), rule, footing._replace(counted=known))
+        outcomes = {}
+        for measure in self.measures:
+            each = of_measure(measure, log)
+            outcomes[measure.name] = each._replace(
+                acting=each.acting[bins], arriving=each.arriving[bins]
+            ).figure(flow)
+        return outcomes, float(np.average(entropies(rule), weights=flow.steps.sum(axis=1)))
 
 
 @final

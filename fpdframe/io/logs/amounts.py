@@ -1,6 +1,7 @@
 """Columns of amounts, such as kWh or profit, which are read when a wish first names one."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from fpdframe.io.tables.table import Column, Table
 
 #: If more of a column is empty, empty cells probably mean 0, and skipping them would mislead.
 _MOST_MISSING = 0.2
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?|nan")
 
 
 @attrs.frozen(eq=False)
@@ -67,4 +69,13 @@ def kept(source: Any) -> Any:
         Path(source).absolute()
         if isinstance(source, str | os.PathLike)
         else source.copy(deep=False)
+    )
+
+
+def numeric_columns(table: Table) -> tuple[str, ...]:
+    """The names of the columns that were not asked for, and may hold numbers."""
+    return tuple(
+        name
+        for _, name, cells in table.other_columns()
+        if name and all(_NUMBER.fullmatch(cell.strip()) for cell in cells if cell)
     )

@@ -1,29 +1,32 @@
 """The columns of a log that make up its states and its actions."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fpdframe.core.arrays import Array
-from fpdframe.core.attributes import Attribute
+from fpdframe.core.arrays import Array, check_count
+from fpdframe.core.attributes import Attribute, Origin
+from fpdframe.core.cells import cut, levels, provisional
 from fpdframe.core.errors import InputError, located, unknown
-from fpdframe.core.space import Space
 from fpdframe.io.tables.cells import Codes, first
 from fpdframe.io.tables.table import Table
 
-#: For each column's name, a mapping with ``edges``, ``labels``, both or neither; or just names.
+#: For each column's name, a mapping with ``edges``, ``labels``, ``lags`` or none; or just names.
 Columns: TypeAlias = Mapping[str, Mapping[str, Any]] | Sequence[str]
 
 _AnyCodes: TypeAlias = NDArray[np.signedinteger]
 
-#: A column of fractions with more distinct values than this is a measurement, not a setting.
+CLOCKS = "hour", "weekday", "month"
+#: A column of fractions with more distinct values than this is cut automatically.
 _MOST_SETTINGS = 50
-#: With more combinations than this and than rows, the states are only those that the log has.
-_ALL_COMBINATIONS = 10_000
+#: A column with fewer distinct numbers than this holds labels, by its role.
+_FEWEST_VALUES = {"state": 7, "context": 7, "action": 13}
+#: The cells of a measurement, until a design cuts it for its wishes.
+FIRST_CELLS = 8
 _PROBE_ROWS = 10_000
 _FEW_EDGES = 24
 _FEW_ROWS = 10
@@ -31,20 +34,45 @@ _FRACTION = re.compile(r"-?\d+[.,]\d+")
 _UNIT = re.compile(r"(?i)(?!(?:n/?a|nan|none|null)$)\D.*")
 
 
-def declare(role: str, columns: Columns) -> dict[str, Attribute | None]:
-    """Each column's attribute, or None where it depends on the values in the log."""
+class Declared(NamedTuple):
+    """What the user says of a column."""
+
+    role: str
+    name: str
+    #: Its attribute, unless that depends on the values in the log.
+    attribute: Attribute | None
+    lags: int
+    from_time: str | None
+
+    @property
+    def key(self) -> str:
+        """Its key in the table."""
+        return f"{self.role} {self.name}"
+
+
+class Encoded(NamedTuple):
+    """A column's attribute, each row's position in it (−1 if missing), and any numbers behind."""
+
+    attribute: Attribute
+    codes: _AnyCodes
+    numbers: Array | None = None
+
+
+def declare(role: str, columns: Columns) -> list[Declared]:
+    """Check what is said of the columns of the states, the context or the actions."""
+    section = role + "s" * (role != "context")
     if not isinstance(columns, Mapping):
         names = (
             columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
         )
         columns = {name: {} for name in names}
-    if not columns:
-        raise InputError(f"{role} must name at least one column of the log.")
-    with located(role):
-        return {name: _attribute(name, keys) for name, keys in columns.items()}
+    if not columns and role != "context":
+        raise InputError(f"{section} must name at least one column of the log.")
+    with located(section):
+        return [_declared(role, name, keys) for name, keys in columns.items()]
 
 
-def _attribute(name: object, keys: object) -> Attribute | None:
+def _declared(role: str, name: object, keys: object) -> Declared:
     if not isinstance(name, str):
         raise InputError(f"Give each column by its name, not by {name!r}.")
     if not isinstance(keys, Mapping):
@@ -52,63 +80,61 @@ def _attribute(name: object, keys: object) -> Attribute | None:
             f"{name} is given as {keys!r}. Write {name} = {{ edges = [...] }} for bins, "
             f"or {name} = {{}} for the column's own values."
         )
+    known = ["edges", "labels", "lags"] + ["from_time"] * (role == "context")
     for key, value in keys.items():
-        if key not in ("edges", "labels"):
-            raise unknown(f"key of {name}", key, ["edges", "labels"])
-        if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+        if key not in known:
+            raise unknown(f"key of {name}", key, known)
+        if key in known[:2] and (
+            isinstance(value, str | Mapping) or not isinstance(value, Iterable)
+        ):
             raise InputError(f"The {key} of {name} must be a list, but are {value!r}.")
+    check_count(f"The lags of {name}", keys.get("lags", 0), at_least=0)
+    if "from_time" in keys and keys["from_time"] not in CLOCKS:
+        raise unknown(f"from_time of {name}", keys["from_time"], CLOCKS)
+    if "from_time" in keys and len(keys) > 1:
+        raise InputError(f"{name} comes from the time, so it takes no other key.")
+    attribute = Attribute(name, keys["labels"]) if "labels" in keys else None
     if "edges" in keys:
-        return Attribute.binned(name, keys["edges"], keys.get("labels"))
-    return Attribute(name, keys["labels"]) if "labels" in keys else None
+        attribute = Attribute.binned(name, keys["edges"], keys.get("labels"))
+    return Declared(role, name, attribute, keys.get("lags", 0), keys.get("from_time"))
 
 
-def encode(
-    table: Table, kind: str, declared: Mapping[str, Attribute | None]
-) -> tuple[Space, _AnyCodes]:
-    """The space that the columns make, and each row's position in it; −1 where one is missing."""
-    columns = [_column(table, f"{kind} {name}", name, part) for name, part in declared.items()]
-    parts = [part for part, _ in columns]
-    combinations = math.prod(len(part.labels) for part in parts)
-    if kind == "state" and len(parts) > 1 and combinations > max(_ALL_COMBINATIONS, len(table)):
-        return _seen_combinations(parts, np.column_stack([codes for _, codes in columns]))
-    space = Space.product(parts, kind)
-    positions = columns[0][1]
-    for part, codes in columns[1:]:
-        combined = positions * np.int32(len(part.labels)) + codes
-        positions = np.where((positions | codes) < 0, -1, combined)
-    return space, positions
-
-
-def _seen_combinations(parts: Sequence[Attribute], codes: _AnyCodes) -> tuple[Space, _AnyCodes]:
-    whole = (codes >= 0).all(axis=1)
-    ranks = np.zeros(np.count_nonzero(whole), dtype=np.int64)
-    for part, column in zip(parts, codes[whole].T, strict=True):
-        keys = ranks * len(part.labels) + column
-        _, firsts, ranks = np.unique(keys, return_index=True, return_inverse=True)
-    if not len(ranks):
-        raise InputError("No row has a value in every column of the state.")
-    positions = np.full(len(codes), -1, dtype=np.int32)
-    positions[whole] = ranks
-    return Space.combinations(parts, codes[whole][firsts]), positions
-
-
-def _column(
-    table: Table, key: str, name: str, part: Attribute | None
-) -> tuple[Attribute, _AnyCodes]:
+def encode(table: Table, column: Declared) -> Encoded:
+    """Read a column as the user declared it, or as its values suggest."""
+    part, origin = column.attribute, Origin(is_context=column.role == "context")
     if part is None:
-        # The top of a long log is enough to refuse a measurement, and much quicker.
-        if len(table) > 10 * _PROBE_ROWS:
-            _refuse_continuous(table, name, table.part(slice(_PROBE_ROWS)).labels(key).labels)
-        (codes,), labels = table.labels(key)
-        if not labels:
-            raise InputError(f"{table.source}: the column {name} is empty.")
-        _refuse_continuous(table, name, labels)
-        _refuse_unit(table, key, codes, labels)
-        _refuse_twins(table, key, codes, labels)
-        return Attribute(name, labels), codes.astype(np.min_scalar_type(-len(labels)), copy=False)
+        return _by_values(table, column, origin)
+    part = attrs.evolve(part, origin=origin)
     if part.edges is None:
-        return part, table.codes(key, part.labels)
-    return part, np.concatenate([_bins(block, part.edges) for block in table.number_blocks(key)])
+        return Encoded(part, table.codes(column.key, part.labels))
+    numbers = table.numbers(column.key)
+    return Encoded(part, _bins(numbers, part.edges), numbers)
+
+
+def _by_values(table: Table, column: Declared, origin: Origin) -> Encoded:
+    # The top of a long log is enough to know a measurement, and much quicker.
+    key, is_long = column.key, len(table) > 10 * _PROBE_ROWS
+    (codes,), labels = (table.part(slice(_PROBE_ROWS)) if is_long else table).labels(key)
+    if is_long and not _is_continuous(labels, len(table)):
+        (codes,), labels = table.labels(key)
+    if not labels:
+        raise InputError(f"{table.source}: the column {column.name} is empty.")
+    if _is_continuous(labels, len(table)):
+        numbers, origin = table.numbers(key), attrs.evolve(origin, cut="automatic")
+        blank = Attribute(column.name, [0], origin=origin)
+        part = (levels if column.role == "action" else cut)(
+            blank, numbers[~np.isnan(numbers)], FIRST_CELLS
+        )
+        return Encoded(provisional(part), _bins(numbers, part.edges or ()), numbers)
+    _refuse_unit(table, key, codes, labels)
+    _refuse_twins(table, key, codes, labels)
+    codes = codes.astype(np.min_scalar_type(-len(labels)), copy=False)
+    if type(labels[0]) not in (int, float) or len(labels) < _FEWEST_VALUES[column.role]:
+        return Encoded(Attribute(column.name, labels, origin=origin), codes)
+    origin = attrs.evolve(origin, cut="values", is_whole=type(labels[0]) is int)
+    return Encoded(
+        Attribute(column.name, labels, origin=origin), codes, np.array([*labels, np.nan])[codes]
+    )
 
 
 def _bins(numbers: Array, edges: Sequence[float]) -> _AnyCodes:
@@ -124,21 +150,12 @@ def _bins(numbers: Array, edges: Sequence[float]) -> _AnyCodes:
     return codes
 
 
-def _refuse_continuous(table: Table, name: str, labels: Sequence[Any]) -> None:
-    most = min(_MOST_SETTINGS, max(_FEW_ROWS, len(table) // 2))
+def _is_continuous(labels: Sequence[Any], rows: int) -> bool:
+    most = min(_MOST_SETTINGS, max(_FEW_ROWS, rows // 2))
     if len(labels) > most and isinstance(labels[0], str):
         # A word such as NA among the numbers has made them all text.
-        fractions = {float(text.replace(",", ".")) for text in filter(_FRACTION.fullmatch, labels)}
-        labels = sorted(fractions) if len(fractions) > len(labels) / 2 else ()
-    if len(labels) > most and isinstance(labels[0], float):
-        cuts = np.quantile(labels, [0.2, 0.4, 0.6, 0.8])
-        decimals = max(0, -int(np.floor(np.log10(np.diff(cuts).min()))))
-        edges = ", ".join(dict.fromkeys(f"{cut:.{decimals}f}" for cut in cuts))
-        raise InputError(
-            f"{table.source}: {name} looks continuous, with {len(labels):,} or more values between "
-            f"{labels[0]:g} and {labels[-1]:g}. Cut it into bins, as in "
-            f"{name} = {{ edges = [{edges}] }}, or list its values under labels."
-        )
+        return sum(map(bool, map(_FRACTION.fullmatch, labels))) > max(most, len(labels) / 2)
+    return len(labels) > most and isinstance(labels[0], float)
 
 
 def _refuse_twins(table: Table, key: str, codes: Codes, labels: Sequence[Any]) -> None:

@@ -49,6 +49,8 @@ class Links:
     same_episode: Mask
     #: How many rows begin none, by the first reason found.
     left_out: dict[str, int] = attrs.field(factory=dict)
+    #: The usual step in words, if the rows have dates or times of day.
+    step: str | None = None
 
     def arrange(self, column: NDArray[Any]) -> NDArray[Any]:
         """One value for each placed row, in this order."""
@@ -120,6 +122,7 @@ def _cut_gaps(table: Table, links: Links, order: RowOrder, is_numeric: bool, pac
     else:
         return
     usual = span_text(step, is_numeric)
+    links.step = None if is_numeric else usual
     early = advances & (spacings <= SHORTEST * step)
     if pace.step is None and np.count_nonzero(early) > _MOST_EARLY * np.count_nonzero(advances):
         row = first(early)

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
+import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Mask
-from fpdframe.core.attributes import Label, Where, as_labels
-from fpdframe.core.endings import ending_states
-from fpdframe.core.errors import InputError, located
-from fpdframe.core.limits import check_pairs
+from fpdframe.core.attributes import Label, Where
+from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
-from fpdframe.core.space import Space
-from fpdframe.io.logs.amounts import AmountReader, kept, stamp_of
-from fpdframe.io.logs.columns import Columns, declare, encode
+from fpdframe.io.logs.amounts import AmountReader, kept, numeric_columns, stamp_of
+from fpdframe.io.logs.assembly import assemble, with_lags
+from fpdframe.io.logs.clock import from_time
+from fpdframe.io.logs.columns import Columns, Encoded, declare, encode
 from fpdframe.io.logs.links import Pace, link_rows
-from fpdframe.io.tables.cells import Codes, release_memory
+from fpdframe.io.tables.cells import release_memory
 from fpdframe.io.tables.table import Column, Source, Table, read_table
 
 
@@ -25,6 +23,7 @@ def read_log(
     *,
     states: Columns,
     actions: Columns,
+    context: Columns = (),
     time: str | int | None = None,
     episode: str | int | None = None,
     final: Iterable[Label] | Where | None = None,
@@ -51,8 +50,11 @@ def read_log(
         states: The columns that make up a state, the first varying slowest, as in
             ``{"Ti": {"edges": [18, 20]}, "mode": {}}``. ``edges`` cuts a number into bins, which
             ``labels`` may name. Without edges, ``labels`` lists the column's values in order;
-            by default they are its own values, sorted. A list of names takes that default.
+            by default they are its own values, sorted, or it is a measurement. ``lags`` adds so
+            many earlier values. A list of names takes the defaults.
         actions: The columns that make up an action, in the same form.
+        context: The columns that matter and that no action can move, in the same form.
+            ``{"from_time": "hour"}``, ``"weekday"`` or ``"month"`` takes one from the times.
         time: The column that orders the rows, by name or by position from 0. Without it the
             rows are taken in the order of the table.
         episode: The column that tells separate runs apart. No transition joins two of them.
@@ -75,7 +77,12 @@ def read_log(
         sheet: The sheet of a workbook, where several have the columns.
         encoding: The encoding of a text file.
     """
-    declared = {"state": declare("states", states), "action": declare("actions", actions)}
+    declared = [
+        *declare("state", states),
+        *declare("context", context),
+        *declare("action", actions),
+    ]
+    has_clock = any(each.from_time for each in declared)
     pace = Pace(step, max_gap, repeated, timezone)
     if time is None:
         _refuse_without_time(
@@ -83,12 +90,14 @@ def read_log(
             timezone=timezone, date_order=date_order, time_format=time_format,
         )  # fmt: skip
     columns = {
-        f"{kind} {name}": Column(name, holds="numbers" if part and part.edges else "labels")
-        for kind, parts in declared.items()
-        for name, part in parts.items()
+        each.key: Column(
+            each.name, holds="numbers" if each.attribute and each.attribute.edges else "labels"
+        )
+        for each in declared
+        if each.from_time is None
     }
     if time is not None:
-        columns["time"] = Column(time, holds="times" if time_format is None else None)
+        columns["time"] = Column(time, holds=None if time_format or has_clock else "times")
     if time_of_day is not None:
         columns["time of day"] = Column(time_of_day)
     if episode is not None:
@@ -98,66 +107,40 @@ def read_log(
     _refuse_stray_position(table, columns)
 
     clock = None if time_of_day is None else "time of day"
+    times = None
+    if time is not None:
+        times = table.times(
+            "time", time_of_day=clock, date_order=date_order, time_format=time_format
+        )
+    clocks = {
+        each.key: from_time(table, times, each, time, timezone)
+        for each in declared
+        if each.from_time
+    }
     links = link_rows(
-        table,
-        None
-        if time is None
-        else table.times("time", time_of_day=clock, date_order=date_order, time_format=time_format),
-        None if episode is None else table.labels("episode").codes[0],
-        pace,
+        table, times, None if episode is None else table.labels("episode").codes[0], pace
     )
     links.check(table.source)
 
     # A row with no time or episode may be a note or a total, so its values make no labels.
     placed = table.without(~links.placed)
-    state_space, state = encode(placed, "state", declared["state"])
-    action_space, action = encode(placed, "action", declared["action"])
-    check_pairs(len(state_space), len(action_space))
-    name, rows = table.source, len(table)
-    del table, placed
+    sides: tuple[list[Encoded], list[Encoded]] = [], []
+    for each in declared:
+        part, codes, numbers = clocks.get(each.key) or encode(placed, each)
+        codes = links.arrange(codes[links.placed] if each.from_time else codes)
+        sides[each.role == "action"].append(
+            Encoded(part, codes, None if numbers is None else links.arrange(numbers))
+        )
+    name, rows, others = table.source, len(table), numeric_columns(table)
+    del table, placed, times
     release_memory()
 
-    state, action = links.arrange(state), links.arrange(action)
-    is_final = _final(state_space, state, None if episode is None else links.same_episode, final)
-    if final is not None:
-        links.cut("its state is final", is_final[state[:-1]] & (state[:-1] >= 0))
-    links.cut("the state is missing", state[:-1] < 0)
-    links.cut("the action is missing", action[:-1] < 0)
-    links.cut("the next row's state is missing", state[1:] < 0)
-    links.check(name)
-    taken = slice(None) if links.joined.all() else links.joined
-    ends = (
-        is_final[state[1:][taken]] & ~is_final[state[:-1][taken]] if is_final.any() else np.False_
+    log = with_lags(
+        assemble(*sides, links, episode is not None, final, name), declared, *sides, links
     )
-    return Log(
-        state_space,
-        action_space,
-        state[:-1][taken],
-        action[:-1][taken],
-        state[1:][taken],
-        rows=rows,
-        left_out=links.left_out,
-        episode=None
-        if episode is None
-        else (np.cumsum(~links.same_episode, dtype=np.int32))[taken],
-        final=state_space.labels(is_final),
-        columns=AmountReader(read, kept(source), stamp, columns, links, ends),
-    )
-
-
-def _final(states: Space, state: Codes, same_episode: Mask | None, named: Any) -> Mask:
-    """The named states, and those that end declared episodes and are never left."""
-    with located("final"):
-        if isinstance(named, Mapping):
-            final = states.mask(where=named)
-        else:
-            labels = as_labels(() if named is None else named)
-            final = states.mask([states.parse(x) if isinstance(x, str) else x for x in labels])
-    if same_episode is not None and (named is None or final.any()):
-        left = state[:-1][same_episode & (state[1:] != state[:-1])]
-        last = state[np.append(~same_episode, True)]
-        final |= ending_states(len(states), left[left >= 0], last[last >= 0])
-    return final
+    ends = log.is_final[log.next_state] & ~log.is_final[log.state] if log.final else np.False_
+    amounts = AmountReader(read, kept(source), stamp, columns, links, ends)
+    return attrs.evolve(log, rows=rows, columns=amounts, other_columns=others)
 
 
 def _refuse_stray_position(table: Table, columns: Mapping[str, Column]) -> None:

@@ -11,7 +11,7 @@ from fpdframe.core.limits import check_size
 
 Document: TypeAlias = Mapping[str, Any]
 
-SOURCE_SECTIONS = ("log", "environment", "states", "actions")
+SOURCE_SECTIONS = ("log", "environment", "states", "context", "actions")
 _SECTIONS = (*SOURCE_SECTIONS, "wishes", "design", "learner", "title")
 MAX_BYTES = 20_000_000
 
@@ -46,8 +46,8 @@ def check_sections(document: Document) -> None:
         raise InputError("There must be a wish. Begin each with the line [[wishes]].")
     if ("log" in document) == ("environment" in document):
         raise InputError("There must be either a [log] or an [environment], and not both.")
-    for name in ("states", "actions"):
-        if "log" in document and name not in document:
+    for name in ("states", "context", "actions"):
+        if "log" in document and name not in (*document, "context"):
             raise InputError(f"A [log] needs [{name}], to name the columns that hold them.")
         if "environment" in document and name in document:
             raise InputError(f"An [environment] has its own {name}. Remove [{name}].")

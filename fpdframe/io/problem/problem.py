@@ -20,6 +20,7 @@ from fpdframe.core.wishes import WishSet, cost_of, desirability_of, ideal_in
 from fpdframe.design.logged import LoggedModel
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
+from fpdframe.dynamics.grid import cut_for
 from fpdframe.io.problem.document import SOURCE_SECTIONS, Document, read_document, with_changes
 from fpdframe.io.problem.fields import call_with
 
@@ -91,16 +92,17 @@ class Problem:
     @cached_property
     def model(self) -> Environment:
         """The given model, or the one that is learnt from the log."""
-        return (
-            LoggedModel(self._learner.offline_model(), self.source)
-            if isinstance(self.source, Log)
-            else self.source
+        if not isinstance(self.source, Log):
+            return self.source
+        learner = self._designer(self._document["wishes"]).learner
+        return LoggedModel(
+            learner.offline_model(), (learner.experience() or self).log or self.source
         )
 
     @cached_property
     def start(self) -> Label | None:
         """The first state, if the file names one."""
-        start, states = self._settings.start, self.source.states
+        start, states = self._settings.start, self.model.states
         if start is None:
             return None
         with located("start"):
@@ -151,8 +153,12 @@ class Problem:
                 By default it does if the file has a ``[learner]``, and else follows the design.
         """
         learns = "learner" in self._document if learn is None else learn
-        return attrs.evolve(
-            self.designer, model=self._learner if learns else self.design.environment
+        if not learns:
+            return attrs.evolve(self.designer, model=self.design.environment)
+        return (
+            self.designer
+            if self.log is not None
+            else attrs.evolve(self.designer, model=self._learner)
         )
 
     def varied(self, changes: Mapping[str, Any]) -> "Problem":
@@ -174,19 +180,35 @@ class Problem:
     @cached_property
     def _learner(self) -> Learner:
         table = {"type": "dirichlet"} | self._document.get("learner", {})
-        states, actions = self.source.states, self.source.actions
-        with located("[learner]"):
-            learner: Learner = _plugin("learners", table, states=states, actions=actions)
-        if self.log is not None:
-            learner.observe_log(self.log)
+
+        def blank(source: Log | Environment) -> Learner:
+            with located("[learner]"):
+                learner: Learner = _plugin(
+                    "learners", table, states=source.states, actions=source.actions
+                )
+            return learner
+
+        learner = blank(self.source)
+        if (log := self.log) is not None:
+            is_fine = learner.on_cells(log.states, log.actions) is not None
+            learner = blank(log := cut_for(log, _sum(self._document["wishes"]), fine=is_fine))
+            learner.observe_log(log)
         return learner
 
     def _designer(self, tables: list[dict[str, Any]]) -> Designer:
         settings = self._settings
-        wishes = reduce(operator.add, (_wish(*each) for each in enumerate(tables, 1)))
+        wishes = _sum(tables)
         with located("[design]"):
-            source = self.model if self.log is None else self._learner
+            source = (
+                self._learner
+                if self.log is not None and "learner" in self._document
+                else self.source
+            )
             return Designer(source, _planned(wishes, settings), settings.horizon, settings.nu)
+
+
+def _sum(tables: list[dict[str, Any]]) -> WishSet:
+    return reduce(operator.add, (_wish(*each) for each in enumerate(tables, 1)))
 
 
 def _wish(number: int, table: dict[str, Any]) -> WishSet:
@@ -259,7 +281,7 @@ def _read_source(path: Path, document: Document) -> Log | Environment:
         return call_with(read_environment, table, path=file)
     from fpdframe.io.logs.reading import read_log
 
-    columns = {"states": document["states"], "actions": document["actions"]}
+    columns = {name: document.get(name, {}) for name in ("states", "context", "actions")}
     return call_with(read_log, table, source=file, **columns)
 
 

@@ -139,6 +139,10 @@ class Table:
             cells = join_date_and_time(cells, self._cells(time_of_day))
         return read_times(cells, self._grid.notation, date_order, time_format)
 
+    def as_series(self, key: str) -> "pd.Series":
+        """A column as it was written."""
+        return self._cells(key).values.to_pandas()
+
     def other_columns(self) -> Iterator[tuple[int, str, Sequence[str]]]:
         """The position, name and first cells of each column that was not asked for."""
         for position, name in enumerate(self._grid.header):

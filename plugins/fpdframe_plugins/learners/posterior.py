@@ -87,6 +87,9 @@ class Posterior(Estimate):
         is_sparse = sparse.issparse(self._prior.checked_matrix)
         return tabulated(self) if is_sparse else self.rows(np.arange(self.shape[0]))
 
+    def describe_learning(self) -> str:
+        return "counts of the transitions"
+
     def smoothed_model(self) -> Environment:
         prior = self._prior.smoothed_model()
         return self if prior is self._prior else attrs.evolve(self, prior=prior)

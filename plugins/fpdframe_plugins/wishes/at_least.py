@@ -57,5 +57,8 @@ class AtLeast(StatedIdeal):
         coins = rel_entr(inside, least) + rel_entr(outside, 1 - least)
         return np.where(outside > 1 - least, np.maximum(coins, 0.0), 0.0)
 
+    def conditions(self) -> Where:
+        return self.where or {}
+
     def describe(self) -> str:
         return f"at least {self.probability:g} on {selection.phrase(self.states, self.where)}"

@@ -40,14 +40,14 @@ class Forbidden(ScoredWish):
         return None
 
     def forbidden_states(self, environment: Environment) -> Mask | None:
-        on_states, on_actions = self._conditions(environment)
+        on_states, on_actions = self._by_side(environment)
         where = {} if self.actions or on_actions else on_states
         if not self.states and not where:
             return None
         return selection.select(environment.states, self.states or None, where)
 
     def forbidden_actions(self, environment: Environment) -> Mask | None:
-        on_states, on_actions = self._conditions(environment)
+        on_states, on_actions = self._by_side(environment)
         if not self.actions and not on_actions:
             return None
         if self.states and on_states:
@@ -58,11 +58,14 @@ class Forbidden(ScoredWish):
         chosen = selection.select(environment.actions, self.actions or None, on_actions)
         return selection.select(environment.states, None, on_states)[:, None] & chosen
 
+    def conditions(self) -> Where:
+        return self.where or {}
+
     def describe(self) -> str:
         named = (*(self.states or ()), *(self.actions or ()))
         return "never " + selection.phrase(named or None, self.where)
 
-    def _conditions(self, environment: Environment) -> tuple[Where, Where]:
+    def _by_side(self, environment: Environment) -> tuple[Where, Where]:
         """Those on states, and those on actions. A name that both have is the state's."""
         where = self.where or {}
         names = {part.name for part in environment.actions.attributes}

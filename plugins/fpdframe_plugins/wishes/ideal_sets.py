@@ -37,6 +37,9 @@ class IdealStates(Weighted, ScoredWish):
     def scores(self, environment: Environment) -> Scores:
         return Scores(states=self.target(environment).astype(float), weight=self.weight)
 
+    def conditions(self) -> Where:
+        return self.where or {}
+
     def describe(self) -> str:
         prefix = "" if self.states is None else "state "
         return prefix + selection.phrase(self.states, self.where)
@@ -69,6 +72,9 @@ class IdealActions(Weighted, ScoredWish):
     def scores(self, environment: Environment) -> Scores:
         chosen = selection.select(environment.actions, self.actions, self.where)
         return Scores(actions=chosen.astype(float), weight=self.weight)
+
+    def conditions(self) -> Where:
+        return self.where or {}
 
     def describe(self) -> str:
         prefix = "" if self.actions is None else "action "

@@ -118,7 +118,7 @@ class LookAhead(Wrapper):
         if isinstance(criterion, FiniteHorizon):
             return self._exploring(model, rewards, stake)
         discount = criterion.discount if isinstance(criterion, Discounted) else None
-        advantage, errors, values, discount, default = cautious_plan(
+        advantage, errors, values, discount, default, _ = cautious_plan(
             model, self.wishes, rewards, discount
         )
         if isinstance(self.attain, _Unstated):

@@ -1,0 +1,199 @@
+"""The runs that replay a log, on its own footing, and what they add up to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fpdframe.analysis.footing import Footing
+from fpdframe.analysis.held_out.figures import Totals
+from fpdframe.analysis.held_out.quantities import Quantity
+from fpdframe.analysis.replay.simulation import Variant, replay
+from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.core.attributes import Label
+from fpdframe.core.cells import locate, typical
+from fpdframe.core.log import Log
+from fpdframe.core.space import Space
+from fpdframe.dynamics.dynamics import Dynamics
+from fpdframe.dynamics.ridge import STRETCHES, stretches
+
+#: A long run is replayed in pieces. Each first settles under the strategy for so many steps, and is
+#: then counted for as many or more.
+_SETTLING, _MOST_COUNTED = 200, 500
+_FEWEST_PIECES, _MOST_PIECES = 20, 48
+#: Episodes are replayed whole, so many of them for at most so many steps.
+_MOST_EPISODES, _LONGEST = 300, 500
+
+
+class Course(NamedTuple):
+    """What happened under one rule. Arrays are indexed ``[step, run]``."""
+
+    readings: Array
+    cells: Positions
+    actions: Positions
+    #: What each step counts for.
+    weights: Array
+
+    def until(self, states: Mask, is_harm: bool) -> tuple[Array, Array]:
+        """For each run, whether it comes to some states, and the steps before."""
+        is_watched = self.weights[::-1].cumsum(axis=0)[::-1] > 0
+        inside = np.vstack(
+            [states[self.cells[:1]] & (not is_harm), states[self.cells[1:]] & is_watched]
+        )
+        return 1.0 * inside.any(axis=0), (is_watched & (inside.cumsum(axis=0)[:-1] == 0)).sum(
+            axis=0
+        )
+
+
+class Runs:
+    """Where the runs start, which logged steps they stand for, and which of their steps count."""
+
+    def __init__(
+        self,
+        log: Log,
+        dynamics: Dynamics,
+        listed: Sequence[Quantity],
+        start: Label | None,
+        random: np.random.Generator,
+    ) -> None:
+        self._log, self._dynamics, self._listed = log, dynamics, listed
+        self.settings = typical(log.actions, dynamics.readings.action)
+        count, firsts = len(dynamics.rows), np.flatnonzero(np.isin(dynamics.rows, log.firsts))
+        stages = np.array(Footing.of(log).stages)
+        self._is_episodic = bool(
+            log.is_final.any() or (len(log.firsts) > 1 and stages[:, 0].sum() <= _LONGEST)
+        )
+        if self._is_episodic:
+            starts = firsts[:: len(firsts) // _MOST_EPISODES + 1]
+            ends = stages[:, 0].cumsum()
+            self._weights = stages[
+                ends.searchsorted(np.arange(min(round(ends[-1]), _LONGEST)) + 0.5).clip(
+                    max=len(ends) - 1
+                ),
+                1,
+            ]
+        else:
+            pieces = int(np.clip(count // _SETTLING, _FEWEST_PIECES, _MOST_PIECES))
+            starts = np.arange(pieces) * count // pieces
+            self._weights = np.repeat(
+                [0.0, 1.0], [_SETTLING, np.clip(count // pieces, _SETTLING, _MOST_COUNTED)]
+            )
+        self._rows = (np.arange(len(self._weights))[:, None] + starts) % count
+        self._blocks = stretches(count)[
+            np.broadcast_to(starts, self._rows.shape) if self._is_episodic else self._rows
+        ]
+        self._draws, self._first = random.random(self._rows.shape), dynamics.readings.now[starts]
+        if start is not None:
+            given = typical(log.states, dynamics.readings.now)[log.states.index(start)]
+            moved = list(dynamics.moved)
+            self._first[:, moved] = given[moved]
+        self._amounts = np.array([self._logged_amounts(each) for each in listed])
+        state, action, after = (
+            column[dynamics.rows] for column in (log.state, log.action, log.next_state)
+        )
+        # What a column had beyond its mean comes along with its step, like the noise of a reading.
+        self._extras = self._amounts[:, dynamics.rows] - [
+            each.acting[state, action] + each.arriving[after] for each in listed
+        ]
+
+    def run(
+        self,
+        dynamics: Dynamics,
+        pairs: Sequence[tuple[Array, Variant]],
+        states: Space | None = None,
+    ) -> list[Course]:
+        """Replay under rules on these states, by default the log's, each with its own equations."""
+        log, (rules, variants) = self._log, zip(*pairs, strict=True)
+        distinct = {id(rule): rule for rule in rules}
+        running = np.array([rule.cumsum(axis=1)[:, :-1] for rule in distinct.values()])
+        which = np.array([list(distinct).index(id(rule)) for rule in rules])[:, None]
+        actions = np.empty((len(self._rows), len(rules), self._rows.shape[1]), dtype=np.intp)
+
+        def choose(step: int, readings: Array) -> Array:
+            cells = locate(log.states if states is None else states, readings)
+            actions[step] = (running[which, cells] <= self._draws[step, :, None]).sum(axis=-1)
+            return np.asarray(self.settings[actions[step]])
+
+        path = replay(dynamics, variants, self._rows, choose, self._first)
+        cells = locate(log.states, path)
+        return [
+            self._course(path[:, each], cells[:, each], actions[:, each])
+            for each in range(len(rules))
+        ]
+
+    def logged_course(self) -> Course:
+        """The same runs as they were logged."""
+        log, rows, readings = self._log, self._dynamics.rows[self._rows], self._dynamics.readings
+        path = np.concatenate([readings.now[self._rows[:1]], readings.after[self._rows]])
+        return self._course(
+            path,
+            np.vstack([log.state[rows[:1]], log.next_state[rows]]),
+            log.action[rows].astype(np.intp),
+        )
+
+    def totals(self, course: Course) -> Totals:
+        """The totals of a run, and each stretch's part in them."""
+        amounts = [
+            each.acting[course.cells[:-1], course.actions] + each.arriving[course.cells[1:]]
+            for each in self._listed
+        ]
+        amounts = (amounts + self._extras[:, self._rows]) * course.weights
+        sums = np.array(
+            [np.bincount(self._blocks.reshape(-1), each.reshape(-1), STRETCHES) for each in amounts]
+        )
+        return self._totals(sums, np.bincount(self._blocks[0], minlength=STRETCHES))
+
+    def as_logged(self) -> Totals:
+        """The whole log's own figures, with the errors of the part that is replayed."""
+        log, rows = self._log, self._dynamics.rows
+        blocks, amounts = stretches(len(rows)), self._amounts * ~log.is_final[log.state]
+        sums = np.array([np.bincount(blocks, each[rows], STRETCHES) for each in amounts])
+        begun = np.bincount(blocks, np.isin(rows, log.firsts), STRETCHES)
+        totals = self._totals(sums, begun)
+        return totals._replace(values=amounts.sum(axis=1) * totals.values[-1] / amounts[-1].sum())
+
+    def unfounded(self, course: Course) -> float:
+        """The share of the steps that end beyond the logged range, or rest on under one observation."""
+        counted = np.flatnonzero(course.weights > 0)
+        counted = counted[:: len(counted) // 3_000 + 1]
+        now, after = (
+            each.reshape(course.weights.size, -1)[counted]
+            for each in (course.readings[:-1], course.readings[1:])
+        )
+        inputs = np.hstack([now, self.settings[course.actions.reshape(-1)[counted]]])
+        return float(
+            (self._dynamics.is_beyond(after) | (self._dynamics.evidence(inputs) < 1)).mean()
+        )
+
+    def covariance_of_amounts(self, course: Course) -> Array:
+        """That of the totals, from the estimated means of columns."""
+        errors = np.zeros(len(self._listed))
+        for position, each in enumerate(self._listed):
+            if each.measure is not None and each.measure.column is not None:
+                # An action's mean is known from its own rows, however the states share them.
+                tried = np.bincount(
+                    self._log.action[self._dynamics.rows], minlength=len(self.settings)
+                ).clip(1)
+                steps = (
+                    np.bincount(course.actions.reshape(-1), course.weights.reshape(-1), len(tried))
+                    / course.weights.shape[1]
+                )
+                errors[position] = self._extras[position].var() * (steps**2 / tried).sum()
+        return np.diag(errors)
+
+    def _course(self, readings: Array, cells: Positions, actions: Positions) -> Course:
+        is_going = self._log.is_final[cells[:-1]].cumsum(axis=0) == 0
+        return Course(readings, cells, actions, self._weights[:, None] * is_going)
+
+    def _totals(self, sums: Array, begun: Array | Positions) -> Totals:
+        values = sums.sum(axis=1) / max(begun.sum(), 1)
+        errors = (sums - values[:, None] * begun * self._is_episodic) / max(begun.sum(), 1)
+        return Totals(values, errors, np.zeros((3, len(values), len(values))))
+
+    def _logged_amounts(self, quantity: Quantity) -> Array:
+        log, measure = self._log, quantity.measure
+        amounts = quantity.acting[log.state, log.action] + quantity.arriving[log.next_state]
+        values = (
+            amounts if measure is None or measure.column is None else log.column(measure.column)
+        )
+        return np.where(np.isnan(values), amounts, values)

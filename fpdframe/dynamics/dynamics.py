@@ -1,0 +1,139 @@
+"""The equations of all attributes of a state."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, final
+
+import numpy as np
+
+from fpdframe.core.arrays import Array
+from fpdframe.core.attributes import Attribute
+from fpdframe.core.errors import unknown
+from fpdframe.core.readings import Readings, next_lags
+from fpdframe.dynamics.equations import Calendar, Change, Switch
+from fpdframe.dynamics.features import FORMS
+from fpdframe.dynamics.ridge import Ridge, Sample, Setting
+
+#: A fit hardly gains from more rows. A longer log gives so many, in stretches spread over it.
+_MOST_ROWS, _STRETCH = 30_000, 1_000
+#: With forgetting, rows whose weight has fallen below this are dropped.
+_FORGOTTEN = 1e-3
+#: A reading beyond the logged range by this share of it has left the evidence.
+_MARGIN = 0.02
+
+
+@final
+class Dynamics:
+    """A regression of each next reading on the readings, the context and the action.
+
+    The context depends on the context alone, and lags follow from the rest.
+
+    Args:
+        states: The attributes of the state.
+        actions: The attributes of the action.
+        readings: The transitions, oldest first.
+        forgetting: The factor on a transition's weight at each later step.
+        form: "linear", "curved", "splines" or "trees"; or the ``settings`` of another fit. By
+            default each attribute's is chosen by held-out prediction.
+        regressor: A scikit-learn regressor to give each measurement's mean change instead.
+    """
+
+    def __init__(
+        self,
+        states: Sequence[Attribute],
+        actions: Sequence[Attribute],
+        readings: Readings,
+        *,
+        forgetting: float = 1.0,
+        form: str | Mapping[str, Any] | None = None,
+        regressor: Any = None,
+    ) -> None:
+        if isinstance(form, str) and form not in FORMS:
+            raise unknown("form", form, FORMS)
+        self.states, self.actions, self._regressor = tuple(states), tuple(actions), regressor
+        recency = forgetting ** np.arange(len(readings))[::-1]
+        self.rows = np.flatnonzero(recency > _FORGOTTEN)
+        self.rows = self.rows[spread_rows(len(self.rows))]
+        self.readings, self.recency = readings.part(self.rows), recency[self.rows]
+        now, after = self.readings.now, self.readings.after
+        self.inputs = np.hstack([now, self.readings.action])
+        self.equations: dict[int, Change | Switch | Calendar] = {}
+        for place, part in enumerate(self.states):
+            if part.origin.lag:
+                continue
+            sample = self.sample(after[:, place], part.origin.is_context)
+            setting = Setting(form) if isinstance(form, str) else (form or {}).get(part.name)
+            if part.is_measured:
+                self.equations[place] = Change(sample, now[:, place], setting, regressor)
+            elif part.origin.is_context:
+                self.equations[place] = Calendar(sample, place)
+            else:
+                self.equations[place] = Switch(sample, len(part.labels), setting)
+        self.moved = {
+            place: equation
+            for place, equation in self.equations.items()
+            if not (isinstance(equation, Calendar) or self.states[place].origin.is_context)
+        }
+        self.low, self.high = np.minimum(now, after).min(axis=0), np.maximum(now, after).max(axis=0)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The form of each regression and the weight of its prior, by the attribute's name."""
+        equations = self.equations.items()
+        return {
+            self.states[p].name: each.fit.setting
+            for p, each in equations
+            if not isinstance(each, Calendar)
+        }
+
+    def describe(self) -> str:
+        """The model in a few words."""
+        if self._regressor is not None:
+            return f"regression by {type(self._regressor).__name__}"
+        forms = (
+            f"{self.states[p].name}: {each.fit.setting.form}" for p, each in self.moved.items()
+        )
+        return f"regression ({', '.join(forms)})"
+
+    def sample(self, outcomes: Array, is_context: bool = False) -> Sample:
+        """The logged inputs, with an outcome for each."""
+        parts = dict(enumerate((*self.states, *self.actions)))
+        used = {
+            place: part for place, part in parts.items() if part.origin.is_context or not is_context
+        }
+        return Sample(used, len(self.states), self.inputs, outcomes[:, None], self.recency)
+
+    def amounts(self, values: Array, inputs: Array) -> tuple[Array, Array]:
+        """The mean of a logged amount at rows of inputs, and the variance of that estimate."""
+        values = values[self.rows]
+        fit = Ridge(self.sample(values).part(~np.isnan(values)), Setting("curved", 0.1))
+        terms = fit.features(inputs)
+        means = (terms @ fit.coefficients)[:, 0].clip(np.nanmin(values), np.nanmax(values))
+        return means, fit.leverage(terms) * fit.residuals.var()
+
+    def evidence(self, inputs: Array) -> Array:
+        """How many observations at each row of inputs would tell as much as the log does."""
+        return np.asarray(np.min([each.evidence(inputs) for each in self.moved.values()], axis=0))
+
+    def sizes(self, place: int) -> Array:
+        """The relative size of a measurement's noise at each logged step."""
+        equation = self.equations[place]
+        return equation.sizes if isinstance(equation, Change) else np.ones(len(self.rows))
+
+    def is_beyond(self, readings: Array) -> Any:
+        """Whether a measurement that actions move lies outside the logged range."""
+        moved = [place for place in self.moved if self.states[place].is_measured]
+        values, low, high = readings[..., moved], self.low[moved], self.high[moved]
+        margin = _MARGIN * (high - low)
+        return ((values < low - margin) | (values > high + margin)).any(axis=-1)
+
+    def complete(self, now: Array, action: Array, after: Array) -> None:
+        """Fill in the lags of the next readings."""
+        next_lags(self.states, self.actions, now, action, after)
+
+
+def spread_rows(count: int, most: int = _MOST_ROWS) -> Any:
+    """All of so many rows or, of too many, stretches spread evenly over them."""
+    if count <= most:
+        return np.arange(count)
+    firsts = np.linspace(0, count - _STRETCH, most // _STRETCH).astype(np.intp)
+    return (firsts[:, None] + np.arange(_STRETCH)).reshape(-1)

@@ -1,0 +1,202 @@
+"""How one attribute of the state follows from the readings and the action.
+
+Each equation gives its ``outlook`` on rows of inputs, and turns that and a draw of its ``noise`` into
+the next reading. The noise of the logged steps is kept, so its shape is the log's own.
+"""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fpdframe.core.arrays import Array
+from fpdframe.dynamics.features import FORMS
+from fpdframe.dynamics.noise import NoiseSize, beyond, bounds_of
+from fpdframe.dynamics.ridge import STRETCHES, Ridge, Sample, Setting, held_out_errors, simplest
+
+#: Rounds of filling in the readings that a bound cut short (stochastic EM for a Tobit model).
+_CENSORING_ROUNDS = 3
+#: A linear model gives a trace of probability to what never happens.
+_TRACE = 0.005
+
+
+class Regressed:
+    """What the equations that regress share.
+
+    Attributes:
+        fit: The posterior.
+        errors: The held-out errors of each form that was tried.
+        noise: The noise of each logged step.
+    """
+
+    noise: Array
+
+    def __init__(self, sample: Sample, setting: Setting | None) -> None:
+        is_tiny = len(sample.inputs) < 2 * STRETCHES
+        self.errors = {} if setting or is_tiny else held_out_errors(sample, FORMS)
+        self.fit = Ridge(
+            sample, setting or (Setting("linear") if is_tiny else simplest(self.errors))
+        )
+
+    def means(self, inputs: Array, coefficients: Array | None) -> Array:
+        """``(rows, outputs)``; stacked coefficients each serve an equal run of the rows."""
+        terms = self.fit.features(inputs)
+        if coefficients is None:
+            return np.asarray(terms @ self.fit.coefficients)
+        return np.asarray(
+            terms.reshape(len(coefficients), -1, terms.shape[1]) @ coefficients
+        ).reshape(len(terms), -1)
+
+    def evidence(self, inputs: Array) -> Array:
+        """How many observations at each row of inputs would tell as much as the log does."""
+        return 1 / self.fit.leverage(self.fit.features(inputs))
+
+
+class Change(Regressed):
+    """A measurement changes by a regression's mean, plus noise of a fitted size, within bounds.
+
+    Args:
+        sample: Its outcomes are the next readings.
+        before: The readings that they changed from.
+        setting: By default, it is chosen.
+        regressor: Any scikit-learn regressor, to give the mean instead.
+    """
+
+    def __init__(
+        self, sample: Sample, before: Array, setting: Setting | None, regressor: Any = None
+    ) -> None:
+        after, recency = sample.outcomes[:, 0], sample.weights
+        self.bounds = bounds_of(after)
+        sample = attrs.evolve(sample, outcomes=(after - before)[:, None])
+        side = (after >= self.bounds[1]).astype(float) - (after <= self.bounds[0])
+        free = side == 0
+        first = Ridge(sample.part(free), Setting("curved"))
+        self._size = NoiseSize(first.sample, first.residuals[:, 0])
+        self.sizes = self._size(sample.inputs)
+        sample = attrs.evolve(sample, weights=recency / self.sizes**2)
+        super().__init__(sample.part(free), setting)
+        for _ in range(0 if free.all() else _CENSORING_ROUNDS):
+            spread = (
+                np.sqrt(np.mean(self.fit.residuals[:, 0] ** 2 * self.fit.sample.weights)) + 1e-300
+            )
+            means, changes = self.means(sample.inputs[~free], None)[:, 0], sample.outcomes.copy()
+            changes[~free, 0] = beyond(
+                changes[~free, 0], means, spread * self.sizes[~free], side[~free]
+            )
+            self.fit = Ridge(attrs.evolve(sample, outcomes=changes), self.fit.setting)
+        # Residuals understate the noise by what the coefficients took up.
+        self._inflation = float(
+            np.sqrt(recency.sum() / max(recency.sum() - self.fit.freedom, recency.sum() / 2))
+        )
+        self.noise, self._regressor = self.noise_under(self.fit.coefficients), None
+        if regressor is not None:
+            self._use(regressor, recency)
+
+    def noise_under(self, coefficients: Array) -> Array:
+        """The noise that the logged steps had, if these are the coefficients."""
+        left = (self.fit.sample.outcomes - self.fit.fitted(coefficients))[:, 0]
+        return np.asarray(self._inflation * left / self.sizes)
+
+    def outlook(self, inputs: Array, coefficients: Array | None = None) -> Array:
+        """The mean change, and the size of the noise."""
+        if self._regressor is None:
+            return np.column_stack([self.means(inputs, coefficients), self._size(inputs)])
+        return np.column_stack([self._regressor.predict(self._linear(inputs)), self._size(inputs)])
+
+    def follow(self, now: Array, outlook: Array, noise: Array) -> Array:
+        """The next reading."""
+        return np.asarray((now + outlook[..., 0] + outlook[..., 1] * noise).clip(*self.bounds))
+
+    def evidence(self, inputs: Array) -> Array:
+        return np.asarray(super().evidence(inputs) * self._size(inputs) ** 2)
+
+    def _linear(self, inputs: Array) -> Array:
+        return self.fit.features(inputs)[:, 1 : self.fit.features.linear]
+
+    def _use(self, regressor: Any, recency: Array) -> None:
+        """Its noise is what it leaves on held-out rows, since it may fit its own exactly."""
+        from sklearn.base import clone
+        from sklearn.model_selection import cross_val_predict
+        from sklearn.utils.validation import has_fit_parameter
+
+        inputs, changes = self._linear(self.fit.sample.inputs), self.fit.sample.outcomes[:, 0]
+        weights = (
+            {"sample_weight": recency} if has_fit_parameter(regressor, "sample_weight") else {}
+        )
+        if len(changes) >= 2 * STRETCHES:
+            held_out = cross_val_predict(regressor, inputs, changes, params=weights)
+            self.noise = (changes - held_out) / self.sizes
+            self._regressor = clone(regressor).fit(inputs, changes, **weights)
+
+
+class Switch(Regressed):
+    """A label that actions can move follows a linear model of each label's probability."""
+
+    def __init__(self, sample: Sample, labels: int, setting: Setting | None) -> None:
+        self._after = sample.outcomes[:, 0].astype(np.intp)
+        super().__init__(attrs.evolve(sample, outcomes=np.eye(labels)[self._after]), setting)
+        self.noise = self.noise_under(self.fit.coefficients)
+
+    def noise_under(self, coefficients: Array) -> Array:
+        """Uniform draws that give the logged labels, if these are the coefficients."""
+        return _draws_for(self._running(self.fit.fitted(coefficients)), self._after)
+
+    def outlook(self, inputs: Array, coefficients: Array | None = None) -> Array:
+        """The running sums of the labels' probabilities."""
+        return self._running(self.means(inputs, coefficients))
+
+    def follow(self, now: Array, outlook: Array, noise: Array) -> Array:
+        """The next label's position."""
+        return _drawn(outlook, noise)
+
+    def _running(self, means: Array) -> Array:
+        # A label that is rare everywhere must not be taken for a trace.
+        least = np.minimum(_TRACE, self.fit.sample.outcomes.mean(axis=0) / 2)
+        running = (np.where(means > least, means, 0.0) + 1e-12).cumsum(axis=1)
+        return np.asarray(running / running[:, -1:])
+
+
+class Calendar:
+    """A label of the context follows the logged frequencies, given all labels of the context."""
+
+    def __init__(self, sample: Sample, place: int) -> None:
+        self._place, self._places = (
+            place,
+            [p for p, part in sample.parts.items() if not part.is_measured],
+        )
+        self._shape = [len(sample.parts[each].labels) for each in self._places]
+        after, labels = sample.outcomes[:, 0].astype(np.intp), len(sample.parts[place].labels)
+        own, self._counts = 1e-9 * np.eye(labels), np.zeros((np.prod(self._shape), labels))
+        np.add.at(own, (sample.inputs[:, place].astype(np.intp), after), sample.weights)
+        np.add.at(self._counts, (self._rows(sample.inputs), after), sample.weights)
+        # A label that the log never leaves, such as a day's last hour, leads to where runs begin.
+        begun = np.maximum(own.sum(axis=1) - own.sum(axis=0), 0.0) + 1e-9
+        self._own = np.where(own.sum(axis=1, keepdims=True) > 1e-6, own, begun)
+        self.noise = _draws_for(self.outlook(sample.inputs), after)
+
+    def outlook(self, inputs: Array) -> Array:
+        """The running sums of the labels' probabilities."""
+        counts, own = (
+            self._counts[self._rows(inputs)],
+            self._own[inputs[:, self._place].astype(np.intp)],
+        )
+        running = np.where(counts.any(axis=1, keepdims=True), counts, own).cumsum(axis=1)
+        return np.asarray(running / running[:, -1:])
+
+    def follow(self, now: Array, outlook: Array, noise: Array) -> Array:
+        """The next label's position."""
+        return _drawn(outlook, noise)
+
+    def _rows(self, inputs: Array) -> Any:
+        return np.ravel_multi_index(tuple(inputs[:, self._places].T.astype(np.intp)), self._shape)
+
+
+def _drawn(running: Array, draws: Array) -> Array:
+    return np.asarray((running[..., :-1] < draws[..., None]).sum(axis=-1), dtype=np.float64)
+
+
+def _draws_for(running: Array, labels: Any) -> Array:
+    rows, padded = np.arange(len(labels)), np.column_stack([np.zeros(len(labels)), running])
+    return np.asarray(
+        np.random.default_rng(0).uniform(padded[rows, labels], padded[rows, labels + 1])
+    )
