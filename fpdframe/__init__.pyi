@@ -60,3 +60,5 @@ from .design.caution import cautious_plan as cautious_plan
 from .design.result import Design as Design
 from .designer import Designer as Designer
 from .dynamics.grid import cut_for as cut_for
+from .handover.strategy import Advice as Advice
+from .handover.strategy import Strategy as Strategy

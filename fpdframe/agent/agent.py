@@ -2,6 +2,7 @@
 
 import copy
 from bisect import bisect_right
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any, final
 
@@ -12,11 +13,13 @@ from fpdframe.agent.planners import Brief
 from fpdframe.agent.run import Run
 from fpdframe.core.arrays import Array, Mask, Seed, check_count, generator, read_only
 from fpdframe.core.attributes import Label
+from fpdframe.core.cells import locate, typical
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike
 from fpdframe.core.learner import Learner, cannot_be_saved, snapshot_of
 from fpdframe.core.limits import MAX_STEPS, check_size
+from fpdframe.handover import sensor
 
 
 @final
@@ -33,6 +36,7 @@ class Agent:
         source.forget_logs()
         self._random = generator(seed)
         self._allowed: Mask | None = None
+        self._latest: Array | None = None
         self._planner = planners.choose(designer, self._source, None)
         #: The states.
         self.states = source.states
@@ -46,19 +50,42 @@ class Agent:
         """The agent's own learner; ``None`` if its model is fixed."""
         return self._source if self._source.learns else None
 
-    def rule(self, state: Label) -> Array:
+    def rule(self, state: Label | Mapping[str, Any]) -> Array:
         """The probability with which the agent would now take each action in a state."""
-        weights = np.array(self._planner.weights(self.states.index(state), self.steps))
+        weights = np.array(self._planner.weights(self._position(state), self.steps))
         return np.asarray(weights / weights.sum())
 
-    def act(self, state: Label) -> Any:
-        """Draw an action for a state. Both are labels."""
-        return self.actions[self._act(self.states.index(state))]
+    def act(self, state: Label | Mapping[str, Any]) -> Any:
+        """Draw an action's label, for a state's label or for its readings by name."""
+        return self.actions[self._act(self._position(state))]
 
-    def observe(self, state: Label, action: Label, next_state: Label) -> None:
-        """Learn from a transition, given by labels."""
+    def observe(self, state: Any, action: Any, next_state: Any) -> None:
+        """Learn from a transition, given by labels or by readings.
+
+        Beside readings, the action is its label or number, or a mapping if it has several parts.
+        Lags come from the transition before, if this one carries on from it.
+        """
         states = self.states
-        self._observe(states.index(state), self.actions.index(action), states.index(next_state))
+        if not isinstance(state, Mapping):
+            self._observe(states.index(state), self.actions.index(action), states.index(next_state))
+            return
+        actions, now = self.actions.with_attributes(), self._row(state)
+        if isinstance(action, Mapping):
+            acted = sensor.row_of(actions.attributes, action)
+        elif action in actions:
+            acted = typical(actions, np.zeros((0, len(actions.attributes))))[actions.index(action)]
+        else:
+            acted = np.array([sensor.number_of(part, action) for part in actions.attributes])
+        after = sensor.with_lags(
+            states.attributes,
+            actions.attributes,
+            sensor.row_of(states.attributes, next_state),
+            np.append(now, acted),
+        )
+        first, last = self._cell(now), self._cell(after)
+        self._source.update_readings(now, acted, after)
+        self._planner.notice(first, int(locate(actions, acted[None])[0]), last)
+        self.steps, self._latest = self.steps + 1, after
 
     def run(self, world: Environment, steps: int, start: Label | None = None) -> Run:
         """Act and learn in a simulated world, from the state ``start`` or else the first.
@@ -86,6 +113,7 @@ class Agent:
             "learner": learnt,
             "planner": self._planner.snapshot(),
             "world": {} if self._allowed is None else {"allowed": self._allowed},
+            "past": {} if self._latest is None else {"readings": self._latest},
         }
         arrays = {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
         file.write(path, self._identity(), file.Saved(self.steps, self._random, arrays))
@@ -104,9 +132,29 @@ class Agent:
             source.restore(planners.section(saved.arrays, "learner"))
         self._source, self._allowed, self._planner = source, allowed, planner
         self.steps, self._random = saved.steps, saved.random
+        self._latest = saved.arrays.get("past.readings")
 
     def __repr__(self) -> str:
         return f"Agent({self._designer.wishes.describe()}, after {self.steps:,} steps)"
+
+    def _position(self, state: Any) -> int:
+        return (
+            self._cell(self._row(state)) if isinstance(state, Mapping) else self.states.index(state)
+        )
+
+    def _row(self, readings: Mapping[str, Any]) -> Array:
+        parts = self.states.attributes
+        if not parts:
+            raise InputError("These states have no named attributes, so give each by its label.")
+        row, own = sensor.row_of(parts, readings), [not part.origin.lag for part in parts]
+        if self._latest is not None and np.array_equal(self._latest[own], row[own]):
+            return self._latest
+        return sensor.with_lags(parts, (), row, None)
+
+    def _cell(self, row: Array) -> int:
+        if (cell := int(locate(self.states, row[None])[0])) < 0:
+            raise InputError("The model has no state for this combination of readings.")
+        return cell
 
     def _act(self, state: int) -> int:
         running = list(accumulate(self._planner.weights(state, self.steps)))

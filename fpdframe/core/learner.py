@@ -52,7 +52,9 @@ class Learner(Labelled, ABC):
         """
         cells = locate(self.states, np.array([state, next_state])).tolist()
         if min(cells) >= 0:
-            self.update(cells[0], int(locate(self.actions, action[None])[0]), cells[1])
+            self.update(
+                cells[0], int(locate(self.actions.with_attributes(), action[None])[0]), cells[1]
+            )
 
     def on_cells(self, states: Space, actions: Space) -> "Learner | None":
         """A blank learner of this kind for other cells of the same measurements, if it can make one."""

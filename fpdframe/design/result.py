@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array, Mask, Positions, check_count
+from fpdframe.core.arrays import Array, Mask, Positions, Seed, check_count
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
@@ -16,7 +16,9 @@ from fpdframe.core.log import Log
 from fpdframe.core.space import Space
 from fpdframe.core.wishes import WishSet
 from fpdframe.design.recursion import Recursion
-from fpdframe.design.safety import upper_bounds
+from fpdframe.design.safety import permitted_actions, upper_bounds
+from fpdframe.handover.making import table_of
+from fpdframe.handover.strategy import Strategy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,6 +134,11 @@ class Design(ABC):
     def made_by(self, procedure: "Callable[[Log], Design]") -> Self:
         """The same design, as the outcome of a wider procedure, such as a search for a weight."""
         return attrs.evolve(self, procedure=procedure)
+
+    def strategy(self, seed: Seed = None) -> Strategy:
+        """What is handed over: the first rule, to be used at every step, as it is assessed."""
+        banned = (~permitted_actions(self.model, self.wishes)).sum(axis=0) > 0
+        return Strategy(table_of(self.model, self.rule(), banned), seed)
 
     def to_frame(self, t: int = 0) -> "pd.DataFrame":
         """The rule at step ``t``, with a row for each state and a column for each action."""

@@ -9,9 +9,9 @@ from fpdframe.core.cells import locate
 from fpdframe.core.environment import Environment
 from fpdframe.core.log import Log
 from fpdframe.core.readings import Readings
-from fpdframe.dynamics.dynamics import Dynamics, spread_rows
+from fpdframe.dynamics.dynamics import Dynamics
 from fpdframe.dynamics.grid import fits_a_grid
-from fpdframe.dynamics.ridge import STRETCHES, stretches
+from fpdframe.dynamics.ridge import STRETCHES, spread_rows, stretches
 
 #: Listed values are names, and no scale, if less than this share of the variance of each is
 #: explained by the step before.
@@ -67,7 +67,7 @@ def _compare(log: Log, readings: Readings, count: Callable[[Log], Environment]) 
         )
     )
     for form in ("linear", None):
-        after = _forecasts(Dynamics(parts, actions, fitted, form=form), test)
+        after = _forecasts(Dynamics(parts, actions, fitted, form=form, is_causal=False), test)
         lead = (
             logs(
                 (

@@ -11,10 +11,10 @@ from fpdframe.core.errors import unknown
 from fpdframe.core.readings import Readings, next_lags
 from fpdframe.dynamics.equations import Calendar, Change, Switch
 from fpdframe.dynamics.features import FORMS
-from fpdframe.dynamics.ridge import Ridge, Sample, Setting
+from fpdframe.dynamics.ridge import Ridge, Sample, Setting, spread_rows
 
 #: A fit hardly gains from more rows. A longer log gives so many, in stretches spread over it.
-_MOST_ROWS, _STRETCH = 30_000, 1_000
+_MOST_ROWS, _STRETCH = 30_000, 2_000
 #: With forgetting, rows whose weight has fallen below this are dropped.
 _FORGOTTEN = 1e-3
 #: A reading beyond the logged range by this share of it has left the evidence.
@@ -35,6 +35,8 @@ class Dynamics:
         form: "linear", "curved", "splines" or "trees"; or the ``settings`` of another fit. By
             default each attribute's is chosen by held-out prediction.
         regressor: A scikit-learn regressor to give each measurement's mean change instead.
+        is_causal: Whether to keep a disturbance that lasts out of the coefficients. That suits
+            acting otherwise than the log did; without it, the log itself is predicted better.
     """
 
     def __init__(
@@ -46,13 +48,14 @@ class Dynamics:
         forgetting: float = 1.0,
         form: str | Mapping[str, Any] | None = None,
         regressor: Any = None,
+        is_causal: bool = True,
     ) -> None:
         if isinstance(form, str) and form not in FORMS:
             raise unknown("form", form, FORMS)
         self.states, self.actions, self._regressor = tuple(states), tuple(actions), regressor
         recency = forgetting ** np.arange(len(readings))[::-1]
         self.rows = np.flatnonzero(recency > _FORGOTTEN)
-        self.rows = self.rows[spread_rows(len(self.rows))]
+        self.rows = self.rows[spread_rows(len(self.rows), _MOST_ROWS, _STRETCH)]
         self.readings, self.recency = readings.part(self.rows), recency[self.rows]
         now, after = self.readings.now, self.readings.after
         self.inputs = np.hstack([now, self.readings.action])
@@ -63,7 +66,13 @@ class Dynamics:
             sample = self.sample(after[:, place], part.origin.is_context)
             setting = Setting(form) if isinstance(form, str) else (form or {}).get(part.name)
             if part.is_measured:
-                self.equations[place] = Change(sample, now[:, place], setting, regressor)
+                self.equations[place] = Change(
+                    sample,
+                    now[:, place],
+                    setting,
+                    regressor,
+                    is_causal and not part.origin.is_context,
+                )
             elif part.origin.is_context:
                 self.equations[place] = Calendar(sample, place)
             else:
@@ -129,11 +138,3 @@ class Dynamics:
     def complete(self, now: Array, action: Array, after: Array) -> None:
         """Fill in the lags of the next readings."""
         next_lags(self.states, self.actions, now, action, after)
-
-
-def spread_rows(count: int, most: int = _MOST_ROWS) -> Any:
-    """All of so many rows or, of too many, stretches spread evenly over them."""
-    if count <= most:
-        return np.arange(count)
-    firsts = np.linspace(0, count - _STRETCH, most // _STRETCH).astype(np.intp)
-    return (firsts[:, None] + np.arange(_STRETCH)).reshape(-1)

@@ -60,10 +60,16 @@ class Change(Regressed):
         before: The readings that they changed from.
         setting: By default, it is chosen.
         regressor: Any scikit-learn regressor, to give the mean instead.
+        is_causal: Whether to keep a disturbance that lasts out of the coefficients.
     """
 
     def __init__(
-        self, sample: Sample, before: Array, setting: Setting | None, regressor: Any = None
+        self,
+        sample: Sample,
+        before: Array,
+        setting: Setting | None,
+        regressor: Any,
+        is_causal: bool,
     ) -> None:
         after, recency = sample.outcomes[:, 0], sample.weights
         self.bounds = bounds_of(after)
@@ -74,6 +80,8 @@ class Change(Regressed):
         self._size = NoiseSize(first.sample, first.residuals[:, 0])
         self.sizes = self._size(sample.inputs)
         sample = attrs.evolve(sample, weights=recency / self.sizes**2)
+        if is_causal and free.all() and len(free) >= 2 * STRETCHES:
+            sample = sample.with_lasting_noise()
         super().__init__(sample.part(free), setting)
         for _ in range(0 if free.all() else _CENSORING_ROUNDS):
             spread = (

@@ -4,15 +4,18 @@ The posterior mean of the coefficients is ``(ΦᵀWΦ + Λ)⁻¹ ΦᵀWy``. The 
 terms. On the others, it and the form are chosen by cross-validation over stretches of time.
 """
 
+import itertools
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
+from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.attributes import Attribute
+from fpdframe.core.probability import row_shares
 from fpdframe.dynamics.features import Features, Form
 
 #: How many observations the prior on a flexible term may be worth.
@@ -22,7 +25,9 @@ STRETCHES, _FOLDS = 20, 5
 #: A simpler form is kept if its held-out error is at most this share above the least.
 _NEGLIGIBLE = 0.01
 #: The choice of a form hardly changes with more rows than this.
-_CHOOSING_ROWS = 5_000
+_CHOOSING_ROWS, _CONTIGUOUS = 5_000, 250
+#: The lengths of window and the shares that are tried, and the log-likelihood that they must gain.
+_WINDOWS, _LASTING, _CLEARLY = (12, 48), (0.4, 0.65, 0.8, 0.9), 8.0
 
 
 class Setting(NamedTuple):
@@ -43,12 +48,47 @@ class Sample:
     #: ``(rows, outputs)``
     outcomes: Array
     weights: Array
+    #: For a disturbance that lasts: each row's window of time, and the share of a window's mean
+    #: that is put down to it.
+    windows: Positions | None = None
+    lasting: float = 0.0
 
     def part(self, kept: Any) -> "Sample":
         """Some of the rows."""
-        return Sample(
-            self.parts, self.states, self.inputs[kept], self.outcomes[kept], self.weights[kept]
+        rows = {name: getattr(self, name)[kept] for name in ("inputs", "outcomes", "weights")}
+        return attrs.evolve(
+            self, **rows, windows=None if self.windows is None else self.windows[kept]
         )
+
+    def whitened(self, table: Array) -> Array:
+        """Columns less the lasting part of their windows' means, so that their noise is independent."""
+        if self.windows is None:
+            return table
+        members = sparse.csr_array((self.weights, (self.windows, np.arange(len(table)))))
+        return np.asarray(table - self.lasting * (row_shares(members) @ table)[self.windows])
+
+    def with_lasting_noise(self) -> "Sample":
+        """With the windows of the highest likelihood, if noise that lasts is clearly likelier.
+
+        A controller answers to weather that is not logged, which then seems to be the readings' doing.
+        Within a window such weather hardly changes, so it drops out (a random-effects model).
+        """
+        terms, rows, best = self.features("curved")(self.inputs), len(self.inputs), self
+        highest = -np.inf
+        for length, lasting in [(1, 0.0), *itertools.product(_WINDOWS, _LASTING)]:
+            windows = np.arange(rows) // length
+            trial = attrs.evolve(self, windows=windows if lasting else None, lasting=lasting)
+            table = trial.whitened(np.hstack([terms, self.outcomes]))
+            gram = table.T * self.weights @ table + _VAGUE * np.diag(
+                np.arange(table.shape[1]) < terms.shape[1]
+            )
+            left = gram[-1, -1] - gram[-1, :-1] @ np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
+            likelihood = (windows[-1] + 1) * np.log(1 - lasting) - rows / 2 * np.log(
+                max(left, 1e-12 * gram[-1, -1], 1e-300)
+            )
+            if (likelihood := likelihood - _CLEARLY * bool(lasting)) > highest:
+                best, highest = trial, likelihood
+        return best
 
     def features(self, form: Form) -> Features:
         """The terms of a form. A tree is grown on what the linear terms leave."""
@@ -62,6 +102,7 @@ class Ridge:
     def __init__(self, sample: Sample, setting: Setting) -> None:
         self.sample, self.setting, self.features = sample, setting, sample.features(setting.form)
         self._terms = self.features(sample.inputs)
+        self._white = sample.whitened(self._terms), sample.whitened(sample.outcomes)
         #: ``(terms, outputs)``
         self.coefficients = self.refitted(1.0)
 
@@ -87,15 +128,16 @@ class Ridge:
     @cached_property
     def freedom(self) -> float:
         """The effective number of coefficients."""
-        return float(self.leverage(self._terms) @ self.sample.weights)
+        return float(self.leverage(self._white[0]) @ self.sample.weights)
 
     @cached_property
     def _covariance(self) -> Array:
         return np.asarray(np.linalg.inv(self._moments(1.0)[0] + self._prior(self.setting.penalty)))
 
     def _moments(self, factors: Array | float) -> tuple[Array, Array]:
-        weighted = self._terms.T * (self.sample.weights * factors)
-        return weighted @ self._terms, weighted @ self.sample.outcomes
+        terms, outcomes = self._white
+        weighted = terms.T * (self.sample.weights * factors)
+        return weighted @ terms, weighted @ outcomes
 
     def _prior(self, penalty: float) -> Array:
         is_linear = np.arange(self._terms.shape[1]) < self.features.linear
@@ -109,16 +151,19 @@ def stretches(rows: int) -> Positions:
 
 def held_out_errors(sample: Sample, forms: Iterable[Form]) -> dict[Setting, Array]:
     """Each form at its best penalty, with the mean squared error on each stretch left out."""
-    sample = sample.part(slice(None, None, len(sample.inputs) // _CHOOSING_ROWS + 1))
+    sample = sample.part(spread_rows(len(sample.inputs), _CHOOSING_ROWS))
     stretch, found = stretches(len(sample.inputs)), {}
     for form in forms:
         penalties = _PENALTIES[: 1 if form == "linear" else None]
         squares = np.zeros((len(stretch), len(penalties)))
         for held in (stretch % _FOLDS == fold for fold in range(_FOLDS)):
             fit = Ridge(sample.part(~held), Setting(form))
-            means = fit.features(sample.inputs[held]) @ fit.refitted(1.0, penalties)
-            misses = means.reshape(len(means), len(penalties), -1) - sample.outcomes[held, None]
-            squares[held] = (misses**2).sum(axis=2) * sample.weights[held, None]
+            test = sample.part(held)
+            means = fit.features(test.inputs) @ fit.refitted(1.0, penalties)
+            misses = test.whitened(means - np.tile(test.outcomes, len(penalties)))
+            squares[held] = (misses.reshape(len(means), len(penalties), -1) ** 2).sum(
+                axis=2
+            ) * test.weights[:, None]
         best = int(squares.sum(axis=0).argmin())
         found[Setting(form, penalties[best])] = (
             np.bincount(stretch, squares[:, best]) * STRETCHES / len(stretch)
@@ -137,3 +182,11 @@ def simplest(errors: dict[Setting, Array]) -> Setting:
     """The first setting within one standard error of the best (Breiman's rule)."""
     least = min(errors.values(), key=np.mean)
     return next(setting for setting, each in errors.items() if is_plausible(each, least, 1.0))
+
+
+def spread_rows(count: int, most: int, length: int = _CONTIGUOUS) -> Any:
+    """All of so many rows or, of too many, stretches spread evenly over them."""
+    if count <= most:
+        return np.arange(count)
+    firsts = np.linspace(0, count - length, most // length).astype(np.intp)
+    return (firsts[:, None] + np.arange(length)).reshape(-1)

@@ -18,6 +18,7 @@ from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.files import PathLike, write_text
 from fpdframe.core.log import Log
 from fpdframe.design.result import Design
+from fpdframe.handover.strategy import FEW
 from fpdframe.report import strategy, style
 from fpdframe.report.design_plots import plot_rule
 from fpdframe.report.graph_plot import plot_reachability
@@ -69,7 +70,7 @@ def write_report(
         action_name=strategy.space_name(design.actions),
         state_count=len(design.states),
         rows=list(_advice(design, start)),
-        few=strategy.FEW,
+        few=FEW,
         span=strategy.span_text(design),
         assessment=assessment,
         table=assessment.to_text(),

@@ -14,12 +14,10 @@ from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.log import Log
 from fpdframe.core.space import Space
 from fpdframe.design.result import Design
+from fpdframe.handover.strategy import FEW
 
 if TYPE_CHECKING:
     import pandas as pd
-
-#: A recommended action that was seen fewer times than this is marked.
-FEW = 10
 
 
 def space_name(space: Space) -> str:

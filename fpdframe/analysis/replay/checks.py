@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import attrs
@@ -127,18 +128,9 @@ def forecast(dynamics: Dynamics, folds: Positions) -> Forecasts:
             np.arange(steps)[:, None] + starts[folds[starts] == fold],
             Variant.of(dynamics, 1.0 * (folds != fold)),
         )
-        pair = [
-            variant.with_noise(dynamics, change)
-            for change in (lambda _, e: 0 * e, lambda _, e: random.permutation(e))
-        ]
-        paths.append(
-            replay(
-                dynamics,
-                pair,
-                held,
-                lambda step, _, held=held: dynamics.readings.action[held[step]],
-            )
-        )  # type: ignore[misc]
+        quiet = variant.with_noise(dynamics, lambda _, noise: 0 * noise)
+        pair = quiet, variant.with_noise(dynamics, lambda _, noise: random.permuted(noise))
+        paths.append(replay(dynamics, pair, held, partial(_logged_action, dynamics, held)))
     path, logged = (
         np.concatenate(paths, axis=2),
         dynamics.readings.after[np.arange(steps)[:, None] + starts],
@@ -172,9 +164,15 @@ def forecast(dynamics: Dynamics, folds: Positions) -> Forecasts:
     return Forecasts(steps, errors, unexplained, shown)
 
 
+def _logged_action(dynamics: Dynamics, rows: Positions, step: int, readings: Array) -> Array:
+    return np.asarray(dynamics.readings.action[rows[step]])
+
+
 def _changes(dynamics: Dynamics) -> dict[int, Change]:
     return {place: each for place, each in dynamics.moved.items() if isinstance(each, Change)}
 
 
 def _errors(equation: Change, sample: Sample) -> Array:
+    """A lasting disturbance is left in, since it is what a further input might explain."""
+    sample = attrs.evolve(sample, windows=None)
     return next(iter(held_out_errors(sample, [equation.fit.setting.form]).values()))

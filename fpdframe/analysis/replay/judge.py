@@ -5,6 +5,7 @@ designed on. Its interval adds up
 
 - the variation between stretches of the log;
 - that of the coefficients, by a Bayesian bootstrap over those stretches;
+- that of the optimism below, which is taken to be as unsure as it is large;
 - that between the forms that predict about as well;
 - that of a drift as large as forecasts of many steps leave unexplained.
 
@@ -184,7 +185,7 @@ class ReplayJudge(Judge):
         }
         optimism = (FOLDS - 1) * (values["own"] - values["whole"]).sum(axis=0) / FOLDS
         optimism *= self.weights @ optimism > 0
-        of_model = self._runs.covariance_of_amounts(self._course)
+        of_model = self._runs.covariance_of_amounts(self._course) + np.outer(optimism, optimism)
         for name in ("coefficients", "drift", "forms"):
             apart = values[name] - ours.values
             of_model += apart.T @ apart / max(len(apart), 1)

@@ -1,7 +1,7 @@
 """The runs that replay a log, on its own footing, and what they add up to."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,9 +40,9 @@ class Course(NamedTuple):
         inside = np.vstack(
             [states[self.cells[:1]] & (not is_harm), states[self.cells[1:]] & is_watched]
         )
-        return 1.0 * inside.any(axis=0), (is_watched & (inside.cumsum(axis=0)[:-1] == 0)).sum(
-            axis=0
-        )
+        return np.asarray(inside.any(axis=0), float), (
+            is_watched & (inside.cumsum(axis=0)[:-1] == 0)
+        ).sum(axis=0)
 
 
 class Runs:
@@ -105,13 +105,17 @@ class Runs:
         """Replay under rules on these states, by default the log's, each with its own equations."""
         log, (rules, variants) = self._log, zip(*pairs, strict=True)
         distinct = {id(rule): rule for rule in rules}
-        running = np.array([rule.cumsum(axis=1)[:, :-1] for rule in distinct.values()])
-        which = np.array([list(distinct).index(id(rule)) for rule in rules])[:, None]
+        running: Array = np.array([rule.cumsum(axis=1)[:, :-1] for rule in distinct.values()])
+        which: Positions = np.array([list(distinct).index(id(rule)) for rule in rules])[:, None]
         actions = np.empty((len(self._rows), len(rules), self._rows.shape[1]), dtype=np.intp)
 
+        draws = np.asarray(self._draws)[..., None]
+
         def choose(step: int, readings: Array) -> Array:
-            cells = locate(log.states if states is None else states, readings)
-            actions[step] = (running[which, cells] <= self._draws[step, :, None]).sum(axis=-1)
+            cells = locate(
+                log.states if states is None else states, readings.clip(dynamics.low, dynamics.high)
+            )
+            actions[step] = (running[which, cells] <= draws[step]).sum(axis=-1)
             return np.asarray(self.settings[actions[step]])
 
         path = replay(dynamics, variants, self._rows, choose, self._first)
@@ -185,7 +189,7 @@ class Runs:
         is_going = self._log.is_final[cells[:-1]].cumsum(axis=0) == 0
         return Course(readings, cells, actions, self._weights[:, None] * is_going)
 
-    def _totals(self, sums: Array, begun: Array | Positions) -> Totals:
+    def _totals(self, sums: Any, begun: Any) -> Totals:
         values = sums.sum(axis=1) / max(begun.sum(), 1)
         errors = (sums - values[:, None] * begun * self._is_episodic) / max(begun.sum(), 1)
         return Totals(values, errors, np.zeros((3, len(values), len(values))))

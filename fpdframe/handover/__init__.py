@@ -1,0 +1,1 @@
+"""A strategy that is handed over: readings in, an action out."""

@@ -1,0 +1,141 @@
+"""All that a strategy knows, and the JSON file that holds it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fpdframe.core.arrays import Array, Mask, as_finite
+from fpdframe.core.attributes import Attribute, Origin, as_label
+from fpdframe.core.errors import InputError, located
+from fpdframe.core.files import PathLike, write_text
+from fpdframe.core.formats import Format
+from fpdframe.core.probability import as_distributions
+from fpdframe.core.space import Space
+
+FORMAT = Format("fpdframe strategy", 1)
+
+
+@attrs.frozen(eq=False)
+class RuleTable:
+    """A rule on cells of readings, with what it rests on."""
+
+    states: Space
+    actions: Space
+    #: ``(S, A)``, and ``(A,)`` for a combination that is not among the states.
+    rule: Array
+    default: Array
+    #: ``(S, A)`` observations, or what a regression is worth; ``None`` for a given model.
+    evidence: Array | None
+    final: Mask
+    #: ``(2, attributes)``: the logged range of each reading; infinite if it is not known.
+    ranges: Array
+    #: ``(A, attributes)``: the readings of each action.
+    settings: Array
+
+    def write(self, path: PathLike) -> None:
+        """Write the file, atomically."""
+        states, is_whole = self.states, len(self.states.shape) == len(self.states.attributes)
+        document = FORMAT.header() | {
+            "inputs": [
+                _described(part, pair)
+                for part, pair in zip(states.attributes, self.ranges.T, strict=True)
+            ],
+            "outputs": [_described(part, np.full(2, np.inf)) for part in self.actions.attributes],
+            "settings": self.settings.tolist(),
+            "states": None if is_whole else np.column_stack(states.codes()).tolist(),
+            "rule": self.rule.tolist(),
+            "default": self.default.tolist(),
+            "evidence": None if self.evidence is None else self.evidence.round(1).tolist(),
+            "final": np.flatnonzero(self.final).tolist(),
+        }
+        try:
+            write_text(path, json.dumps(document, allow_nan=False) + "\n")
+        except TypeError as error:
+            raise InputError(
+                f"A saved label must be text, a number, or a tuple of them: {error}."
+            ) from error
+
+    @classmethod
+    def read(cls, path: PathLike) -> "RuleTable":
+        """Read and check a file."""
+        with located(path):
+            try:
+                document = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+                FORMAT.version_of(document)
+                return cls._of(document)
+            except InputError:
+                raise
+            except (ValueError, LookupError, TypeError, RecursionError) as error:
+                raise InputError(
+                    f"This is not a saved strategy, or it is damaged ({error!r})."
+                ) from error
+
+    @classmethod
+    def _of(cls, document: dict[str, Any]) -> "RuleTable":
+        parts, rule = (
+            list(map(_attribute, document["inputs"])),
+            as_distributions("rule", document["rule"]),
+        )
+        states = (
+            Space.product(parts)
+            if document["states"] is None
+            else Space.combinations(parts, np.array(document["states"]))
+        )
+        actions = Space.product(map(_attribute, document["outputs"]), "action")
+        final, shape = np.zeros(len(states), dtype=bool), (len(states), len(actions))
+        final[document["final"]] = True
+        table = cls(
+            states,
+            actions,
+            rule,
+            as_distributions("default", document["default"]),
+            None
+            if document["evidence"] is None
+            else as_finite("evidence", document["evidence"]).reshape(shape),
+            final,
+            np.array(
+                [each.get("range", [-np.inf, np.inf]) for each in document["inputs"]],
+                dtype=np.float64,
+            ).T.reshape(2, len(parts)),
+            as_finite("settings", document["settings"]).reshape(
+                len(actions), len(actions.attributes)
+            ),
+        )
+        names = {part.name for part in (*parts, *actions.attributes)}
+        if (
+            rule.shape != shape
+            or table.default.shape != shape[1:]
+            or any(part.origin.lag and part.origin.lag[0] not in names for part in parts)
+        ):
+            raise ValueError("its rule does not fit its inputs and outputs")
+        return table
+
+
+def _described(part: Attribute, logged: Array) -> dict[str, Any]:
+    found: dict[str, Any] = {"name": part.name, "labels": part.labels}
+    if part.is_measured:
+        found["edges"] = part.cell_edges().tolist()
+    if part.is_measured and np.isfinite(logged).all():
+        found["range"] = logged.tolist()
+    if part.origin.clock is not None:
+        found["from_time"], found["time"] = part.origin.clock
+    if part.origin.lag is not None:
+        found["lag_of"], found["steps"] = part.origin.lag
+    return found
+
+
+def _attribute(found: dict[str, Any]) -> Attribute:
+    clock = (found["from_time"], found["time"]) if "from_time" in found else None
+    lag = (found["lag_of"], int(found["steps"])) if "lag_of" in found else None
+    if clock is not None and clock[0] not in ("hour", "weekday", "month"):
+        raise ValueError(f"from_time is {clock[0]!r}")
+    name, labels = str(found["name"]), list(map(as_label, found["labels"]))
+    part = (
+        Attribute.binned(name, found["edges"], labels)
+        if "edges" in found
+        else Attribute(name, labels)
+    )
+    return attrs.evolve(part, origin=Origin(clock=clock, lag=lag))
