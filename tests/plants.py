@@ -258,3 +258,30 @@ def trial(name, steps, seed, with_peers=True):
         for peer in (predictive_control, fitted_q)
     )
     return Trial(truth, promise, low <= truth <= high, high - low, found.verdict, *peers)
+
+
+def house(measurements, steps, random):
+    """A simulated log of a room beside others that pass heat along, and the weather."""
+    from scipy.signal import lfilter
+
+    heater, noise = (
+        random.integers(3, size=steps // 3 + 1).repeat(3)[:steps],
+        random.standard_normal((measurements, steps)),
+    )
+    out = 5 + lfilter([1], [1, -0.97], noise[0])
+    columns, source = {"out": out}, 0.04 * out + 0.6 * heater
+    for room in range(measurements - 1):
+        level = lfilter([0, 1], [1, -0.96], source + 0.1 * noise[room + 1] - 0.8) + 20
+        columns[f"room{room}"], source = level, 0.03 * level + 0.04 * out
+    return pd.DataFrame(columns).round(2).assign(heater=np.array(["off", "low", "high"])[heater])
+
+
+def house_problem(folder, measurements, steps):
+    """Writes such a log, and a problem file for it."""
+    house(measurements, steps, np.random.default_rng(0)).to_csv(folder / "house.csv", index=False)
+    rooms = "".join(f"room{room} = {{}}\n" for room in range(measurements - 1))
+    (path := folder / "house.toml").write_text(
+        f'[log]\nfile = "house.csv"\n[states]\n{rooms}[context]\nout = {{}}\n[actions]\nheater = {{}}\n'
+        '[[wishes]]\ntype = "ideal-states"\nwhere = { room0 = { min = 20, max = 21 } }\n'
+    )
+    return path

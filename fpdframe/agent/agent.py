@@ -71,7 +71,7 @@ class Agent:
             return
         actions, now = self.actions.with_attributes(), self._row(state)
         if isinstance(action, Mapping):
-            acted = sensor.row_of(actions.attributes, action)
+            acted = np.array(sensor.row_of(actions.attributes, action))
         elif action in actions:
             acted = typical(actions, np.zeros((0, len(actions.attributes))))[actions.index(action)]
         else:
@@ -146,7 +146,7 @@ class Agent:
         parts = self.states.attributes
         if not parts:
             raise InputError("These states have no named attributes, so give each by its label.")
-        row, own = sensor.row_of(parts, readings), [not part.origin.lag for part in parts]
+        row, own = np.array(sensor.row_of(parts, readings)), [not part.origin.lag for part in parts]
         if self._latest is not None and np.array_equal(self._latest[own], row[own]):
             return self._latest
         return sensor.with_lags(parts, (), row, None)

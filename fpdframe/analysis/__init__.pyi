@@ -5,6 +5,8 @@ from .measures import Measure as Measure
 from .metrics import Assessment as Assessment
 from .metrics import Metric as Metric
 from .reachability import Reachability as Reachability
+from .rules.simplification import SimpleRules as SimpleRules
+from .rules.simplification import simplify as simplify
 from .weights.front import Conflict as Conflict
 from .weights.front import conflicts as conflicts
 from .weights.front import pareto_front as pareto_front

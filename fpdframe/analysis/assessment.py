@@ -1,13 +1,18 @@
 """What a strategy achieves, set beside the alternatives."""
 
+from functools import partial
+
 from numpy.typing import ArrayLike
 
 from fpdframe.analysis.exact import assess_exactly
-from fpdframe.analysis.from_log import assess_from_log
+from fpdframe.analysis.from_log import Trial
 from fpdframe.analysis.metrics import Assessment
+from fpdframe.analysis.rules.simplification import SimpleRules, of_size
 from fpdframe.core.arrays import Seed, check_count, check_number, generator
 from fpdframe.core.attributes import Label
 from fpdframe.design.result import Design
+
+_LEVEL = 0.9
 
 
 def assess(
@@ -15,7 +20,7 @@ def assess(
     rule: ArrayLike | None = None,
     *,
     start: Label | None = None,
-    level: float = 0.9,
+    level: float = _LEVEL,
     draws: int | None = None,
     seed: Seed = 0,
 ) -> Assessment:
@@ -39,4 +44,16 @@ def assess(
     check_count("draws", draws or 0, at_least=0)
     if (log := design.model.source_log()) is None:
         return assess_exactly(design, rule, start, level, draws, seed)
-    return assess_from_log(design, log, rule, start, level, generator(seed))
+    return Trial(design, log, start, level, generator(seed)).assess(rule)
+
+
+def assess_with_rules(
+    design: Design, rules: SimpleRules | None, start: Label | None
+) -> tuple[Assessment, Assessment | None]:
+    """The assessments of a design and of its simple rules, which share the folds' designs."""
+    if rules is None or (log := design.model.source_log()) is None:
+        return assess(design, start=start), rules and assess(rules.design, start=start)
+    trial = Trial(design, log, start, _LEVEL, generator(0))
+    return trial.assess(), trial.assess_derived(
+        rules.design, partial(of_size, tests=rules.tests, start=start)
+    )

@@ -57,6 +57,13 @@ class Footing(NamedTuple):
         shares = shares if start is None else 1.0 * log.states.mask([start])
         return cls(shares / shares.sum(), stages, final, visits > 0, len(firsts))
 
+    @classmethod
+    def on(cls, model: Environment, log: Log, within: Array | None = None) -> "Footing":
+        """A log's, counting each state that its model knows, and starting ``within`` some of them."""
+        footing, known = cls.of(log), np.asarray(model.evidence_counts()).any(axis=1)
+        start = footing.start if within is None else within * (footing.start + 1e-12)
+        return footing._replace(start=start / start.sum(), counted=known & ~footing.final)
+
 
 def _stages(cut_off: Array, ended: Array) -> tuple[tuple[float, float], ...]:
     longest = int(max(cut_off.max(initial=1), ended.max(initial=1)))

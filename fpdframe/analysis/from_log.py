@@ -1,6 +1,7 @@
 """The assessment of a design from a log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import attrs
 import numpy as np
@@ -14,6 +15,7 @@ from fpdframe.analysis.measures import measures
 from fpdframe.analysis.metrics import Assessment, Metric
 from fpdframe.analysis.replay.effects import effects_in
 from fpdframe.analysis.replay.judge import ReplayJudge
+from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
@@ -22,34 +24,65 @@ from fpdframe.mdp.rules import as_rule
 from fpdframe.preparation import is_measured
 
 
-def assess_from_log(
-    design: Design,
-    log: Log,
-    rule: ArrayLike | None,
-    start: Label | None,
-    level: float,
-    random: np.random.Generator,
-) -> Assessment:
-    """Repeat the design without each fold of the log, and judge by what best predicts the log."""
-    given, model = (
-        None if rule is None else as_rule(design.model, rule),
-        design.model.describe_learning(),
-    )
-    if (steps := log.counts[~log.is_final].sum()) < SHORTEST:
-        return attrs.evolve(
-            _too_short(list(quantities(measures(design), log)), log, int(steps), level), model=model
+class Trial:
+    """A log's split, and a procedure's design without each fold, for one assessment or several."""
+
+    def __init__(
+        self,
+        design: Design,
+        log: Log,
+        start: Label | None,
+        level: float,
+        random: np.random.Generator,
+    ) -> None:
+        self._design, self._log, self._start, self._level, self._random = (
+            design,
+            log,
+            start,
+            level,
+            random,
         )
-    if design.procedure is None:
-        raise InputError("This design does not say how it was made. Design from the log itself.")
-    split = Split(log, random)
-    designs = (design.procedure(split.without(fold)) for fold in range(FOLDS))
-    if (model or "").startswith("regression") or is_measured(log):
-        judge = ReplayJudge(design, given, level, start, split, designs, random)
+
+    def assess(self, rule: ArrayLike | None = None) -> Assessment:
+        """The design's assessment, or that of a rule which the log did not choose."""
+        given = None if rule is None else as_rule(self._design.model, rule)
+        return self._judged(self._design, given, lambda design: design)
+
+    def assess_derived(self, design: Design, derive: Callable[[Design], Design]) -> Assessment:
+        """That of a design which was derived from this one, as it is in each fold."""
+        return self._judged(design, None, derive)
+
+    @cached_property
+    def _split(self) -> Split:
+        return Split(self._log, self._random)
+
+    @cached_property
+    def _designs(self) -> list[Design]:
+        if (procedure := self._design.procedure) is None:
+            raise InputError(
+                "This design does not say how it was made. Design from the log itself."
+            )
+        return [procedure(self._split.without(fold)) for fold in range(FOLDS)]
+
+    def _judged(
+        self, design: Design, given: Array | None, derive: Callable[[Design], Design]
+    ) -> Assessment:
+        log, level, model = self._log, self._level, design.model.describe_learning()
+        if (steps := log.counts[~log.is_final].sum()) < SHORTEST:
+            short = _too_short(list(quantities(measures(design), log)), log, int(steps), level)
+            return attrs.evolve(short, model=model)
+        setting = design, given, level, self._start, self._split, list(map(derive, self._designs))
+        if design.model.rests_on_readings() or is_measured(log):
+            judge = ReplayJudge(*setting, self._random)
+            return attrs.evolve(
+                conclude(judge),
+                model=model,
+                learnt=tuple(judge.learnt()),
+                forecasts=judge.forecasts,
+            )
         return attrs.evolve(
-            conclude(judge), model=model, learnt=tuple(judge.learnt()), forecasts=judge.forecasts
+            conclude(CountingJudge(*setting)), model=model, learnt=tuple(effects_in(log))
         )
-    found = conclude(CountingJudge(design, given, level, start, split, list(designs)))
-    return attrs.evolve(found, model=model, learnt=tuple(effects_in(log)))
 
 
 def _too_short(listed: Sequence[Quantity], log: Log, steps: int, level: float) -> Assessment:

@@ -60,11 +60,17 @@ class Metric:
             return ""
         if math.isinf(value):
             return "may never"
+        if self.kind == "entropy":
+            return f"{round(value, 2) + 0.0:g}"
         if self.kind not in SHARES:
-            return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+            return (
+                f"{value:,.0f}"
+                if 100 <= abs(value) < 1e7
+                else f"{value * (abs(value) > 1e-12) + 0.0:.3g}"
+            )
         if 1e-12 < value < 5e-4:
             return "<0.1%"
-        return ">99.9%" if 1e-9 < 1 - value < 5e-4 else f"{value:.1%}"
+        return ">99.9%" if 1e-9 < 1 - value < 5e-4 else f"{abs(value):.1%}"
 
 
 @final
@@ -124,7 +130,7 @@ class Assessment:
             "": [each.title for each in self],
             "strategy": [each.format(each.strategy) for each in self],
             f"{self.level:.0%} interval": [
-                " to ".join(map(each.format, each.interval or ())) for each in self
+                " to ".join(dict.fromkeys(map(each.format, each.interval or ()))) for each in self
             ],
             "as logged": [each.format(each.logged) for each in self],
             "random": [each.format(each.random) for each in self],

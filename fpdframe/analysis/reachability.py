@@ -67,6 +67,9 @@ class Reachability:
             mask = wished_states(source)
         if not mask.any():
             raise InputError("The set of ideal states is empty. Name at least one.")
+        evidence, log = model.evidence_counts(), model.source_log()
+        unknown = np.zeros(len(mask), dtype=bool) if evidence is None else evidence.sum(axis=1) == 0
+        vars(self)["_unknown"] = read_only(unknown if log is None else unknown & ~log.is_final)
         if model.explicit_matrix() is None:
             model = model.observed_model().restricted(model.allowed)
         model = model if rule is None else model.restricted(rule > 0)
@@ -81,6 +84,11 @@ class Reachability:
     def fewest_steps(self) -> Positions:
         """The fewest steps in which each state may come to an ideal one; −1 for a trap."""
         return read_only(fewest_steps(self._successors, self.ideal))
+
+    @property
+    def unknown(self) -> Mask:
+        """The mask of the states of which a learnt model has seen nothing."""
+        return np.asarray(vars(self)["_unknown"])
 
     @property
     def trap(self) -> Mask:

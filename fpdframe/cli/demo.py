@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fpdframe.cli.design import OutputOption, ReportOption, design
+from fpdframe.cli.design import OutputOption, ReportOption, SaveOption, design
 from fpdframe.cli.output import JsonFlag, note
 from fpdframe.core.errors import InputError
 from fpdframe.core.files import write_text
@@ -21,6 +21,7 @@ def demo(
     ] = None,
     output: OutputOption = None,
     report: ReportOption = None,
+    save: SaveOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Design a heating strategy from a packaged, simulated log."""
@@ -33,8 +34,8 @@ def demo(
         for path, text in texts.items():
             write_text(path, text)
     if not as_json:
-        note("A simulated room: keep it at 20 to 21 °C, and prefer the heater off.\n")
-    design(EXAMPLE / _FILES[0], output, report, as_json=as_json)
+        note("A simulated room: keep it at 20 to 21 °C, and use little energy.\n")
+    design(EXAMPLE / _FILES[0], output, report, save, as_json=as_json)
     if write is not None:
         note(f"\nWrote the example. Edit it, then run: fpdframe design {write / _FILES[0]}")
     elif not as_json:

@@ -16,72 +16,86 @@ from fpdframe.cli.output import (
     say,
     to_json,
 )
+from fpdframe.core.errors import InputError
 from fpdframe.core.files import write_csv, write_text
 
 if TYPE_CHECKING:
-    from fpdframe.analysis.metrics import Assessment
     from fpdframe.design.result import Design
     from fpdframe.io.problem.problem import Problem
+    from fpdframe.report.summary import Summary
 
 OutputOption = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Write the strategy: .csv or .json."),
+    typer.Option("--output", "-o", metavar="FILE", help="Write the rule's table: .csv or .json."),
 ]
 ReportOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a self-contained report: .html.")
 ]
 
 
+SaveOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a strategy that acts on readings: .json.")
+]
+
+#: A table with more rows runs past a screen, so simple rules are printed in its place.
+_SCREEN = 40
+
+
 def design(
     problem: ProblemArgument,
     output: OutputOption = None,
     report: ReportOption = None,
+    save: SaveOption = None,
+    simple: Annotated[
+        bool,
+        typer.Option("--simple", help="Take the simple rules as the strategy, in every output."),
+    ] = False,
     assess: Annotated[
         bool, typer.Option(help="Work out what the strategy achieves; slow on large models.")
     ] = True,
     as_json: JsonFlag = False,
 ) -> None:
     """Turn a log or a model, and wishes, into a strategy."""
-    from fpdframe.analysis import assessment
     from fpdframe.io.problem.problem import read_problem
     from fpdframe.report.strategy import strategy_table
+    from fpdframe.report.summary import Summary
 
-    outputs = (output, (".csv", ".json")), (report, (".html", ".htm"))
+    outputs = (output, (".csv", ".json")), (report, (".html", ".htm")), (save, (".json",))
     check_outputs(outputs, [problem])
+    if save is not None and output is not None and save.resolve() == output.resolve():
+        raise InputError(f"--save and --output both name {save}. Give each its own file.")
     stated = read_problem(problem)
     check_outputs(outputs, stated.inputs)
-    result = stated.design
-    metrics = assessment.assess(result, start=stated.start) if assess or report else None
+    is_long = assess and not as_json and len(stated.design.states) > _SCREEN
+    found = Summary.of(
+        stated.design, stated.start, assess or bool(report), is_long or simple or bool(report)
+    )
+    found = found.simplified() if simple else found
 
     if output is not None and output.suffix.lower() == ".csv":
-        write_csv(output, strategy_table(result))
+        write_csv(output, strategy_table(found.design))
     elif output is not None:
-        write_text(output, to_json(_as_data(stated, metrics)) + "\n")
+        write_text(output, to_json(_as_data(stated, found)) + "\n")
+    if save is not None:
+        found.design.strategy().save(save)
     if report is not None:
-        from fpdframe.report.page import write_report
+        from fpdframe.report.page import write_page
 
-        write_report(
-            result,
-            report,
-            title=stated.title,
-            log=stated.log,
-            start=stated.start,
-            assessment=metrics,
-        )
+        write_page(found, report, stated.title, stated.log, stated.targets)
     if as_json:
-        print_json(_as_data(stated, metrics))
+        print_json(_as_data(stated, found))
     else:
-        _print(stated, metrics)
-    for written in filter(None, (output, report)):
+        _print(stated, found, is_long or simple)
+    for written in filter(None, (output, save, report)):
         note(f"Wrote {written}")
 
 
-def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]:
+def _as_data(problem: "Problem", found: "Summary") -> dict[str, Any]:
     import attrs
 
     from fpdframe.report.strategy import notes
 
-    result, source = problem.design, problem.log
+    result, metrics, source = found.design, found.assessment, problem.log
     data: dict[str, Any] = {}
     if metrics is not None and metrics.verdict is not None:
         keys = "verdict", "summary", "gain", "gain_interval", "remarks", "model", "learnt"
@@ -109,15 +123,17 @@ def _as_data(problem: "Problem", metrics: "Assessment | None") -> dict[str, Any]
         }
     if problem.weighting is not None:
         data["weight"] = problem.weighting.weight
+    if found.rules is not None and found.rules.design is result:
+        data["rules"] = found.rules.lines
     if metrics is not None:
         data["assessment"] = [attrs.asdict(metric) for metric in metrics]
     return data
 
 
-def _print(problem: "Problem", metrics: "Assessment | None") -> None:
-    from fpdframe.report.strategy import log_summary, span_text
+def _print(problem: "Problem", found: "Summary", as_rules: bool) -> None:
+    from fpdframe.report.strategy import log_summary, space_name, span_text
 
-    result = problem.design
+    result, metrics = found.design, found.assessment
     if metrics is not None and metrics.summary is not None:
         say("\n".join([metrics.summary, *metrics.remarks, ""]))
     if problem.log is not None:
@@ -125,11 +141,16 @@ def _print(problem: "Problem", metrics: "Assessment | None") -> None:
     say(f"Wishes: {result.wishes.describe()}")
     if (model := result.model.describe_learning()) is not None:
         say("\n  ".join([f"Model: {model}", *(metrics.learnt if metrics else ())]))
-    if (found := problem.weighting) is not None:
-        say(f"The target is met at weight = {found.weight!r} and nu = {result.nu:g}.")
-    print_rule(result)
+    if problem.weighting is not None:
+        say(f"The target is met at weight = {problem.weighting.weight!r} and nu = {result.nu:g}.")
+    if as_rules and found.rules is not None:
+        say(f"\nThe choice of {space_name(result.actions)}, in simple rules\n")
+        say("\n".join([*(f"  {line}" for line in found.rules.lines), "", *found.worth_of_rules()]))
+    else:
+        print_rule(result)
     if metrics is not None:
-        print(f"\nWhat it achieves; {span_text(result)}\n")
+        subject = "the full strategy" if as_rules and any(found.worth_of_rules()) else "it"
+        print(f"\nWhat {subject} achieves; {span_text(result)}\n")
         print_table(*metrics.to_text())
 
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fpdframe.cli import demo, design, mdp, network, plugins, simulate, sweep, tune
+from fpdframe.cli import advise, demo, design, mdp, network, plugins, simulate, sweep, tune
 from fpdframe.cli.output import note
 from fpdframe.core.errors import ConvergenceError, FpdError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     design.design,
+    advise.advise,
     simulate.simulate,
     sweep.sweep,
     tune.tune,

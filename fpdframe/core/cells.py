@@ -43,10 +43,10 @@ def cut(
             shares.append(np.interp(grid, [1.5 * first - last / 2, 1.5 * last - first / 2], [0, 1]))
     mass = np.mean(shares, axis=0)
     raw = np.interp(np.linspace(mass[0], mass[-1], cells + 1), mass, grid)
-    gaps = np.maximum(np.minimum(np.diff(raw)[:-1], np.diff(raw)[1:]), (high - low) * 1e-6)
+    gaps = np.maximum((raw[2:] - raw[:-2]) / 2, (high - low) * 1e-6)
     edges = np.array(
         [
-            round(x, -math.floor(math.log10(gap / 2)))
+            round(x, -math.floor(math.log10(gap)))
             for x, gap in zip(raw[1:-1].tolist(), gaps.tolist(), strict=True)
         ]
     )

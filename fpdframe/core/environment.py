@@ -180,6 +180,10 @@ class Environment(Labelled, ABC):
         """For each state and action, the chance of a step beyond what the model has evidence on."""
         return 0.0
 
+    def rests_on_readings(self) -> bool:
+        """Whether it was fitted to the readings of a log, and not to the counts of its states."""
+        return False
+
     def describe_learning(self) -> str | None:
         """How a learnt model was fitted, in a few words."""
         return None

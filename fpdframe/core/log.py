@@ -66,6 +66,7 @@ class Log:
             episodes that are never left.
         columns: Amounts that wishes can name, such as a profit, with one number for each
             transition; or a function that gives them by name.
+        step: The time that a transition takes, in words, if it is known.
         other_columns: The names of further columns of numbers, which ``columns`` can give.
         readings: The numbers behind the positions, if any attribute is a measurement.
     """
@@ -87,6 +88,7 @@ class Log:
         factory=dict, kw_only=True
     )
 
+    step: str | None = attrs.field(default=None, kw_only=True)
     other_columns: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     readings: Readings | None = attrs.field(default=None, kw_only=True)
 
@@ -199,6 +201,7 @@ class Log:
             final=self.states.labels(self.is_final),
             columns=partial(_part_of_column, self, kept),
             other_columns=self.other_columns,
+            step=self.step,
             readings=None if self.readings is None else self.readings.part(kept),
         )
 

@@ -26,8 +26,6 @@ class Readings:
     _actions: tuple[_Column, ...]
     #: The row at which each transition begins; it ends at the next.
     rows: NDArray[Any]
-    #: The time that a step takes, in words, if it is known.
-    step: str | None = None
 
     @classmethod
     def of(cls, now: Array, action: Array, after: Array) -> "Readings":

@@ -188,12 +188,7 @@ class Space(Sequence[Any]):
         """The members with these positions in each attribute; −1 where there is none."""
         if len(self.attributes) == len(self.shape):
             return np.asarray(np.ravel_multi_index(tuple(codes), self.shape))
-        known = {
-            member: position
-            for position, member in enumerate(
-                zip(*(each.tolist() for each in self._codes), strict=True)
-            )
-        }
+        known = self._by_codes
         rows = zip(*(each.tolist() for each in codes), strict=True)
         return np.array([known.get(row, -1) for row in rows], dtype=np.intp)
 
@@ -222,6 +217,11 @@ class Space(Sequence[Any]):
         """Each attribute's position in each member."""
         columns = zip(self.attributes, zip(*self, strict=True), strict=True)
         return [Space.of(part.labels).positions(column) for part, column in columns]
+
+    @cached_property
+    def _by_codes(self) -> dict[tuple[int, ...], int]:
+        members = zip(*(each.tolist() for each in self._codes), strict=True)
+        return {member: position for position, member in enumerate(members)}
 
     @cached_property
     def _by_text(self) -> dict[str, Label]:

@@ -93,6 +93,9 @@ class LoggedModel(Estimate):
     def chance_of_leaving(self) -> Array | float:
         return self.learnt.chance_of_leaving()
 
+    def rests_on_readings(self) -> bool:
+        return self.learnt.rests_on_readings()
+
     def describe_learning(self) -> str | None:
         return self.learnt.describe_learning()
 

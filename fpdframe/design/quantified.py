@@ -11,9 +11,9 @@ import attrs
 
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.ideal_solver import IdealSolver
-from fpdframe.core.probability import log_normalise
+from fpdframe.core.probability import log, log_normalise
 from fpdframe.design import propositions
-from fpdframe.design.completion import Completion
+from fpdframe.design.completion import Completion, complete
 from fpdframe.design.ideal_rows import log_ideal_rows
 from fpdframe.design.result import Design
 from fpdframe.mdp.solvers.bellman import Bellman
@@ -75,3 +75,16 @@ class QuantifiedDesign(Design):
             lambda row: environment.name_row(int(states[row // actions] * actions + row % actions)),
         )
         return ideal.reshape(-1, actions, count)
+
+
+def following(design: Design, rule: Array, allowed: Mask) -> Design:
+    """The design for the same model and wishes whose ``ρ`` gives a rule that is already chosen."""
+    environment, logs = design.model.restricted(allowed), log(rule) / (design.nu + 1)
+    kept = {name: getattr(design, name) for name in ("model", "wishes", "horizon", "nu", "risk")}
+    return QuantifiedDesign(
+        **kept,
+        environment=environment,
+        completion=complete(environment, logs),
+        cost=None,
+        solvers=None,
+    )

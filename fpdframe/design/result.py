@@ -19,6 +19,7 @@ from fpdframe.design.recursion import Recursion
 from fpdframe.design.safety import permitted_actions, upper_bounds
 from fpdframe.handover.making import table_of
 from fpdframe.handover.strategy import Strategy
+from fpdframe.handover.table import RuleTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,8 +138,7 @@ class Design(ABC):
 
     def strategy(self, seed: Seed = None) -> Strategy:
         """What is handed over: the first rule, to be used at every step, as it is assessed."""
-        banned = (~permitted_actions(self.model, self.wishes)).sum(axis=0) > 0
-        return Strategy(table_of(self.model, self.rule(), banned), seed)
+        return Strategy(rule_table(self), seed)
 
     def to_frame(self, t: int = 0) -> "pd.DataFrame":
         """The rule at step ``t``, with a row for each state and a column for each action."""
@@ -194,3 +194,9 @@ class Design(ABC):
 
     @abstractmethod
     def _log_ideal_transitions(self, t: int, states: Positions) -> Array: ...
+
+
+def rule_table(design: Design) -> RuleTable:
+    """All that a design's strategy knows."""
+    banned = (~permitted_actions(design.model, design.wishes)).sum(axis=0) > 0
+    return table_of(design.model, design.rule(), banned)

@@ -33,7 +33,10 @@ class Regressed:
 
     def __init__(self, sample: Sample, setting: Setting | None) -> None:
         is_tiny = len(sample.inputs) < 2 * STRETCHES
-        self.errors = {} if setting or is_tiny else held_out_errors(sample, FORMS)
+        self.errors = {} if setting or is_tiny else held_out_errors(sample, FORMS[:-1])
+        # Splines gain on any jump, so where they do not, trees are not worth their time.
+        if self.errors and simplest(self.errors).form != "linear":
+            self.errors |= held_out_errors(sample, FORMS[-1:])
         self.fit = Ridge(
             sample, setting or (Setting("linear") if is_tiny else simplest(self.errors))
         )

@@ -68,6 +68,9 @@ class GridModel(Estimate):
     def chance_of_leaving(self) -> Array:
         return self._pushed[1]
 
+    def rests_on_readings(self) -> bool:
+        return True
+
     def describe_learning(self) -> str:
         return self.dynamics.describe()
 
@@ -236,6 +239,9 @@ class BinnedModel(Estimate):
 
     def detail(self) -> Detail:
         return self._detail
+
+    def rests_on_readings(self) -> bool:
+        return True
 
     def describe_learning(self) -> str | None:
         return self._detail.model.describe_learning()

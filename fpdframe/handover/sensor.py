@@ -4,42 +4,77 @@ import datetime
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fpdframe.core.arrays import Array
-from fpdframe.core.attributes import Attribute
+from fpdframe.core.attributes import Attribute, as_label
 from fpdframe.core.errors import InputError, listing
 from fpdframe.core.readings import next_lags
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def row_of(parts: Sequence[Attribute], readings: Mapping[str, Any]) -> Array:
+_CLOCK_VALUES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
+
+
+def row_of(parts: Sequence[Attribute], readings: Mapping[str, Any]) -> list[float]:
     """Check some readings. Lags are left at 0, and readings of other names are ignored."""
-    return np.array(
-        [
-            0.0 if part.origin.lag else number_of(part, _reading(part, parts, readings))
-            for part in parts
-        ]
-    )
+    return [
+        0.0 if part.origin.lag else number_of(part, _reading(part, parts, readings))
+        for part in parts
+    ]
+
+
+def table_of(parts: Sequence[Attribute], frame: "pd.DataFrame") -> Array:
+    """The same for each row of a DataFrame. An error names the first row that is wrong."""
+    table = np.zeros((len(frame), len(parts)), order="F")
+    for place, part in enumerate(parts):
+        if part.origin.lag or not len(frame):
+            continue
+        clock = part.origin.clock
+        name = clock[1] if clock and part.name not in frame else part.name
+        if name not in frame:
+            _reading(part, parts, {})
+        column = frame[name]
+        if clock and name != part.name and column.dtype.kind == "M" and not column.hasnans:
+            name, column = part.name, getattr(column.dt, clock[0])
+        if part.is_measured and column.dtype.kind in "fiu":
+            table[:, place] = column.to_numpy(np.float64, na_value=np.nan)
+            if np.isfinite(table[:, place]).all():
+                continue
+        codes, values = column.factorize(use_na_sentinel=False)
+        found = []
+        for code, value in enumerate(values.tolist()):
+            try:
+                found.append(number_of(part, _reading(part, parts, {name: value})))
+            except InputError as error:
+                raise InputError(f"Row {frame.index[np.argmax(codes == code)]}: {error}") from error
+        table[:, place] = np.array(found)[codes]
+    return table
 
 
 def number_of(part: Attribute, value: Any) -> float:
     """A measurement's number, or a label's position."""
     if part.origin.clock is not None and _is_number(value):
-        return float(np.abs(np.array(part.labels) - value).argmin())
+        hours: Any = part.labels
+        return float(min(range(len(hours)), key=lambda code: abs(hours[code] - value)))
     if not part.is_measured:
-        return float(part.index(value.item() if isinstance(value, np.generic) else value))
+        if str(value) in ("None", "nan", "<NA>") and not isinstance(value, str):
+            raise InputError(f"{part.name} must be one of {listing(part.labels)}, but is missing.")
+        return float(part.index(as_label(value)))
     if not _is_number(value):
         raise InputError(f"{part.name} must be a finite number, but is {value!r}.")
     return float(value)
 
 
 def with_lags(
-    states: Sequence[Attribute], actions: Sequence[Attribute], row: Array, last: Array | None
+    states: Sequence[Attribute], actions: Sequence[Attribute], row: ArrayLike, last: Array | None
 ) -> Array:
     """The row with its lags, given the row before and its action, side by side, if there was one."""
-    row, count = row.copy(), len(states)
+    row, count = np.array(row, dtype=np.float64), len(states)
     if last is not None:
         next_lags(states, actions, last[:count], last[count:], row)
         return row
@@ -66,14 +101,14 @@ def _reading(part: Attribute, parts: Sequence[Attribute], readings: Mapping[str,
     try:
         time = datetime.datetime.fromisoformat(time) if isinstance(time, str) else time
         return int(time.weekday() if clock[0] == "weekday" else getattr(time, clock[0]))
-    except (ValueError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(
             f"{clock[1]} must be a time such as 2026-01-31 07:00, but is {time!r}."
         ) from error
 
 
-_CLOCK_VALUES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
-
-
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    is_real = type(value) is float or (
+        isinstance(value, numbers.Real) and not isinstance(value, bool)
+    )
+    return is_real and math.isfinite(value)

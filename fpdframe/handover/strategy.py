@@ -1,5 +1,6 @@
 """The strategy that is handed over. It needs no log, model or wishes."""
 
+from bisect import bisect
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, final
 
@@ -9,7 +10,6 @@ import numpy as np
 from fpdframe.core.arrays import Array, Seed, generator
 from fpdframe.core.attributes import Attribute, label_text
 from fpdframe.core.cells import locate
-from fpdframe.core.errors import located
 from fpdframe.core.files import PathLike
 from fpdframe.core.space import Space
 from fpdframe.handover import sensor
@@ -48,6 +48,17 @@ class Strategy:
     def __init__(self, table: RuleTable, seed: Seed = None) -> None:
         self._table, self._random = table, generator(seed)
         self._last: Array | None = None
+        self._parts, self._labels = table.states.attributes, list(table.actions)
+        self._has_lags = any(part.origin.lag for part in self._parts)
+        # A step has a handful of numbers, so plain floats are many times quicker than arrays.
+        self._scales = [
+            (part.cell_edges().tolist() if part.is_measured else None, len(part.labels), low, high)
+            for part, (low, high) in zip(self._parts, table.ranges.T.tolist(), strict=True)
+        ]
+        #: The last row serves a combination that is not among the states.
+        self._running = np.vstack([table.rule, table.default]).cumsum(axis=1)
+        self._running /= self._running[:, -1:]
+        self._final = np.append(table.final, False)
 
     @property
     def states(self) -> Space:
@@ -65,21 +76,37 @@ class Strategy:
         return tuple(part for part in self.states.attributes if not part.origin.lag)
 
     def act(self, readings: Any) -> Any:
-        """The action for a mapping of readings or a state's label; a Series for a DataFrame's rows."""
-        return self.advise(readings).action
+        """The action for a mapping of readings, or for a state's label; ``None`` in a final state.
 
-    def advise(self, readings: Any) -> "Advice | pd.DataFrame":
-        """As :meth:`act`, with how well founded the action is; a DataFrame gives one of those."""
+        A DataFrame's rows are taken as successive steps, and give a Series.
+        """
+        if type(readings) is not dict and hasattr(readings, "itertuples"):
+            import pandas as pd
+
+            labels = pd.Index([*self._labels, None], dtype=object, tupleize_cols=False)
+            actions = self._steps(readings)[1]
+            labels = labels if (actions < 0).any() else labels[:-1].infer_objects()
+            return pd.Series(labels.take(actions), readings.index, name="action")
+        action = self._step(self._row(readings))[1]
+        return None if action < 0 else self._labels[action]
+
+    def advise(self, readings: Any) -> Any:
+        """As :meth:`act`, but gives an :class:`Advice`, or a DataFrame with its fields."""
         if not hasattr(readings, "itertuples"):
-            return self._step(self._row(readings))
+            state, action, row = self._step(self._row(readings))
+            return self._advice(state, action, self._sides(np.array(row)).tolist() if row else [])
         import pandas as pd
 
-        rows = []
-        for label, record in zip(readings.index, readings.to_dict("records"), strict=True):
-            with located(f"row {label}"):
-                rows.append(self._row(record))
-        found = [attrs.astuple(self._step(row), recurse=False) for row in rows]
-        return pd.DataFrame(found, readings.index, [field.name for field in attrs.fields(Advice)])
+        states, actions, rows = self._steps(readings)
+        keys = pd.DataFrame(np.column_stack([states, actions, self._sides(rows)]))
+        codes = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+        distinct = keys.to_numpy()[np.unique(codes, return_index=True)[1]].tolist()
+        found = [
+            attrs.asdict(self._advice(state, action, sides), recurse=False)
+            for state, action, *sides in distinct
+        ]
+        names = [field.name for field in attrs.fields(Advice)]
+        return pd.DataFrame(found, columns=names).take(codes).set_axis(readings.index)
 
     def reset(self) -> None:
         """Begin a new episode: forget the steps before."""
@@ -101,47 +128,77 @@ class Strategy:
         )
         return "Strategy({} → {})".format(*names)
 
-    def _row(self, readings: Any) -> Array | int:
+    def _row(self, readings: Any) -> list[float] | int:
         """The checked readings, or the position of a state that is given by its label."""
-        parts = self.states.attributes
-        if isinstance(readings, Mapping) or hasattr(readings, "to_dict"):
-            return sensor.row_of(parts, readings)
-        if (
-            len(self.inputs) == 1
-            and self.inputs[0].is_measured
-            and not isinstance(readings, str | tuple)
-        ):
-            return sensor.row_of(parts, {self.inputs[0].name: readings})
+        if isinstance(readings, dict | Mapping) or hasattr(readings, "to_dict"):
+            return sensor.row_of(self._parts, readings)
+        first, *others = self.inputs
+        if first.is_measured and not others and not isinstance(readings, str | tuple):
+            return sensor.row_of(self._parts, {first.name: readings})
         return self.states.index(readings)
 
-    def _step(self, row: Array | int) -> Advice:
-        table, parts, notes = self._table, self.states.attributes, []
+    def _step(self, row: list[float] | int) -> tuple[int, int, list[float]]:
+        """The state, the action (−1 if it is final), and the readings with their lags."""
         if isinstance(row, int):
-            state, self._last = row, None
+            state, row, self._last = row, [], None
         else:
-            row = sensor.with_lags(parts, self.actions.attributes, row, self._last)
-            nearest = row.clip(*table.ranges)
-            state = int(locate(self.states, nearest[None])[0])
-            notes += [
-                f"{parts[p].name} is outside the logged range, so the advice is for {nearest[p]:.6g}"
-                for p in np.flatnonzero(nearest != row).tolist()
-            ]
-        if state >= 0 and table.final[state]:
-            self.reset()
+            if self._has_lags:
+                row = sensor.with_lags(
+                    self._parts, self.actions.attributes, row, self._last
+                ).tolist()
+            state, codes = 0, []
+            for value, (edges, size, low, high) in zip(row, self._scales, strict=True):
+                codes.append(
+                    int(value) if edges is None else bisect(edges, min(max(value, low), high))
+                )
+                state = state * size + codes[-1]
+            if len(self._table.states.shape) < len(codes):
+                state = int(self.states.locate(list(np.array(codes)[:, None]))[0])
+        action = bisect(self._running[state].tolist(), self._random.random())
+        if self._final[state]:
+            action, self._last = -1, None
+        elif self._has_lags and row:
+            self._last = np.concatenate([row, self._table.settings[action]])
+        return state, action, row
+
+    def _steps(self, frame: "pd.DataFrame") -> tuple[Any, Any, Array]:
+        """The same for each row. Only lags make them wait for each other."""
+        rows = sensor.table_of(self._parts, frame)
+        if self._has_lags and len(rows):
+            states, actions, lagged = map(
+                np.array, zip(*map(self._step, rows.tolist()), strict=True)
+            )
+            return states, actions, lagged
+        states, draws = (
+            locate(self.states, rows.clip(*self._table.ranges)),
+            self._random.random(len(rows)),
+        )
+        actions = sum((column[states] <= draws for column in self._running.T[:-1]), 0 * states)
+        return states, np.where(self._final[states], -1, actions), rows
+
+    def _sides(self, rows: Array) -> Any:
+        """−1 for a reading below the logged range, 1 for one above it, and else 0."""
+        low, high = self._table.ranges
+        return (rows > high).astype(np.intp) - (rows < low)
+
+    def _advice(self, state: int, action: int, sides: list[int]) -> Advice:
+        table, evidence = self._table, None
+        if action < 0:
             return Advice(None, 1.0, None, "ends the episode")
-        chances = table.rule[state] if state >= 0 else table.default
-        running = chances.cumsum()
-        action = int(running.searchsorted(self._random.random() * running[-1], "right"))
-        if not isinstance(row, int):
-            self._last = np.concatenate([row, table.settings[action]])
-        evidence = None
+        notes = [
+            f"{self._parts[place].name} is {'above' if side > 0 else 'below'} the logged range, "
+            f"so the advice is for {table.ranges[int(side > 0), place]:.6g}"
+            for place, side in enumerate(sides)
+            if side
+        ]
         if table.evidence is not None:
             seen = table.evidence[state] * (state >= 0)
             evidence = round(float(seen[action]), 1)
             if not seen.any():
-                notes.append("no data; the action is drawn as the log's were")
+                notes.append("no data, so the action is drawn as the log's were")
             elif evidence < FEW:
                 notes.append("little data")
-            elif np.count_nonzero(seen) == 1 < len(seen):
-                notes.append(f"only {label_text(self.actions[action])} was tried")
-        return Advice(self.actions[action], float(chances[action]), evidence, "; ".join(notes))
+            if np.count_nonzero(seen) == 1 < len(seen):
+                notes.append(f"only {label_text(self._labels[int(seen.argmax())])} was tried")
+        chance = (table.rule[state] if state >= 0 else table.default)[action]
+        return Advice(self._labels[action], float(chance), evidence, "; ".join(notes))

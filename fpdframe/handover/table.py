@@ -35,10 +35,10 @@ class RuleTable:
     #: ``(A, attributes)``: the readings of each action.
     settings: Array
 
-    def write(self, path: PathLike) -> None:
-        """Write the file, atomically."""
+    def document(self) -> dict[str, Any]:
+        """What the file holds."""
         states, is_whole = self.states, len(self.states.shape) == len(self.states.attributes)
-        document = FORMAT.header() | {
+        return FORMAT.header() | {
             "inputs": [
                 _described(part, pair)
                 for part, pair in zip(states.attributes, self.ranges.T, strict=True)
@@ -51,8 +51,11 @@ class RuleTable:
             "evidence": None if self.evidence is None else self.evidence.round(1).tolist(),
             "final": np.flatnonzero(self.final).tolist(),
         }
+
+    def write(self, path: PathLike) -> None:
+        """Write the file, atomically."""
         try:
-            write_text(path, json.dumps(document, allow_nan=False) + "\n")
+            write_text(path, json.dumps(self.document(), allow_nan=False) + "\n")
         except TypeError as error:
             raise InputError(
                 f"A saved label must be text, a number, or a tuple of them: {error}."

@@ -1,3 +1,5 @@
+from .advice_plots import plot_advice as plot_advice
+from .advice_plots import plot_forecasts as plot_forecasts
 from .design_plots import plot_rule as plot_rule
 from .design_plots import plot_transitions as plot_transitions
 from .graph_plot import plot_reachability as plot_reachability

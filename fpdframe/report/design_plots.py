@@ -7,7 +7,7 @@ import numpy as np
 from fpdframe.core.attributes import Label
 from fpdframe.design.result import Design
 from fpdframe.report import style
-from fpdframe.report.strategy import space_name
+from fpdframe.report.strategy import space_name, stranded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ def plot_rule(design: Design, t: int = 0, ax: "Axes | None" = None) -> "Axes":
     An arrow is the mean of the commanded moves, so it is short where the rule is undecided.
     """
     ax, rule = style.axes(ax), design.rule(t)
-    if len(design.states.shape) == 2 and set(design.actions) == set(_MOVES):
+    if is_grid_world(design):
         _arrows(ax, design, rule)
         return ax
     sums, starts = style.grouped(rule)
@@ -40,6 +40,11 @@ def plot_rule(design: Design, t: int = 0, ax: "Axes | None" = None) -> "Axes":
             ink = "white" if chance > 0.6 else "black"
             ax.text(action, state, text, ha="center", va="center", color=ink, size="small")
     return ax
+
+
+def is_grid_world(design: Design) -> bool:
+    """Whether the states have two attributes, and the actions are the four moves."""
+    return len(design.states.shape) == 2 and set(design.actions) == set(_MOVES)
 
 
 def plot_transitions(
@@ -76,22 +81,22 @@ def _arrows(ax: "Axes", design: Design, rule: Any) -> None:
     sums, rows = style.grouped(sums.swapaxes(0, 1), _MOST_ARROWS_A_SIDE)
     means = sums / sums.sum(axis=2, keepdims=True)
 
-    kinds = np.zeros(len(rule))
+    kinds = stranded(design).astype(float)
     for wish in design.wishes.stated():
-        for code, mask in enumerate((wish.target, wish.forbidden_states), 1):
+        for code, mask in enumerate((wish.target, wish.forbidden_states), 2):
             if (marked := mask(design.environment)) is not None:
                 kinds[marked] = code
     blocks = np.maximum.reduceat(np.maximum.reduceat(kinds.reshape(width, height), columns).T, rows)
-    fills = ["#f4f4f4", style.SKY, style.ORANGE]
+    fills = ["#f4f4f4", "#a8a8a8", style.SKY, style.ORANGE]
     edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
-    ax.pcolormesh(*edges, blocks, cmap=ListedColormap(fills), vmin=0, vmax=2, edgecolors="white")
+    ax.pcolormesh(*edges, blocks, cmap=ListedColormap(fills), vmin=0, vmax=3, edgecolors="white")
     dx, dy = np.moveaxis(0.85 * means @ [_MOVES[action] for action in design.actions], 2, 0)
     size: Any = {"units": "xy", "width": 0.07, "scale": 1, "scale_units": "xy", "pivot": "middle"}
-    ax.quiver(dx, dy, angles="xy", **size)
+    ax.quiver(np.ma.masked_where(blocks == 1, dx), dy, angles="xy", **size)
     ax.set(aspect="equal", ylim=(len(rows) - 0.5, -0.5))
     for side, part, starts in (("x", across, columns), ("y", down, rows)):
         labels = [part.labels[start] for start in starts]
         style.label_axis(ax, side, labels, style.group_name(part.name, starts))  # type: ignore[arg-type]
-    names = {1: "ideal", 2: "forbidden"}
+    names = {2: "ideal", 3: "forbidden", 1: "cannot reach the wish"}
     if key := {Patch(color=fills[code]): name for code, name in names.items() if code in kinds}:
         style.legend(ax, key)

@@ -17,7 +17,10 @@ _KINDS = {
     "ideal": (style.GREEN, "D"),
     "on the way": (style.SKY, "o"),
     "trap": (style.RED, "X"),
+    "no data": (style.GREY, "s"),
 }
+#: The letters and the lines of small text that fit in an inch.
+_LETTERS, _LINES = 13, 7
 _MOST_LABELS, _MOST_ARROWS, _MOST_LINES = 30, 60, 1_500
 
 
@@ -33,10 +36,13 @@ def plot_reachability(
     ax, trap = style.axes(ax), reachability.trap
     farthest = int(reachability.fewest_steps.max())
     column = np.where(trap, farthest + 1, reachability.fewest_steps)
-    kinds = dict(zip(_KINDS, (reachability.ideal, ~reachability.ideal & ~trap, trap), strict=True))
+    ideal, unknown = reachability.ideal, reachability.unknown & ~reachability.ideal
+    kinds = dict(
+        zip(_KINDS, (ideal, ~ideal & ~trap & ~unknown, trap & ~unknown, unknown), strict=True)
+    )
     reached = reachability.reachable(start)
     if len(column) > style.MOST_STATES:
-        _census(ax, column, kinds, reached)
+        _census(ax, column, kinds, reached, trap)
         return ax
 
     edges = sparse.csr_array(successor_graph(reachability.environment), copy=True)
@@ -47,15 +53,15 @@ def plot_reachability(
     key = {}
     for name, members in kinds.items():
         ink, marker = _KINDS[name]
-        for suffix, fill, shown in (("", ink, reached), (", out of reach", "white", ~reached)):
+        for suffix, fill, shown in (("", ink, reached), (", never entered", "white", ~reached)):
             if (members & shown).any():
                 look: Any = {"marker": marker, "facecolors": fill, "edgecolors": ink, "zorder": 3}
                 x, y = places[members & shown].T
                 key[ax.scatter(x, y, s=size, **look)] = name + suffix
-    if len(column) <= _MOST_LABELS:
-        for label, place in zip(reachability.states, places, strict=True):
+    if (texts := _fitting_labels(ax, reachability.states, column)) is not None:
+        for text, place in zip(texts, places, strict=True):
             ax.annotate(
-                style.short(label, 16),
+                text,
                 place,
                 (0, -(size**0.5) / 2 - 4),
                 textcoords="offset points",
@@ -71,6 +77,23 @@ def plot_reachability(
     ax.spines["left"].set_visible(False)
     style.legend(ax, key)
     return ax
+
+
+def _fitting_labels(ax: "Axes", states: Any, column: Any) -> list[str] | None:
+    """Each label with a line for each attribute, cut to its column's width; none if they overlap."""
+    wide, high = (side / ax.figure.dpi for side in ax.bbox.size)
+    width, lines = (
+        min(int(_LETTERS * wide / (column.max() + 1)), 24),
+        max(len(states.attributes), 1),
+    )
+    if (
+        len(column) > _MOST_LABELS
+        or width < 4
+        or np.bincount(column).max() * (lines + 1.5) > _LINES * high
+    ):
+        return None
+    parts = (label if lines > 1 else [label] for label in states)
+    return ["\n".join(style.short(each, width) for each in part) for part in parts]
 
 
 def _heights(column: Any, edges: Any) -> Any:
@@ -108,9 +131,8 @@ def _edges(ax: "Axes", edges: Any, places: Any, gap: float) -> None:
         )
 
 
-def _census(ax: "Axes", column: Any, kinds: dict[str, Any], reached: Any) -> None:
+def _census(ax: "Axes", column: Any, kinds: dict[str, Any], reached: Any, trap: Any) -> None:
     """How many states of each kind lie at each distance."""
-    trap = kinds["trap"]
     size = 1 + int(column[~trap].max()) // 40
     group = -(-column // size)
     group[trap] = group[~trap].max() + 1
@@ -118,7 +140,7 @@ def _census(ax: "Axes", column: Any, kinds: dict[str, Any], reached: Any) -> Non
     below, key = np.zeros(len(names)), {}
     for name, members in kinds.items():
         ink = _KINDS[name][0]
-        for suffix, fill, shown in (("", ink, reached), (", out of reach", "white", ~reached)):
+        for suffix, fill, shown in (("", ink, reached), (", never entered", "white", ~reached)):
             counts = np.bincount(group[members & shown], minlength=len(names))
             if len(used := np.flatnonzero(counts)):
                 key[ax.bar(used, counts[used], bottom=below[used], color=fill, edgecolor=ink)] = (

@@ -1,35 +1,46 @@
-"""The report: one HTML page that needs nothing else."""
+"""The report: one HTML page that needs nothing else, in the order of a decision."""
 
 import base64
+import hashlib
 import io
+import json
 import warnings
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fpdframe.analysis.assessment import assess
-from fpdframe.analysis.measures import Measure, measures, start_distribution, wished_states
+from fpdframe.analysis.measures import start_distribution, wished_states
 from fpdframe.analysis.metrics import Assessment
 from fpdframe.analysis.reachability import Reachability
-from fpdframe.analysis.weights.front import conflicts
 from fpdframe.core.attributes import Label, label_text
-from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.files import PathLike, write_text
 from fpdframe.core.log import Log
-from fpdframe.design.result import Design
+from fpdframe.design.result import Design, rule_table
 from fpdframe.handover.strategy import FEW
 from fpdframe.report import strategy, style
-from fpdframe.report.design_plots import plot_rule
+from fpdframe.report.advice_plots import map_columns, plot_advice, plot_forecasts
+from fpdframe.report.design_plots import is_grid_world, plot_rule
+from fpdframe.report.findings import findings
 from fpdframe.report.graph_plot import plot_reachability
+from fpdframe.report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 #: An action that is chosen less often than this is left out of the advice in words.
 _RARE = 0.05
-#: A wish that no strategy meets for this share of the time is practically out of reach.
-_SELDOM = 0.05
+#: With more pairs of state and action, the form's table would make the page too large to send.
+_MOST_IN_FORM = 500_000
+#: A state made of readings in more cells than this is not listed; the form and the rules serve.
+_MOST_CELLS = 150
+
+
+class _Picture(NamedTuple):
+    address: str
+    caption: str
 
 
 def write_report(
@@ -47,13 +58,21 @@ def write_report(
         design: The design.
         path: The HTML file to write.
         title: The heading.
-        log: The log that the design was made from, to say what was left out of it.
+        log: The log to say what was left out of; by default, the design's own.
         start: The first state, as in :func:`fpdframe.analysis.assess`.
         assessment: The design's assessment, if it has been made already.
     """
+    write_page(Summary.of(design, start, True, True, assessment), path, title, log, {})
+
+
+def write_page(
+    found: Summary, path: PathLike, title: str, log: Log | None, targets: Mapping[int, float]
+) -> None:
+    """Write the page for what has been worked out. ``targets`` are by the wish's position."""
     import jinja2
 
-    assessment = assess(design, start=start) if assessment is None else assessment
+    design, assessment = found.design, found.assessment
+    assert assessment is not None
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("fpdframe.report", "."),
         autoescape=True,
@@ -61,107 +80,157 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    log, script = (
+        log or design.model.source_log(),
+        Path(__file__).with_name("form.js").read_text("utf-8"),
+    )
+    forecasts = assessment.forecasts.items()
     page = templates.get_template("page.html").render(
         title=title,
-        wishes=[wish.describe() for wish in design.wishes.stated()],
+        wishes=[
+            (wish, wish.split_weight()[0], targets.get(place))
+            for place, wish in enumerate(design.wishes.stated())
+        ],
         log=None if log is None else strategy.log_summary(log),
         learnt=design.counts is not None,
-        state_name=strategy.space_name(design.states),
+        is_fitted=design.model.rests_on_readings(),
+        parts=design.states.with_attributes().attributes,
         action_name=strategy.space_name(design.actions),
         state_count=len(design.states),
-        rows=list(_advice(design, start)),
+        rules=found.rules,
+        worth_of_rules=list(found.worth_of_rules()),
+        map=_map(design),
+        form=_form(design),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        forecasts=[
+            _Picture(
+                _svg(partial(plot_forecasts, *each), 3),
+                f"Forecasts of {each[0]} from the start of each stretch and the logged actions, by a fit that did not see the stretch.",
+            )
+            for each in forecasts
+        ],
+        footing=list(_footing(design, found.start)),
+        rows=list(_advice(design, found.start)),
         few=FEW,
         span=strategy.span_text(design),
         assessment=assessment,
         table=assessment.to_text(),
-        findings=list(_findings(design, assessment, start)),
-        pictures=list(_pictures(design, start)),
+        findings=list(findings(design, assessment, found.start)),
+        graph=_graph(design, found.start),
     )
     write_text(path, page)
 
 
+def _footing(design: Design, start: Label | None) -> Iterator[str]:
+    """How long a step is, where the process starts, and which bin an edge belongs to."""
+    log = design.model.source_log()
+    if log is not None:
+        yield f"A step is {log.step or 'one row of the log'}."
+    if start is not None:
+        yield f"The process starts in {label_text(start)}."
+    elif log is None:
+        yield "The process starts in any state with equal chance."
+    else:
+        yield f"The process starts {'where an episode of the log did' if len(log.firsts) > 1 else 'at any logged row'}."
+    for part in [part for part in design.states.attributes if part.edges][:1]:
+        edge = f"{(part.edges or ())[0]:.12g}"
+        yield f"A reading on an edge belongs to the bin above it: {part.name} of exactly {edge} is not below {edge}."
+
+
 def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
-    """A row for each state; of very many, for those where the data or the start lies."""
-    rule, counts, notes = design.rule(), design.counts, strategy.notes(design)
-    weights = start_distribution(design.model, start) if counts is None else counts.sum(axis=1)
-    advised = strategy.advised(design)
-    for state in np.sort(np.argsort(-weights, kind="stable")[: style.MOST_STATES]).tolist():
-        order = np.argsort(-rule[state], kind="stable")
-        choices = [
-            {
-                "action": label_text(design.actions[action]),
-                "share": rule[state, action],
-                "seen": None if counts is None else round(counts[state, action]),
-            }
-            for action in order[: max(1, np.count_nonzero(rule[state] >= _RARE))].tolist()
+    """A row for each state; of very many, for the wished ones and where the data or the start lies."""
+    states, counts, log = design.states.with_attributes(), design.counts, design.model.source_log()
+    if design.model.rests_on_readings() and len(states) > _MOST_CELLS:
+        return
+    rule, notes, advised = design.rule(), strategy.notes(design), strategy.advised(design)
+    weights = start_distribution(design.model, start) if log is None else log.counts.sum(axis=1)
+    wished = np.flatnonzero(wished_states(design))
+    ranked = np.concatenate(
+        [
+            wished[np.argsort(-weights[wished], kind="stable")][: style.MOST_STATES // 2],
+            np.argsort(-weights, kind="stable"),
+        ]
+    )
+    shown = ranked[np.sort(np.unique(ranked, return_index=True)[1])][: style.MOST_STATES]
+    codes = [each[shown] for each in states.codes()]
+    keys = [
+        np.argsort(strategy.natural_order(part))[each]
+        for part, each in zip(states.attributes, codes, strict=True)
+    ]
+    for row in np.lexsort(keys[::-1]).tolist():
+        state = int(shown[row])
+        order = np.argsort(-rule[state], kind="stable")[
+            : max(1, np.count_nonzero(rule[state] >= _RARE))
         ]
         yield {
-            "state": label_text(design.states[state]),
-            "choices": choices if advised[state] else [],
-            "seen": None if counts is None else round(counts[state].sum()),
+            "state": [
+                label_text(part.labels[each[row]])
+                for part, each in zip(states.attributes, codes, strict=True)
+            ],
+            "choices": [
+                (label_text(design.actions[each]), round(100 * rule[state, each]))
+                for each in order.tolist()
+                if advised[state]
+            ],
+            "seen": None if counts is None else round(counts[state, order[0]]),
+            "is_weak": counts is not None and counts[state, order[0]] < FEW,
             "note": notes[state],
         }
 
 
-def _findings(design: Design, assessment: Assessment, start: Label | None) -> Iterator[str]:
-    """The wishes that are out of reach or in conflict, and the limits that may not hold."""
-    log = design.model.source_log()
-    if log is not None and (log.is_final.any() or assessment.gain is None):
-        return
-    had = "has" if log is None else "was found with"
-    for metric in assessment:
-        best = metric.format(metric.best)
-        if metric.best is None or (log is not None and metric.kind != "time"):
-            continue
-        if metric.kind == "chance" and metric.best < 1 - 1e-9:
-            yield f"Out of reach: no strategy reaches “{metric.wish}” with a chance above {best}."
-        elif metric.kind == "time" and metric.best < _SELDOM:
-            yield f"Out of reach: no strategy {had} “{metric.wish}” more than {best} of the time."
-        elif metric.kind == "risk" and metric.best > 0:
-            yield f"Not avoidable: the least chance of ever entering a forbidden state is {best}."
-    for measure in measures(design):
-        if measure.kind == "time" and measure.states is not None:
-            wished = Reachability(design.environment, design.states.labels(measure.states))
-            if missed := wished.out_of_reach(start):
-                names = "; ".join(map(label_text, missed[:10])) + "; …" * (len(missed) > 10)
-                yield f"Out of reach: nothing leads to these wished states: {names}."
-    try:
-        found = conflicts(design, start)
-    except ConvergenceError:
-        yield "Not known: the model is too close to falling apart to tell which wishes conflict."
-        return
-    for conflict in found:
-        first, second = conflict.measures
-        (most, low), (least, high) = conflict.first_favoured, conflict.second_favoured
-        yield (
-            f"In conflict: “{first.name}” and “{second.name}”. At its best, the first is "
-            f"{_amount(first, most)}, and leaves the second at {_amount(second, low)}. At its "
-            f"best, the second is {_amount(second, high)}, and leaves the first at "
-            f"{_amount(first, least)}."
+def _form(design: Design) -> dict[str, Any] | None:
+    """The strategy's file, with its labels as they are shown."""
+    if np.prod(design.model.shape) > _MOST_IN_FORM:
+        return None
+    table = rule_table(design)
+    form: dict[str, Any] = json.loads(json.dumps(table.document(), default=str))
+    for described, part in zip(form["inputs"], table.states.attributes, strict=True):
+        described |= {
+            "labels": list(map(label_text, part.labels)),
+            "order": strategy.natural_order(part),
+        }
+    return form | {
+        "rule": table.rule.round(4).tolist(),
+        "outputs": list(map(label_text, table.actions)),
+        "few": FEW,
+    }
+
+
+def _map(design: Design) -> _Picture:
+    if is_grid_world(design):
+        caption = "Each arrow is the mean of the commanded moves, so it is short where the rule is undecided."
+        return _Picture(_svg(lambda ax: plot_rule(design, ax=ax), 7), caption)
+    names = map_columns(design)
+    others = ", with the other columns at their commonest values" * (
+        len(design.states.attributes) > 2
+    )
+    caption = f"The likeliest choice of {strategy.space_name(design.actions)} by {' and '.join(names)}{others}."
+    return _Picture(
+        _svg(lambda ax: plot_advice(design, names, ax), 4.6 if len(names) > 1 else 2.2), caption
+    )
+
+
+def _graph(design: Design, start: Label | None) -> _Picture | None:
+    if not wished_states(design).any() or design.model.rests_on_readings():
+        return None
+    caption = "The states by their fewest steps to a wished one, under the strategy. Lines are possible steps."
+    if len(design.states) > style.MOST_STATES:
+        caption = (
+            "How many states lie at each number of steps from a wished one, under the strategy."
         )
+    return _Picture(_svg(lambda ax: plot_reachability(Reachability(design), start, ax), 5), caption)
 
 
-def _amount(measure: Measure, value: float) -> str:
-    return f"{abs(value):.0%}" if measure.kind == "time" else f"{value:.3g}"
-
-
-def _pictures(design: Design, start: Label | None) -> Iterator[tuple[str, str]]:
-    yield "The probability of each action in each state.", _svg(lambda ax: plot_rule(design, ax=ax))
-    if wished_states(design).any():
-        graph = Reachability(design)
-        caption = "How the strategy can come to the wished states. Dark lines lead closer."
-        yield caption, _svg(lambda ax: plot_reachability(graph, start, ax))
-
-
-def _svg(draw: Callable[["Axes"], object]) -> str:
+def _svg(draw: Callable[["Axes"], object], height: float) -> str:
     """A plot as a data address. Its text is left to the browser, which has every script's font."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    figure, picture = Figure(figsize=(5.2, 3.9), layout="constrained"), io.BytesIO()
+    figure, picture = Figure(figsize=(7, height), layout="constrained"), io.BytesIO()
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "fpdframe"}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         draw(figure.add_subplot())
-        figure.savefig(picture, format="svg", metadata={"Date": None})
+        figure.savefig(picture, format="svg", dpi=150, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()

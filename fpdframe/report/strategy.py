@@ -1,5 +1,6 @@
 """A design put into words and tables, for the terminal, for files and for the report."""
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from fpdframe.analysis.episodes import final_states
 from fpdframe.analysis.measures import wished_states
 from fpdframe.core.arrays import Mask
-from fpdframe.core.attributes import label_text
+from fpdframe.core.attributes import Attribute, label_text
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.log import Log
@@ -23,6 +24,28 @@ if TYPE_CHECKING:
 def space_name(space: Space) -> str:
     """What to head a column of these labels with."""
     return ", ".join(part.name for part in space.attributes) or space.kind
+
+
+def natural_order(part: Attribute) -> list[int]:
+    """The positions of its labels as people sort them: s2 before s10, if they are in text order."""
+    labels: Any = part.labels
+    if (
+        part.is_measured
+        or not all(isinstance(each, str) for each in labels)
+        or list(labels) != sorted(labels)
+    ):
+        return list(range(len(labels)))
+    keys = [
+        [int(run) if place % 2 else run for place, run in enumerate(re.split(r"(\d{1,99})", each))]
+        for each in labels
+    ]
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def stranded(design: Design) -> Mask:
+    """The states, of those with advice, from which the wished states cannot be reached."""
+    hopeless = design.states.mask(design.hopeless_states) | _stranded(design, design.model)
+    return np.asarray(hopeless & advised(design))
 
 
 def log_summary(log: Log) -> str:
@@ -43,7 +66,7 @@ def notes(design: Design) -> list[str]:
 
     final, empty = final_states(design.model), states.mask(design.states_without_data)
     known, choices = ~final & ~empty, design.rule().argmax(axis=1)
-    hopeless = states.mask(design.hopeless_states) | _stranded(design, design.model)
+    hopeless = stranded(design)
     add(final, "ends the episode")
     add(empty & ~final, "no data")
     add(hopeless & known, "cannot reach the wish")
@@ -55,7 +78,9 @@ def notes(design: Design) -> list[str]:
             lambda s: f"only {label_text(design.actions[counts[s].argmax()])} was tried",
         )
         unproven = _stranded(design, design.model.observed_model()) & ~hopeless
-        add(unproven & known, "no way to the wish was seen")
+        add(
+            unproven & known & (not design.model.rests_on_readings()), "no way to the wish was seen"
+        )
     risk, bound = design.risk, design.risk_bound
     add((risk > 0) & advised(design), lambda state: f"risk of a forbidden state: {risk[state]:.3g}")
     if bound is not None:
@@ -78,6 +103,8 @@ def span_text(design: Design) -> str:
     """What an assessment's figures are taken over."""
     if (log := design.model.source_log()) is None:
         return "times and means are over the long run"
+    if design.model.rests_on_readings():
+        return "by replaying the log's steps under it"
     if len(log.firsts) > 1 or log.is_final.any():
         return "on held-out data, over episodes that start and are cut off as the log's are"
     return "on held-out data, over a stretch as long as the log"

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -27,7 +28,8 @@ look_ahead = {look_ahead}
 
 @pytest.fixture
 def room(cli, tmp_path):
-    cli("demo", "--write", tmp_path)
+    """A simulated room whose temperature is binned."""
+    shutil.copytree(Path(__file__).parents[1] / "binned_room", tmp_path, dirs_exist_ok=True)
     return tmp_path / "room.toml"
 
 
@@ -49,7 +51,9 @@ def test_the_heating_log(cli, shared_data, tmp_path, look_ahead):
     assert not rule[np.array(counts) == 0].any()
 
 
-def test_the_demo_is_the_design_of_the_files_that_it_writes(cli, room):
+def test_the_demo_is_the_design_of_the_files_that_it_writes(cli, tmp_path):
+    cli("demo", "--write", tmp_path)
+    room = tmp_path / "room.toml"
     assert cli("demo", "--json").json == cli("design", room, "--json").json
     room.write_text("mine")
     assert "exists already" in cli("demo", "--write", room.parent).err

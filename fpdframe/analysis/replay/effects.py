@@ -25,15 +25,14 @@ def effects_in(log: Log) -> Iterator[str]:
         log.readings is not None
         and 0 < sum(part.edges is not None for part in parts) <= MAX_MEASUREMENTS
     ):
-        yield from effects(Dynamics(parts, log.actions.attributes, log.readings, form="linear"))
+        yield from effects(
+            Dynamics(parts, log.actions.attributes, log.readings, form="linear"), log.step
+        )
 
 
-def effects(dynamics: Dynamics) -> Iterator[str]:
+def effects(dynamics: Dynamics, step: str | None) -> Iterator[str]:
     """Each label against the idle or commonest one, and a measured action by the unit."""
-    inputs, step = (
-        dynamics.inputs[:: len(dynamics.inputs) // _SAMPLED_ROWS + 1],
-        dynamics.readings.step,
-    )
+    inputs = dynamics.inputs[:: len(dynamics.inputs) // _SAMPLED_ROWS + 1]
     per = _PER.get(step, f"in {step}")
     for column, action in enumerate(dynamics.actions, len(dynamics.states)):
         for cause, first, second, against in _contrasts(action, dynamics.inputs[:, column]):

@@ -57,8 +57,10 @@ class ReplayJudge(Judge):
         random: np.random.Generator,
     ) -> None:
         super().__init__(design, log := split.log, given, level)
-        self._plain = checks.fitted(log)
-        self._remembering = checks.with_memory(log, self._plain)
+        if "dynamics" not in log.memo:
+            log.memo["dynamics"] = (plain := checks.fitted(log)), checks.with_memory(log, plain)
+        self._plain: Dynamics = log.memo["dynamics"][0]
+        self._remembering: Dynamics | None = log.memo["dynamics"][1]
         dynamics = self._dynamics = self._remembering or self._plain
         folds, self._fit = split.folds()[dynamics.rows], Variant.of(dynamics)
         self._check = checks.forecast(dynamics, folds)
@@ -159,12 +161,16 @@ class ReplayJudge(Judge):
         if self._poor:
             yield f"Forecasts of {' and '.join(self._poor)} fail over {self._check.steps} steps, so the model cannot be trusted."
         used = {wish.logged_column() for wish in self.design.wishes.stated()}
-        yield from checks.omissions(self.log, self._plain, self._remembering, used)
+        if (key := ("omissions", frozenset(used))) not in self.log.memo:
+            self.log.memo[key] = list(
+                checks.omissions(self.log, self._plain, self._remembering, used)
+            )
+        yield from self.log.memo[key]
         yield from self._cost_of_bins()
 
     def learnt(self) -> Iterator[str]:
         """What the actions do, and how far forecasts miss."""
-        yield from effects(self._plain)
+        yield from effects(self._plain, self.log.step)
         for place, error in self._check.errors.items():
             name, steps = self._dynamics.states[place].name, self._check.steps
             yield f"On held-out stretches, a forecast of {name} {steps} step{'s' * (steps > 1)} ahead misses by about {error:.2g}."
@@ -195,9 +201,8 @@ class ReplayJudge(Judge):
 
     def _drifting(self, sign: int) -> Variant:
         def drift(place: int, noise: Array) -> Array:
-            return noise + sign * self._check.unexplained[
-                place
-            ] / self._check.steps / self._dynamics.sizes(place)
+            each_step = self._check.unexplained[place] / self._check.steps
+            return np.asarray(noise + sign * each_step / self._dynamics.sizes(place))
 
         return self._fit.with_noise(self._dynamics, drift)
 

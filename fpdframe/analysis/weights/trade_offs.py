@@ -67,12 +67,8 @@ class Scale:
     def _on_the_footing(self, design: Design, log: Log) -> tuple[dict[str, float], float]:
         """The outcomes and the entropy on the finest model, over the log's starts and span."""
         model, bins, fine = design.model.detail() or (design.model, np.arange(len(log.states)), log)
-        footing, rule = Footing.of(fine), design.rule()[bins]
-        if self._first is not None:
-            within = self.start[bins] * (footing.start + 1e-12)
-            footing = footing._replace(start=within / within.sum())
-        known = np.asarray(model.evidence_counts()).any(axis=1) & ~footing.final
-        flow = Flow(model.smoothed_model(), rule, footing._replace(counted=known))
+        footing = Footing.on(model, fine, None if self._first is None else self.start[bins])
+        flow = Flow(model.smoothed_model(), rule := design.rule()[bins], footing)
         outcomes = {}
         for measure in self.measures:
             each = of_measure(measure, log)

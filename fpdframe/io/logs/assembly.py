@@ -90,7 +90,7 @@ def _readings(states: Sequence[Encoded], actions: Sequence[Encoded], links: Link
         tuple(each.codes if each.numbers is None else each.numbers for each in side)
         for side in (states, actions)
     )
-    return Readings(next(sides), next(sides), np.flatnonzero(links.joined), links.step)
+    return Readings(next(sides), next(sides), np.flatnonzero(links.joined))
 
 
 def _positions(columns: Sequence[Encoded], kind: str) -> tuple[Space, NDArray[Any]]:

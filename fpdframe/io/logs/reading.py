@@ -140,7 +140,7 @@ def read_log(
     )
     ends = log.is_final[log.next_state] & ~log.is_final[log.state] if log.final else np.False_
     amounts = AmountReader(read, kept(source), stamp, columns, links, ends)
-    return attrs.evolve(log, rows=rows, columns=amounts, other_columns=others)
+    return attrs.evolve(log, rows=rows, columns=amounts, other_columns=others, step=links.step)
 
 
 def _refuse_stray_position(table: Table, columns: Mapping[str, Column]) -> None:

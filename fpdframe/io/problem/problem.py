@@ -89,6 +89,15 @@ class Problem:
         """The log, if the problem has one."""
         return self.source if isinstance(self.source, Log) else None
 
+    @property
+    def targets(self) -> dict[int, float]:
+        """The target of each wish that has one, by its position from 0."""
+        return {
+            place: each["target"]
+            for place, each in enumerate(self._document["wishes"])
+            if "target" in each
+        }
+
     @cached_property
     def model(self) -> Environment:
         """The given model, or the one that is learnt from the log."""

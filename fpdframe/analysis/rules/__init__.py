@@ -1,0 +1,1 @@
+"""A strategy as a few thresholds that a person can follow."""

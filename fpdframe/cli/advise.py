@@ -1,0 +1,98 @@
+"""``fpdframe advise``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fpdframe.cli.output import JsonFlag, check_outputs, note, print_json, print_table, say
+from fpdframe.core.errors import InputError, located, unknown
+from fpdframe.core.files import write_csv
+
+if TYPE_CHECKING:
+    from fpdframe.handover.strategy import Strategy
+
+
+def advise(
+    strategy: Annotated[Path, typer.Argument(help="A strategy from fpdframe design --save.")],
+    table: Annotated[
+        Path | None, typer.Argument(help="A table with a row for each step, oldest first.")
+    ] = None,
+    readings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="One reading, in place of a table."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of any random choice.")] = 0,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write a table's advice: .csv."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give a saved strategy's action for one reading, or for each row of a table."""
+    import attrs
+
+    from fpdframe.core.attributes import label_text
+    from fpdframe.handover.strategy import Strategy
+
+    if (table is None) == (not readings) or (output is not None and table is None):
+        raise InputError("Give either a table, or each reading with --set. --output needs a table.")
+    check_outputs([(output, (".csv",))], [strategy, table or strategy])
+    loaded = Strategy.load(strategy, seed)
+    if table is None:
+        advice = loaded.advise(_parsed(loaded, readings or []))
+        if as_json:
+            print_json(attrs.asdict(advice))
+            return
+        say("" if advice.action is None else label_text(advice.action))
+        if advice.note:
+            note(f"Note: {advice.note}.")
+        return
+
+    from fpdframe.io.readings import read_readings
+
+    frame = read_readings(table, loaded.inputs)
+    found = loaded.advise(frame)
+    if as_json:
+        print_json(
+            {
+                name: found[name].astype(object).where(found[name].notna(), None).tolist()
+                for name in found
+            }
+        )
+    actions = [
+        "" if action is None or action != action else label_text(action) for action in found.action
+    ]
+    shown = frame.join(found.assign(action=actions), rsuffix=" advised")
+    if output is not None:
+        write_csv(output, shown)
+        note(f"Wrote {output}")
+    elif not as_json:
+        cells = shown.drop(columns=shown.columns[-3:-1])
+        print_table(
+            list(cells),
+            (list(map(label_text, row)) for row in cells.itertuples(index=False)),
+            total=len(cells),
+            left=0,
+        )
+
+
+def _parsed(strategy: "Strategy", settings: list[str]) -> dict[str, Any]:
+    parts = {part.name: part for part in strategy.inputs}
+    times = [part.origin.clock[1] for part in strategy.inputs if part.origin.clock]
+    readings: dict[str, Any] = {}
+    for setting in settings:
+        name, is_set, text = (each.strip() for each in setting.partition("="))
+        with located(f"--set {setting}"):
+            if not is_set or name in readings:
+                raise InputError("Give each reading once, as NAME=VALUE.")
+            if name not in (*parts, *times):
+                raise unknown("reading", name, [*parts, *times])
+            is_number = name in parts and (parts[name].is_measured or parts[name].origin.clock)
+            try:
+                readings[name] = float(text) if is_number else text
+            except ValueError as error:
+                raise InputError(
+                    f"{name} must be a number, with a point for its decimals."
+                ) from error
+    return readings

@@ -1,0 +1,62 @@
+"use strict";
+// Reads the strategy's own file, as the manual's page on stored formats describes it.
+const strategy = JSON.parse(document.getElementById("strategy").textContent);
+const form = document.getElementById("readings");
+
+const fields = strategy.inputs.map((input) => {
+  const field = document.createElement(input.edges ? "input" : "select");
+  if (input.edges) {
+    Object.assign(field, { type: "number", step: "any", value: input.lag_of ? "0" : "" });
+    field.placeholder = input.range ? input.range.map(brief).join(" to ") : "";
+  } else {
+    for (const code of input.order) field.add(new Option(input.labels[code], code));
+  }
+  const label = document.createElement("label");
+  label.append(input.name, field);
+  form.insertBefore(label, form.querySelector("output"));
+  return field;
+});
+
+function brief(number) {
+  return Number(number.toPrecision(6));
+}
+
+function cell(input, value, notes) {
+  if (!input.edges) return value;
+  const [low, high] = input.range || [-Infinity, Infinity];
+  const nearest = Math.min(Math.max(value, low), high);
+  if (nearest !== value) {
+    notes.push(`${input.name} is outside the logged range, so the advice is for ${brief(nearest)}`);
+  }
+  return input.edges.filter((edge) => edge <= nearest).length;
+}
+
+function advise() {
+  if (fields.some((field) => field.value === "")) return ["", ["Type every reading"]];
+  const notes = [];
+  const codes = strategy.inputs.map((input, place) => cell(input, Number(fields[place].value), notes));
+  const state = strategy.states
+    ? strategy.states.findIndex((row) => row.every((code, place) => code === codes[place]))
+    : codes.reduce((sum, code, place) => sum * strategy.inputs[place].labels.length + code, 0);
+  if (strategy.final.includes(state)) return ["", ["This ends the episode"]];
+  if (state < 0 || strategy.evidence?.[state].every((seen) => seen === 0)) {
+    return ["", ["There is no data here, so there is no advice"]];
+  }
+  const rule = strategy.rule[state];
+  const ranked = [...rule.keys()].sort((first, second) => rule[second] - rule[first]);
+  if (strategy.evidence?.[state][ranked[0]] < strategy.few) notes.push("little data");
+  const chosen = ranked.filter((action, rank) => rank === 0 || rule[action] >= 0.05);
+  const times = (action) => (rule[action] < 0.995 ? `, ${Math.round(100 * rule[action])} times in 100` : "");
+  return [chosen.map((action) => strategy.outputs[action] + times(action)).join("; "), notes];
+}
+
+function show() {
+  const [advice, notes] = advise();
+  document.getElementById("advice").textContent = advice;
+  document.getElementById("remark").textContent = notes.join("; ");
+}
+
+form.addEventListener("input", show);
+form.addEventListener("submit", (event) => event.preventDefault());
+document.getElementById("try").hidden = false;
+show();
