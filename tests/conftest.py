@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -43,3 +44,10 @@ def cli(monkeypatch, capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def room(tmp_path):
+    """The problem file of a simulated room whose temperature is binned."""
+    shutil.copytree(Path(__file__).with_name("binned_room"), tmp_path, dirs_exist_ok=True)
+    return tmp_path / "room.toml"

@@ -92,10 +92,10 @@ def test_a_third_party_wish_works_by_name_beside_a_broken_plugin(installed):
     assert [each["name"] for each in listed if each["error"]] == ["broken"]
     installed.run("fpdframe", "demo", "--write", "room")
     problem = installed.folder / "room" / "room.toml"
-    text = problem.read_text() + '[[wishes]]\ntype = "steady"\nattribute = "temperature"\n'
+    text = problem.read_text() + '[[wishes]]\ntype = "steady"\nattribute = "indoor"\n'
     problem.write_text(text)
     result = json.loads(installed.run("fpdframe", "design", problem, "--json"))
-    assert result["wishes"][-1] == "steadiness of temperature"
+    assert result["wishes"][-1] == "steadiness of indoor"
     problem.write_text(text.replace('"steady"', '"broken"'))
     assert "does not load" in installed.run("fpdframe", "design", problem, code=2)
     installed.run(

@@ -21,6 +21,7 @@ from fpdframe.core.wishes import (
     scored_terms,
     total_scores,
 )
+from fpdframe.design.logged import LoggedModel
 from fpdframe.design.propositions import rule_exponent
 from fpdframe.design.result import Design
 from fpdframe.design.safety import permitted_actions
@@ -49,8 +50,10 @@ class Planner(ABC):
     def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         self._designer, self._source, self._allowed = designer, source, allowed
         needs_log = any(wish.logged_column() for wish in designer.wishes.stated())
-        experience = designer.online_learner.experience() if needs_log else None
-        self._log = None if experience is None else experience.log
+        learner = designer.online_learner if needs_log else None
+        self._logged = None
+        if learner is not None and (experience := learner.experience()) is not None:
+            self._logged = LoggedModel(learner.offline_model(), experience.log)
 
     @abstractmethod
     def weights(self, state: int, step: int) -> Sequence[float]:
@@ -70,7 +73,7 @@ class Planner(ABC):
 
     def _model(self) -> Environment:
         model = self._source.model()
-        model = model if self._log is None else model.with_amounts_of(self._log)
+        model = model if self._logged is None else model.with_amounts_of(self._logged)
         return model if self._allowed is None else model.restricted(self._allowed)
 
 

@@ -48,7 +48,7 @@ class Environment(Labelled, ABC):
     implicit: bool = False
     #: The ``(S, A)`` mask of allowed actions.
     allowed: Converted[Mask] = Converted(np.asarray, lambda self: self._given_mask())
-    _log_of_amounts: Log | None = None
+    _source_of_amounts: "Environment | None" = None
 
     @abstractmethod
     def spaces(self) -> tuple[int | Iterable[Label], int | Iterable[Label]]:
@@ -164,9 +164,10 @@ class Environment(Labelled, ABC):
 
     def logged_amounts(self, column: str) -> Amounts:
         """What a column of the log comes to for each state and action."""
-        if (log := self.source_log() or self._log_of_amounts) is None:
+        source = self._source_of_amounts or self
+        if (log := source.source_log()) is None:
             raise InputError(f"column = {column!r} needs a log, but this model has none.")
-        return self.amounts_of(log, column)
+        return source.amounts_of(log, column)
 
     def amounts_of(self, log: Log, column: str) -> Amounts:
         """This model's estimate of a column of its log; by default, from the log's own means."""
@@ -188,10 +189,10 @@ class Environment(Labelled, ABC):
         """How a learnt model was fitted, in a few words."""
         return None
 
-    def with_amounts_of(self, log: Log) -> Self:
-        """The same model, with a log whose columns wishes can name."""
+    def with_amounts_of(self, source: "Environment") -> Self:
+        """The same model, in which wishes can name the columns of another model's log."""
         twin = copy.copy(self)
-        vars(twin)["_log_of_amounts"] = log
+        vars(twin)["_source_of_amounts"] = source
         return twin
 
     def closed_loop(self, weights: Array) -> ClosedLoop | None:

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fpdframe.core.arrays import Array, Positions
-from fpdframe.core.environment import Detail, Environment, Estimate
+from fpdframe.core.environment import Detail, Environment, Estimate, tabulated_loop
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
 from fpdframe.core.wishes import WishSet, total_scores
 from fpdframe.design.bins import binned_advantage
 from fpdframe.design.logged import habit
-from fpdframe.mdp import Chain
+from fpdframe.design.uncertainty import hazard_errors, lower_errors, variance_of
 from fpdframe.mdp.linalg.rank_one import LoopDiscounting
 from fpdframe.mdp.solvers.policy_iteration import policy_iteration
 
@@ -93,40 +93,42 @@ def plan_for_scores(
     if (log := model.source_log()) is None or not isinstance(model, Estimate):
         raise InputError("A cautious plan needs the model of a design from a log.")
     gamma = 1 - 1 / float(np.clip(len(log), *_HORIZONS)) if discount is None else discount
-    states, counts = np.arange(model.shape[0]), log.counts * ~log.is_final[:, None]
+    counts, going = log.counts * ~log.is_final[:, None], ~log.is_final[:, None]
     weights, logged = counts / max(counts.sum(), 1), habit(counts, model.allowed)
     unknown = (model.strength * model.allowed).sum(axis=1) == 0
     rewards = rewards + model.expect(arriving) - plain.expect(arriving)
     mean = (weights * rewards).sum()
-    spread = np.sqrt((weights * (rewards - mean) ** 2 + weights * _variance(model, arriving)).sum())
-    rewards = np.where(log.is_final[:, None], 0.0, np.where(unknown[:, None], mean, rewards))
-    rewards -= (
-        _WORST * np.ptp(rewards[model.allowed]) * model.chance_of_leaving() * ~log.is_final[:, None]
-    )
-    equations = _Equations(model, log, gamma)
+    spread = np.sqrt((weights * ((rewards - mean) ** 2 + variance_of(model, arriving))).sum())
+    rewards = np.where(unknown[:, None], mean, rewards) * going
+    rewards -= _WORST * np.ptp(rewards[model.allowed]) * model.chance_of_leaving() * going
+    solver = _Solver(model, log, gamma)
+    values = solver.values(logged, rewards)
 
-    values = equations.values(logged, rewards)
+    # Where steps earn, ending is ruin. Its risk shortens life and is not paid for, or ending would
+    # become a way out of paying.
+    steps_earn = mean > (weights * model.expect(arriving * log.is_final)).sum() + 1e-12 * spread
+    ruin = log.is_final & (arriving < weights.sum(axis=1) @ values) & steps_earn
+    if ruin.any():
+        solver = _Solver(
+            model,
+            log,
+            gamma,
+            np.minimum(_CAUTION * hazard_errors(model, ruin, counts, model.concentration), 1.0),
+        )
     for _ in range(2):
-        errors = np.sqrt(_lower_errors(model, arriving + gamma * values, counts) ** 2 + noise)
-        errors[log.is_final] = 0.0
+        outcomes = arriving + gamma * values
+        outcomes[ruin] = weights.sum(axis=1) @ outcomes
+        errors = lower_errors(model, outcomes, counts, model.concentration, _CAUTION)
+        errors = np.sqrt(errors**2 + noise) * going
         typical = _CAUTION * (weights * errors).sum()
-        carried = min(1.0, _MOST_CARRIED * spread / typical) if typical else 0.0
+        carried = (
+            min(1.0, _MOST_CARRIED * min(spread, mean if ruin.any() else np.inf) / typical)
+            if typical
+            else 0.0
+        )
         least = np.where(model.allowed, errors, np.inf).min(axis=1, keepdims=True)
         paid = rewards - _CAUTION * (errors - (1 - carried) * least)
-
-        def scores(values: Array, paid: Array = paid) -> Array:
-            return np.where(model.allowed, paid + gamma * model.expect(values), -np.inf)
-
-        def improve(policy: Positions, values: Array) -> list[Positions]:
-            table = scores(values)
-            gains = table.max(axis=1) > table[states, policy] + _ROUNDING * np.abs(values).max()
-            return [np.where(gains, table.argmax(axis=1), policy)]
-
-        def evaluate(policy: Positions, paid: Array = paid) -> Array:
-            return equations.values(policy[:, None] == np.arange(model.shape[1]), paid)
-
-        values = policy_iteration(scores(values).argmax(axis=1), evaluate, improve)[1]
-    table = scores(values)
+        values, table = solver.best(paid, values)
     default = np.where((unknown | log.is_final)[:, None], logged, 0.0)
     return CautiousPlan(
         table - table.max(axis=1, keepdims=True), errors, values, gamma, default, paid
@@ -156,55 +158,43 @@ def _in_bins(plan: CautiousPlan, detail: Detail, coarse: Environment) -> Cautiou
     )
 
 
-def _variance(model: Environment, values: Array) -> Array:
-    centred = values - np.median(values)
-    return np.maximum(model.expect(centred**2) - model.expect(centred) ** 2, 0.0)
+class _Solver:
+    """Discounted values, where each step may end the process with a further ``hazard``."""
 
-
-def _lower_errors(model: Estimate, outcomes: Array, counts: Any) -> Array:
-    """The standard errors, widened for a rare bad outcome as the empirical-likelihood bound is."""
-    sizes, centred = np.maximum(model.concentration, 1.0), outcomes - np.median(outcomes)
-    squares = squared_errors(model, outcomes, counts, sizes)
-    first, second, third = (model.expect(centred**power) for power in (1, 2, 3))
-    errors, third = np.sqrt(squares), (third - 3 * first * second + 2 * first**3) / sizes**2
-    skewness = third / np.where(errors**3 > 1e-200, errors**3, np.inf)
-    return np.asarray(errors * np.exp(np.clip(-_CAUTION * skewness / 3, 0, 1)))
-
-
-def squared_errors(model: Environment, outcomes: Array, counts: Any, sizes: Any) -> Array:
-    """The variance of the mean of a value of the next state, from samples of these sizes.
-
-    A row that was seen a few times can look certain, so each gets one more observation, which
-    varies as much as those of its state and of its action together. An action that ended
-    episodes badly in some states is taken to be as uncertain in the others.
-    """
-    variance, means = _variance(model, outcomes), model.expect(outcomes)
-    logged = habit(counts, model.allowed)
-    between = (means - (logged * means).sum(axis=1, keepdims=True)) ** 2
-    of_state = (logged * (variance + between)).sum(axis=1, keepdims=True)
-    of_log = (counts * of_state).sum() / max(counts.sum(), 1)
-    of_action = ((counts * variance).sum(axis=0) + of_log) / (counts.sum(axis=0) + 1)
-    if (log := model.source_log()) is not None and log.is_final.any():
-        ends, paid = (
-            (counts * model.expect(log.is_final * each)).sum(axis=0) for each in (1, outcomes)
-        )
-        loss = np.maximum(means - paid / np.maximum(ends, 1e-300), 0.0)
-        variance = np.maximum(variance, ends / np.maximum(counts.sum(axis=0), 1) * loss**2)
-    size = np.maximum(sizes, 1.0)
-    return np.asarray((size * variance + of_state + of_action) / (size + 1) / size)
-
-
-class _Equations:
-    """Discounted values under a rule. The latest rule's factorisation is kept."""
-
-    def __init__(self, model: Environment, log: Log, discount: float) -> None:
-        self._model, self._final, self._discount = model, log.is_final, discount
+    def __init__(
+        self, model: Environment, log: Log, discount: float, hazard: Array | float = 0.0
+    ) -> None:
+        self._model, self._discount = model, discount
+        self._survival = np.ones(model.shape) * (1 - hazard) * ~log.is_final[:, None]
         self._rule: Any = None
 
-    def values(self, rule: Any, rewards: Array) -> Array:
+    def best(self, rewards: Array, values: Array) -> tuple[Array, Array]:
+        """The optimal values and those of each action, by policy iteration from some values."""
+        model, states = self._model, np.arange(len(values))
+
+        def scores(values: Array) -> Array:
+            return np.where(
+                model.allowed,
+                rewards + self._discount * self._survival * model.expect(values),
+                -np.inf,
+            )
+
+        def improve(policy: Positions, values: Array) -> list[Positions]:
+            table = scores(values)
+            gains = table.max(axis=1) > table[states, policy] + _ROUNDING * np.abs(values).max()
+            return [np.where(gains, table.argmax(axis=1), policy)]
+
+        def evaluate(policy: Positions) -> Array:
+            return self.values(np.eye(model.shape[1])[policy], rewards)
+
+        values = policy_iteration(scores(values).argmax(axis=1), evaluate, improve)[1]
+        return values, scores(values)
+
+    def values(self, rule: Array, rewards: Array) -> Array:
+        """The values under a rule. The latest rule's factorisation is kept."""
         if not np.array_equal(rule, self._rule):
-            loop = self._model.closed_loop(1.0 * rule * ~self._final[:, None])
-            if loop is None:
-                return Chain(self._model, rule).discounted_values(rewards, self._discount)
-            self._rule, self._solver = rule, LoopDiscounting(loop, self._discount, self._final)
-        return self._solver.solve((rule * rewards).sum(axis=1))
+            weights = rule * self._survival
+            loop = self._model.closed_loop(weights) or tabulated_loop(self._model, weights)
+            ending = (rule - weights).sum(axis=1)
+            self._rule, self._equations = rule, LoopDiscounting(loop, self._discount, ending)
+        return self._equations.solve((rule * rewards).sum(axis=1))

@@ -132,7 +132,7 @@ class Design(ABC):
         bounds = upper_bounds(self.model.observed_model().expect(forbidden), evidence)
         return np.asarray((self.rule() * bounds).sum(axis=1))
 
-    def made_by(self, procedure: "Callable[[Log], Design]") -> Self:
+    def made_by(self, procedure: "Callable[[Log], Design] | None") -> Self:
         """The same design, as the outcome of a wider procedure, such as a search for a weight."""
         return attrs.evolve(self, procedure=procedure)
 

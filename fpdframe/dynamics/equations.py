@@ -10,14 +10,16 @@ import attrs
 import numpy as np
 
 from fpdframe.core.arrays import Array
+from fpdframe.core.probability import log_normalise
 from fpdframe.dynamics.features import FORMS
 from fpdframe.dynamics.noise import NoiseSize, beyond, bounds_of
 from fpdframe.dynamics.ridge import STRETCHES, Ridge, Sample, Setting, held_out_errors, simplest
 
 #: Rounds of filling in the readings that a bound cut short (stochastic EM for a Tobit model).
-_CENSORING_ROUNDS = 3
-#: A linear model gives a trace of probability to what never happens.
-_TRACE = 0.005
+_CENSORING_ROUNDS = 12
+#: The prior variance of a logistic coefficient, wide enough for labels that follow a rule, and the
+#: log-odds of a label that never followed.
+_LOGISTIC_VARIANCE, _NEVER = 30.0, -100.0
 
 
 class Regressed:
@@ -40,6 +42,10 @@ class Regressed:
         self.fit = Ridge(
             sample, setting or (Setting("linear") if is_tiny else simplest(self.errors))
         )
+
+    def refitted(self, factors: Array | float) -> Array:
+        """The coefficients if each logged step counts so many times."""
+        return self.fit.refitted(factors)
 
     def means(self, inputs: Array, coefficients: Array | None) -> Array:
         """``(rows, outputs)``; stacked coefficients each serve an equal run of the rows."""
@@ -78,23 +84,12 @@ class Change(Regressed):
         self.bounds = bounds_of(after)
         sample = attrs.evolve(sample, outcomes=(after - before)[:, None])
         side = (after >= self.bounds[1]).astype(float) - (after <= self.bounds[0])
-        free = side == 0
-        first = Ridge(sample.part(free), Setting("curved"))
-        self._size = NoiseSize(first.sample, first.residuals[:, 0])
+        sample = _uncensored(sample, side) if side.any() else sample
+        self._size = NoiseSize(sample, Ridge(sample, Setting("curved")).residuals[:, 0])
         self.sizes = self._size(sample.inputs)
         sample = attrs.evolve(sample, weights=recency / self.sizes**2)
-        if is_causal and free.all() and len(free) >= 2 * STRETCHES:
-            sample = sample.with_lasting_noise()
-        super().__init__(sample.part(free), setting)
-        for _ in range(0 if free.all() else _CENSORING_ROUNDS):
-            spread = (
-                np.sqrt(np.mean(self.fit.residuals[:, 0] ** 2 * self.fit.sample.weights)) + 1e-300
-            )
-            means, changes = self.means(sample.inputs[~free], None)[:, 0], sample.outcomes.copy()
-            changes[~free, 0] = beyond(
-                changes[~free, 0], means, spread * self.sizes[~free], side[~free]
-            )
-            self.fit = Ridge(attrs.evolve(sample, outcomes=changes), self.fit.setting)
+        is_long = len(after) >= 2 * STRETCHES
+        super().__init__(sample.with_lasting_noise() if is_causal and is_long else sample, setting)
         # Residuals understate the noise by what the coefficients took up.
         self._inflation = float(
             np.sqrt(recency.sum() / max(recency.sum() - self.fit.freedom, recency.sum() / 2))
@@ -141,30 +136,52 @@ class Change(Regressed):
 
 
 class Switch(Regressed):
-    """A label that actions can move follows a linear model of each label's probability."""
+    """A label that actions can move follows a multinomial logistic regression.
+
+    Its form, and its evidence, are those of a linear model of each label's probability.
+    """
 
     def __init__(self, sample: Sample, labels: int, setting: Setting | None) -> None:
         self._after = sample.outcomes[:, 0].astype(np.intp)
         super().__init__(attrs.evolve(sample, outcomes=np.eye(labels)[self._after]), setting)
-        self.noise = self.noise_under(self.fit.coefficients)
+        self._coefficients = self.refitted(1.0)
+        self.noise = self.noise_under(self._coefficients)
+
+    def refitted(self, factors: Array | float) -> Array:
+        from sklearn.linear_model import LogisticRegression
+
+        weights, coefficients = (
+            self.fit.sample.weights * factors,
+            np.zeros(self.fit.coefficients.shape),
+        )
+        kept = weights > 0
+        seen = np.unique(self._after[kept])
+        coefficients[0] = np.where(
+            np.isin(np.arange(self.fit.sample.outcomes.shape[1]), seen), 0.0, _NEVER
+        )
+        if len(seen) > 1:
+            terms = self.fit.features(self.fit.sample.inputs[kept])[:, 1:]
+            found = LogisticRegression(C=_LOGISTIC_VARIANCE, solver="newton-cg").fit(
+                terms, self._after[kept], weights[kept]
+            )
+            coefficients[:, seen[-len(found.coef_) :]] = np.vstack(
+                [found.intercept_, found.coef_.T]
+            )
+        return coefficients
 
     def noise_under(self, coefficients: Array) -> Array:
         """Uniform draws that give the logged labels, if these are the coefficients."""
-        return _draws_for(self._running(self.fit.fitted(coefficients)), self._after)
+        return _draws_for(_running(self.fit.fitted(coefficients)), self._after)
 
     def outlook(self, inputs: Array, coefficients: Array | None = None) -> Array:
         """The running sums of the labels' probabilities."""
-        return self._running(self.means(inputs, coefficients))
+        return _running(
+            self.means(inputs, self._coefficients[None] if coefficients is None else coefficients)
+        )
 
     def follow(self, now: Array, outlook: Array, noise: Array) -> Array:
         """The next label's position."""
         return _drawn(outlook, noise)
-
-    def _running(self, means: Array) -> Array:
-        # A label that is rare everywhere must not be taken for a trace.
-        least = np.minimum(_TRACE, self.fit.sample.outcomes.mean(axis=0) / 2)
-        running = (np.where(means > least, means, 0.0) + 1e-12).cumsum(axis=1)
-        return np.asarray(running / running[:, -1:])
 
 
 class Calendar:
@@ -200,6 +217,24 @@ class Calendar:
 
     def _rows(self, inputs: Array) -> Any:
         return np.ravel_multi_index(tuple(inputs[:, self._places].T.astype(np.intp)), self._shape)
+
+
+def _uncensored(sample: Sample, side: Array) -> Sample:
+    """With draws of the changes that a bound cut short: from above where ``side`` is 1, or below."""
+    cut, seen = side != 0, sample.outcomes[:, 0]
+    for done in range(_CENSORING_ROUNDS):
+        fit, changes = (
+            Ridge(sample, Setting("linear" if done < _CENSORING_ROUNDS / 2 else "curved")),
+            seen.copy(),
+        )
+        means = (sample.outcomes - fit.residuals)[cut, 0]
+        changes[cut] = beyond(seen[cut], means, fit.residuals.std() + 1e-300, side[cut])
+        sample = attrs.evolve(sample, outcomes=changes[:, None])
+    return sample
+
+
+def _running(logits: Array) -> Array:
+    return np.exp(log_normalise(logits)).cumsum(axis=1)
 
 
 def _drawn(running: Array, draws: Array) -> Array:

@@ -30,10 +30,16 @@ class NoiseSize:
         self._labels = {
             p: np.eye(len(part.labels)) for p, part in parts.items() if not part.is_measured
         }
-        sizes = np.abs(residuals)
-        terms, logs = self._terms(sample.inputs), np.log(sizes + _LEAST * sizes.mean() + 1e-300)
-        logs -= logs.mean()
-        fitted = np.linalg.solve(terms.T @ terms + np.eye(terms.shape[1]), terms.T @ logs)
+        terms = self._terms(sample.inputs)
+        fitted, inverse = (
+            np.zeros(terms.shape[1]),
+            np.linalg.inv(terms.T @ terms + np.eye(terms.shape[1])),
+        )
+        for _ in range(2):  # the second time, the least size follows the first fit
+            sizes = np.abs(residuals) * np.exp(-terms @ fitted)
+            logs = np.log(sizes + _LEAST * sizes.mean() + 1e-300) + terms @ fitted
+            logs -= logs.mean()
+            fitted = inverse @ (terms.T @ logs)
         explained = len(logs) * (logs.var() - (logs - terms @ fitted).var())
         self._coefficients = (
             fitted if explained > _SIGNIFICANT * terms.shape[1] * logs.var() else None
@@ -65,10 +71,10 @@ def bounds_of(values: Array) -> tuple[float, float]:
     return float(distinct[0]) if low else -np.inf, float(distinct[-1]) if high else np.inf
 
 
-def beyond(bound: Array, means: Array, sizes: Array, side: Array) -> Array:
+def beyond(bound: Array, means: Array, size: float, side: Array) -> Array:
     """Draws of what would have been read without a bound: above it where ``side`` is 1, or below."""
     from scipy.special import ndtr, ndtri
 
     draws = np.random.default_rng(0).random(len(bound))
-    tails = ndtr(side * (means - bound) / sizes) * draws
-    return np.where(tails > 1e-12, means - side * sizes * ndtri(tails.clip(1e-12)), bound)
+    tails = ndtr(side * (means - bound) / size) * draws
+    return np.where(tails > 1e-12, means - side * size * ndtri(tails.clip(1e-12)), bound)

@@ -42,9 +42,8 @@ def findings(design: Design, assessment: Assessment, start: Label | None) -> Ite
             if missed := wished.out_of_reach(start):
                 names = "; ".join(map(label_text, missed[:10])) + "; …" * (len(missed) > 10)
                 yield f"Only some of the wished states can be come to. Nothing leads to: {names}."
-    if (
-        is_fitted
-    ):  # the corners of its front lie beyond the evidence; the best found stands for them
+    if is_fitted:  # the corners of the front would lie beyond the evidence
+        yield from _given_up(assessment) if len(design.wishes.stated()) > 1 else ()
         return
     try:
         found = conflicts(design, start)
@@ -64,3 +63,15 @@ def findings(design: Design, assessment: Assessment, start: Label | None) -> Ite
 
 def _amount(measure: Measure, value: float) -> str:
     return f"{abs(value):.0%}" if measure.kind == "time" else f"{value:.3g}"
+
+
+def _given_up(assessment: Assessment) -> Iterator[str]:
+    for metric in assessment:
+        best, ours = metric.best, metric.strategy
+        if (
+            metric.kind == "time"
+            and best is not None
+            and ours is not None
+            and best - ours > _SELDOM
+        ):
+            yield f"In conflict: “{metric.wish}” alone could have {metric.format(best)} of the time, and gets {metric.format(ours)}."

@@ -1,5 +1,6 @@
 """The closed loop and sweeps."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -74,7 +75,7 @@ def sweeps():
     yield faster("A sweep of 1,600 runs on two workers", two, "one", one, 1.7)
 
     with tempfile.TemporaryDirectory() as folder:
-        process_seconds(FPDFRAME, "demo", "--write", folder, repeat=1)
+        shutil.copytree(Path(__file__).parents[1] / "binned_room", folder, dirs_exist_ok=True)
         problem = Path(folder, "room.toml")
         command = FPDFRAME, "sweep", problem, "--vary", "w=0,1", "--seeds", 500, "--steps", 5000
         one, two = (process_seconds(*command, "--workers", n, repeat=1) for n in (1, 2))

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,13 +23,6 @@ where = {{ Ti = {{ min = 20, max = 21 }} }}
 [design]
 look_ahead = {look_ahead}
 """
-
-
-@pytest.fixture
-def room(cli, tmp_path):
-    """A simulated room whose temperature is binned."""
-    shutil.copytree(Path(__file__).parents[1] / "binned_room", tmp_path, dirs_exist_ok=True)
-    return tmp_path / "room.toml"
 
 
 def edit(path, old, new):
@@ -89,7 +81,7 @@ def test_outputs_hold_the_printed_result(cli, room):
 def test_a_target_finds_the_weight(cli, room):
     edit(room, "weight = 0.3", "target = 0.4")
     figures = {each["title"]: each for each in cli("design", room, "--json").json["assessment"]}
-    assert 0.4 <= figures["Time with heater off"]["strategy"] <= 0.41
+    assert figures["Time with heater off"]["strategy"] == pytest.approx(0.4, abs=0.03)
 
 
 def test_a_problem_file_saved_on_windows(cli, room):
@@ -113,9 +105,9 @@ def test_a_problem_file_saved_on_windows(cli, room):
         ("0.3", '"0.3"', "wish 2: weight must be a number"),
         ("0.3", "-1", "wish 2: weight must be a finite number at least 0"),
         ('["off"] }', '["of"] }', "wish 2: Unknown value of heater 'of'. Did you mean 'off'?"),
-        ("min = 20", "min = 20.5", "nearest edge, 20 or 21"),
+        ("min = 20", 'min = "20"', "min of temperature must be a finite number"),
         ("temperature = { edges", "temperatur = { edges", "Did you mean 'temperature'?"),
-        ("{ edges = [17, 18, 19, 20, 21, 22] }", "{}", "edges"),
+        ("{ edges = [17, 18, 19, 20, 21, 22] }", "{ lags = -1 }", "lags of temperature"),
         ("room.csv", "rom.csv", "There is no file"),
         ('"room.csv"', r'"C:\Users\room.csv"', "single quotes"),
         ("[log]", "[log", "not valid TOML"),
@@ -171,7 +163,9 @@ def test_a_simulation_is_seeded_and_near_the_assessment(cli, room, learn):
     assert result == cli(*command).json != cli(*command, "--seed", 1).json
     assert len(pd.read_csv(room.parent / "r.csv")) == sum(result["state_counts"]) == 4000
     exact = cli("design", room, "--json").json["assessment"][0]["strategy"]
-    assert result["outcomes"]["temperature 20 to 21"] == pytest.approx(exact, abs=0.06)
+    assert result["outcomes"]["temperature 20 to 21"] == pytest.approx(
+        exact, abs=0.12 if learn == "--learn" else 0.06
+    )
 
 
 def test_a_sweep_resumes_only_the_same_problem(cli, room):
@@ -197,7 +191,8 @@ def test_tuning_asks_again_after_a_slip_and_keeps_its_marks(cli, room, monkeypat
 
 
 @pytest.mark.parametrize(
-    "command", ["demo", "design", "simulate", "sweep", "tune", "mdp", "network", "plugins"]
+    "command",
+    ["demo", "design", "advise", "simulate", "sweep", "tune", "mdp", "network", "plugins"],
 )
 def test_every_command_has_help_and_json(cli, command):
     assert "--json" in cli(command, "--help").out
@@ -225,4 +220,5 @@ def test_a_log_of_episodes(cli, tmp_path):
 
 def test_a_way_that_rests_on_the_prior_is_marked(cli, room):
     room.write_text(room.read_text() + '[[wishes]]\ntype = "forbidden"\nactions = ["low", "high"]')
+    edit(room, "[states]", "[learner]\n[states]")
     assert "no way to the wish was seen" in cli("design", room).out

@@ -38,12 +38,6 @@ def finish(process):
     return process.returncode, err
 
 
-@pytest.fixture
-def room(cli, tmp_path):
-    cli("demo", "--write", tmp_path)
-    return tmp_path / "room.toml"
-
-
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_keeps_the_finished_runs(room, workers):
     output, journal = room.parent / "runs.csv", room.parent / "runs.csv.journal"

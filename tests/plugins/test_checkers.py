@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 
 from fpdframe import (
+    Attribute,
     Environment,
     IdealSolver,
     Learner,
     ScoredWish,
     Scores,
+    Space,
     StatedIdeal,
     TabularEnvironment,
     WishSet,
@@ -35,6 +37,7 @@ from fpdframe_plugins import (
     LinearGaussian,
     LookAhead,
     NonUniformRows,
+    Regression,
     Reward,
     ToyModel,
     UniformRows,
@@ -64,6 +67,7 @@ BUILT_IN = [
     Dirichlet(4, 3),
     Dirichlet(1500, 2, prior=1, forgetting=0.999),
     Dirichlet(room().states, room().actions, prior=room(), allowed=[[1, 0], [1, 1], [1, 1]]),
+    Regression(Space.product([Attribute.binned("level", [1, 2, 3])]), ["less", "more"]),
     ToyModel(),
     DiscretisedNormal(),
     LinearGaussian(),

@@ -1,9 +1,11 @@
 import re
 from html.parser import HTMLParser
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from fpdframe import ConvergenceError, Designer
+from fpdframe import ConvergenceError, Designer, TabularEnvironment
 from fpdframe.analysis import assess
 from fpdframe.mdp import Average
 from fpdframe.report import write_report
@@ -24,14 +26,37 @@ class Page(HTMLParser):
         self.text += re.sub(r"\s+", " ", data)
 
 
-def test_the_demos_report_is_whole_and_self_contained(cli, tmp_path):
-    figures = cli("demo", "--report", tmp_path / "r.html", "--json").json["assessment"]
-    page = Page(tmp_path / "r.html")
+def test_a_report_is_whole_and_self_contained(cli, room):
+    room.write_text(room.read_text().replace("weight = 0.3", "target = 0.3"))
+    result = cli("design", room, "--report", room.with_name("r.html"), "--json").json
+    page = Page(room.with_name("r.html"))
     for column in ("strategy", "logged", "best"):
-        assert f"{figures[0][column]:.1%}" in page.text
-    assert "In conflict: “temperature 20 to 21” and “heater off”" in page.text
-    assert len(page.addresses) == 3
-    assert all(address.startswith("data:") for address in page.addresses)
+        assert f"{result['assessment'][0][column]:.1%}" in page.text
+    for said in (
+        result["summary"],
+        "In conflict: “heater off”",
+        "A step is 1 h.",
+        "target 0.3, met at weight",
+    ):
+        assert said in page.text
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+
+
+def test_states_that_cannot_reach_the_goal_are_counted_and_its_row_is_listed(tmp_path):
+    table = sparse.eye_array(600, format="csr")[
+        np.minimum(np.arange(600) + (np.arange(600) >= 450), 599)
+    ]
+    world = TabularEnvironment(table, sorted(f"s{number}" for number in range(600)))
+    write_report(
+        Designer(world, IdealStates([world.states[599]])).design(),
+        tmp_path / "r.html",
+        start=world.states[450],
+    )
+    text = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "450 of 600 states cannot reach the wish" in text
+    listed = [int(number) for number in re.findall(r"<td>s(\d+)</td>", text)]
+    assert listed == sorted(listed)
+    assert 99 in listed
 
 
 def test_wishes_and_limits_that_cannot_be_met_are_named(tmp_path):
@@ -53,7 +78,8 @@ def test_labels_stay_text_in_the_page_and_in_every_csv(cli, tmp_path):
     )
     assert cli("design", problem, "--report", tmp_path / "r.html").code == 0
     page = Page(tmp_path / "r.html")
-    assert not page.tags & {"script", "u", "marquee"}
+    assert not page.tags & {"u", "marquee"}
+    assert (tmp_path / "r.html").read_text(encoding="utf-8").count("<script") == 2
     assert all(label in page.text for label in labels)
     for command in ("design", "simulate"):
         cli(command, problem, "--output", tmp_path / "out.csv")

@@ -108,9 +108,8 @@ def test_a_killed_dask_worker_loses_no_run(client, tmp_path):
     assert table.result.tolist() == [n * n for n in range(20)]
 
 
-def test_the_command_runs_on_a_scheduler(cli, client, tmp_path):
-    cli("demo", "--write", tmp_path)
-    command = "sweep", tmp_path / "room.toml", "--vary", "w=0,1", "--seeds", 3, "--json"
+def test_the_command_runs_on_a_scheduler(cli, client, room):
+    command = "sweep", room, "--vary", "w=0,1", "--seeds", 3, "--json"
     assert cli(*command, "--scheduler", client.scheduler.address).json == cli(*command).json
 
 

@@ -15,10 +15,10 @@ from fpdframe.analysis.measures import Measure, entropies
 from fpdframe.analysis.metrics import TITLES, Metric
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label, label_text
-from fpdframe.design.caution import squared_errors
 from fpdframe.design.logged import habit
 from fpdframe.design.result import Design
 from fpdframe.design.safety import permitted_actions
+from fpdframe.design.uncertainty import squared_errors
 
 #: The steps that stand for "ever".
 _ENDLESS = 1e9

@@ -28,7 +28,7 @@ class Variant(NamedTuple):
     @classmethod
     def of(cls, dynamics: Dynamics, factors: Array | float = 1.0) -> "Variant":
         """The fit in which each logged step counts so many times."""
-        fits = {place: each.fit.refitted(factors) for place, each in dynamics.moved.items()}
+        fits = {place: each.refitted(factors) for place, each in dynamics.moved.items()}
         return cls(
             fits, {place: dynamics.moved[place].noise_under(each) for place, each in fits.items()}
         )

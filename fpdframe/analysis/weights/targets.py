@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import final
+from typing import NamedTuple, final
 
 import attrs
 import numpy as np
@@ -14,6 +14,7 @@ from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, TargetError
 from fpdframe.core.learner import Experience
 from fpdframe.core.log import Log
+from fpdframe.design.quantified import following
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
 
@@ -26,6 +27,10 @@ _EXPONENT_FACTORS = (1, 2, 6, 40)
 _SPARED = 0.02
 #: A rule with less entropy, in bits, hardly explores, so a larger ``ν`` would change nothing.
 _SHARP = 0.05
+#: A fold's weight is first looked for within this factor of the whole log's.
+_NEAR = 2.0
+#: Designs on a grid are slow, so their search ends at this ratio of weights, and mixes the two.
+_ROUGH = 1.1
 
 
 @final
@@ -39,7 +44,7 @@ class Weighting:
     achieved: float
     #: The Designer at that weight. Its ``ν`` is raised where exploring would cost too much.
     designer: Designer = attrs.field(repr=False)
-    #: Its design.
+    #: Its design. From a log it may be mixed with that of a slightly lower weight, which misses.
     design: Design = attrs.field(repr=False)
 
 
@@ -59,73 +64,114 @@ def find_weight(
         TargetError: The target cannot be met. Its ``best`` is the best that can be had.
     """
     check_number("target", target)
-    found = _search(family, target, wish, start)
+    found = _Search(family, target, wish, start).run()
     experience = found.designer.learner.experience() if found.design.procedure else None
     if experience is None:
         return found
-    procedure = partial(_search_again, family, target, wish, start, experience)
+    procedure = partial(_search_again, family, target, wish, start, found.weight, experience)
     return attrs.evolve(found, design=found.design.made_by(procedure))
 
 
 def _search_again(
-    family: Family, target: float, wish: int, start: Label | None, experience: Experience, log: Log
+    family: Family,
+    target: float,
+    wish: int,
+    start: Label | None,
+    near: float,
+    experience: Experience,
+    log: Log,
 ) -> Design:
     """The design that the search gives on another log, or the nearest if the target is missed."""
     learner = experience.relearn(log)
-    return _search(
-        lambda w: attrs.evolve(family(w), model=learner), target, wish, start, False
-    ).design
+    search = _Search(
+        lambda weight: attrs.evolve(family(weight), model=learner), target, wish, start, near
+    )
+    return search.run(strict=False).design
 
 
-def _search(
-    family: Family, target: float, wish: int, start: Label | None, strict: bool = True
-) -> Weighting:
-    scale = Scale(family(1.0), start)
-    measure = _measure_of(scale, wish)
-    close = _CLOSE * float(np.ptp(measure.table))
+class _Attempt(NamedTuple):
+    found: Weighting
+    #: By how much it exceeds the target, and what it leaves to the other wishes.
+    surplus: float
+    others: float
 
-    def surplus(achieved: float) -> float:
-        return measure.sign * (achieved - target) + 1e-6 * close
 
-    def attempt(weight: float, factor: float) -> tuple[Weighting, float]:
-        """The design, and what it leaves to the other wishes."""
-        designer = family(weight)
-        designer = attrs.evolve(designer, nu=(designer.nu + 1) * factor - 1)
-        found = scale.candidate(weight, designer)
-        others = sum(
-            each.sign * each.weight * found.outcomes[each.name]
-            for each in scale.measures
-            if each.wish not in (None, measure.wish)
-        )
-        return Weighting(weight, found.outcomes[measure.name], designer, found.design), others
+class _Search:
+    """Bisection on the logarithm of the weight, which may be known to be ``near`` some value."""
 
-    def lightest(factor: float) -> tuple[Weighting, float]:
-        low, enough = _LIGHTEST, attempt(_HEAVIEST, factor)
-        if surplus(enough[0].achieved) < 0:
-            return enough
-        if surplus((free := attempt(0.0, factor))[0].achieved) >= 0:
-            return free
-        while (high := enough[0].weight) > low * (1 + 1e-12) and (
-            surplus(enough[0].achieved) > close or high > 2 * low
-        ):
-            middle = attempt(math.sqrt(low * high), factor)
-            met = surplus(middle[0].achieved) >= 0
-            low, enough = (low, middle) if met else (middle[0].weight, enough)
+    def __init__(
+        self, family: Family, target: float, wish: int, start: Label | None, near: float = 0.0
+    ) -> None:
+        self._family, self._target, self._near = family, target, near
+        self._scale = Scale(family(1.0), start)
+        self._measure = _measure_of(self._scale, wish)
+        self._close = _CLOSE * float(np.ptp(self._measure.table))
+
+    def run(self, strict: bool = True) -> Weighting:
+        scale, measure = self._scale, self._measure
+        best = None if scale.log else measure.best(scale.design.environment, scale.start)
+        if best is not None and self._surplus(best) < 0:
+            raise _impossible(measure, self._target, best, "any strategy")
+        # Exploration holds every wish back, however heavy its weight, and a larger ν explores less.
+        is_sharp = scale.log and scale.candidate(1.0, scale.design).entropy < _SHARP
+        tried = [self._lightest(factor) for factor in _EXPONENT_FACTORS[: 1 if is_sharp else None]]
+        if not (met := [each for each in tried if each.surplus >= 0]):
+            nearest = max(tried, key=lambda each: each.surplus)
+            if strict and nearest.surplus < -self._close:
+                raise _impossible(measure, self._target, nearest.found.achieved, "any weight")
+            return nearest.found
+        most = max(each.others for each in met)
+        return next(each.found for each in met if each.others >= most - _SPARED * abs(most))
+
+    def _lightest(self, factor: float) -> _Attempt:
+        attempt = partial(self._attempt, factor=factor)
+        ends = [attempt(self._near * each) for each in (1 / _NEAR, _NEAR)] if self._near else []
+        short = ends[0] if ends and ends[0].surplus < 0 else attempt(0.0)
+        enough = ends[1] if ends and ends[1].surplus >= 0 else attempt(_HEAVIEST)
+        if enough.surplus < 0 or short.surplus >= 0:
+            return enough if enough.surplus < 0 else short
+        finest = _ROUGH if self._scale.design.model.rests_on_readings() else 1 + 1e-12
+        while (high := enough.found.weight) > finest * (
+            low := max(short.found.weight, _LIGHTEST)
+        ) and (enough.surplus > self._close or high > 2 * low):
+            middle = attempt(math.sqrt(low * high))
+            short, enough = (short, middle) if middle.surplus >= 0 else (middle, enough)
+        return self._mixed(short, enough) if self._scale.log else enough
+
+    def _mixed(self, short: _Attempt, enough: _Attempt) -> _Attempt:
+        """Where the outcome jumps past the target, the mixture of both sides' rules that meets it."""
+        found, low, high = enough.found, 0.0, 1.0
+        first, second = short.found.design.rule(), found.design.rule()
+        while enough.surplus > self._close and high - low > 1e-6:
+            share = (low + high) / 2
+            design = following(
+                found.design, first + share * (second - first), found.design.environment.allowed
+            )
+            middle = self._judged(
+                found.weight, found.designer, design.made_by(found.design.procedure)
+            )
+            low, high, enough = (
+                (low, share, middle) if middle.surplus >= 0 else (share, high, enough)
+            )
         return enough
 
-    best = None if scale.log else measure.best(scale.design.environment, scale.start)
-    if best is not None and surplus(best) < 0:
-        raise _impossible(measure, target, best, "any strategy")
-    # Exploration holds every wish back, however heavy its weight, and a larger ν explores less.
-    is_sharp = scale.log and scale.candidate(1.0, family(1.0)).entropy < _SHARP
-    tried = [lightest(factor) for factor in _EXPONENT_FACTORS[: 1 if is_sharp else None]]
-    if not (met := [each for each in tried if surplus(each[0].achieved) >= 0]):
-        nearest = max((found for found, _ in tried), key=lambda found: surplus(found.achieved))
-        if strict and surplus(nearest.achieved) < -close:
-            raise _impossible(measure, target, nearest.achieved, "any weight")
-        return nearest
-    most = max(others for _, others in met)
-    return next(found for found, others in met if others >= most - _SPARED * abs(most))
+    def _attempt(self, weight: float, factor: float) -> _Attempt:
+        designer = self._family(weight)
+        designer = attrs.evolve(designer, nu=(designer.nu + 1) * factor - 1)
+        return self._judged(weight, designer, designer.design())
+
+    def _judged(self, weight: float, designer: Designer, design: Design) -> _Attempt:
+        outcomes, own = self._scale.candidate(weight, design).outcomes, self._measure
+        others = [each for each in self._scale.measures if each.wish not in (None, own.wish)]
+        left = sum(each.sign * each.weight * outcomes[each.name] for each in others)
+        return _Attempt(
+            Weighting(weight, outcomes[own.name], designer, design),
+            self._surplus(outcomes[own.name]),
+            left,
+        )
+
+    def _surplus(self, achieved: float) -> float:
+        return self._measure.sign * (achieved - self._target) + 1e-6 * self._close
 
 
 def _measure_of(scale: Scale, wish: int) -> Measure:

@@ -54,9 +54,8 @@ class Scale:
         self.start = start_distribution(self.design.model, start)
         self.log, self._first = self.design.model.source_log(), start
 
-    def candidate(self, value: float, designer: Designer) -> Candidate:
-        """Design and assess."""
-        design = designer.design()
+    def candidate(self, value: float, design: Design) -> Candidate:
+        """Assess a member's design."""
         if self.log is not None:
             return Candidate(value, design, *self._on_the_footing(design, self.log))
         chain = Chain(design.model, design.rule())
@@ -144,7 +143,7 @@ def trade_off(
     if not chosen:
         raise InputError("values is empty. Give at least one.")
     scale = Scale(family(min(chosen, key=lambda value: abs(value - 1))), start)
-    found = [scale.candidate(value, family(value)) for value in chosen]
+    found = [scale.candidate(value, family(value).design()) for value in chosen]
     while values is None and len(found) < points:
         # An interval of nearly equal values that is still long is a jump, and has no inside.
         wide = np.diff(np.log([each.value for each in found])) > 1e-7
@@ -153,5 +152,5 @@ def trade_off(
             break
         after = int(gaps.argmax())
         value = math.sqrt(found[after].value * found[after + 1].value)
-        found.insert(after + 1, scale.candidate(value, family(value)))
+        found.insert(after + 1, scale.candidate(value, family(value).design()))
     return TradeOff(tuple(found), start, scale.design)

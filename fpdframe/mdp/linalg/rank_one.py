@@ -12,14 +12,16 @@ _FEW_STATES, _FILLED = 300, 0.15
 
 
 class LoopDiscounting:
-    """``(I − γP) x = b``, where ``P`` is a closed loop that has empty rows at its ``stops``.
+    """``(I − γP) x = b``, where ``P`` is a closed loop whose rows lack the shares ``stops``.
 
     In a large chain the fallback becomes one more state, which is passed through in no time.
     """
 
-    def __init__(self, loop: ClosedLoop, discount: float, stops: Mask | None = None) -> None:
+    def __init__(
+        self, loop: ClosedLoop, discount: float, stops: Mask | Array | float = 0.0
+    ) -> None:
         count, moves = len(loop.rest), loop.moves
-        leak = np.where(False if stops is None else stops, 1.0, np.full(count, 1 - discount))
+        leak = np.full(count, 1 - discount) + discount * stops
         self._count, self._equations = count, None
         if not discount:
             return
