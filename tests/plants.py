@@ -281,7 +281,8 @@ def house_problem(folder, measurements, steps):
     house(measurements, steps, np.random.default_rng(0)).to_csv(folder / "house.csv", index=False)
     rooms = "".join(f"room{room} = {{}}\n" for room in range(measurements - 1))
     (path := folder / "house.toml").write_text(
-        f'[log]\nfile = "house.csv"\n[states]\n{rooms}[context]\nout = {{}}\n[actions]\nheater = {{}}\n'
+        f'[log]\nfile = "house.csv"\n[states]\n{rooms}[context]\nout = {{}}\n[actions]\nheater = '
+        f"{{}}\n"
         '[[wishes]]\ntype = "ideal-states"\nwhere = { room0 = { min = 20, max = 21 } }\n'
     )
     return path

@@ -22,7 +22,8 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(?:<!-- file: (\S+) -->\n+)?```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PACKAGES = ["fpdframe", "fpdframe_plugins"] + [
-    f"fpdframe.{name}" for name in ("analysis", "io", "mdp", "networks", "report", "testing")
+    f"fpdframe.{name}"
+    for name in ("analysis", "dynamics", "io", "mdp", "networks", "report", "testing")
 ]
 
 

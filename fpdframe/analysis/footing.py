@@ -59,7 +59,7 @@ class Footing(NamedTuple):
 
     @classmethod
     def on(cls, model: Environment, log: Log, within: Array | None = None) -> "Footing":
-        """A log's, counting each state that its model knows, and starting ``within`` some of them."""
+        """A log's, counting each state that a model knows, and starting ``within`` some."""
         footing, known = cls.of(log), np.asarray(model.evidence_counts()).any(axis=1)
         start = footing.start if within is None else within * (footing.start + 1e-12)
         return footing._replace(start=start / start.sum(), counted=known & ~footing.final)

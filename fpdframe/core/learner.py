@@ -57,7 +57,7 @@ class Learner(Labelled, ABC):
             )
 
     def on_cells(self, states: Space, actions: Space) -> "Learner | None":
-        """A blank learner of this kind for other cells of the same measurements, if it can make one."""
+        """A blank learner like this for other cells of the same measurements, if it has one."""
         return None
 
     def patience(self) -> float:
@@ -91,7 +91,7 @@ class Learner(Labelled, ABC):
 
     @cached_property
     def is_default(self) -> bool:
-        """Whether nobody chose this learner, so that a Designer may take one that predicts better."""
+        """Whether nobody chose this learner, so that a Designer may take a better one."""
         return False
 
     def update_all(self, log: Log) -> None:

@@ -1,8 +1,8 @@
 """The best strategy that takes one action in each of the user's bins, on a finer model.
 
-The bins are not Markov, so this is a local search. By the policy gradient theorem, an action's worth
-in a bin is its value in each cell, weighted by the visits. The bins where another action is worth more
-are switched, or the half that gains most, and so on, until the exact value rises.
+The bins are not Markov, so this is a local search. By the policy gradient theorem, an action's
+worth in a bin is its value in each cell, weighted by the visits. The bins where another action is
+worth more are switched, or the half that gains most, and so on, until the exact value rises.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ _EVERYWHERE = 0.1
 def binned_advantage(
     detail: Detail, allowed: Mask, rewards: Array, advantage: Array, discount: float
 ) -> Array:
-    """Each action's worth less that of the chosen one, from a fine plan's rewards and advantages."""
+    """Each action's worth less the chosen one's, from a fine plan's rewards and advantages."""
     fine, bins, log = detail
     coarse, visits = np.arange(len(allowed)), log.counts.sum(axis=1)
     start = (1 - _EVERYWHERE) * visits / visits.sum() + _EVERYWHERE / len(bins)

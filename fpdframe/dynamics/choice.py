@@ -17,7 +17,8 @@ from fpdframe.dynamics.ridge import STRETCHES, spread_rows, stretches
 #: explained by the step before.
 _ON_A_SCALE = 0.3
 _TESTED_ROWS, _FITTED_ROWS, _DRAWS = 400, 4_000, 100
-#: Each forecast is mixed with so much of the log's overall shares, so that a miss costs no infinity.
+#: Each forecast is mixed with so much of the log's overall shares, so that a miss costs no
+#: infinity.
 _HEDGE = 0.02
 #: The model that the user's columns suggest gives way if it is worse by so many standard errors.
 _CLEAR = 2.0
@@ -25,7 +26,7 @@ _FEWEST_ROWS = 3 * STRETCHES
 
 
 def prefers_regression(log: Log, count: Callable[[Log], Environment]) -> bool:
-    """Compare the log-likelihood of the held-out next states. ``count`` gives the counting model."""
+    """Compare the log-likelihood of held-out next states. ``count`` gives the counts' model."""
     if "prefers regression" not in log.memo:
         log.memo["prefers regression"] = log.readings is not None and _compare(
             log, log.readings, count

@@ -1,7 +1,7 @@
 """How one attribute of the state follows from the readings and the action.
 
-Each equation gives its ``outlook`` on rows of inputs, and turns that and a draw of its ``noise`` into
-the next reading. The noise of the logged steps is kept, so its shape is the log's own.
+Each equation gives its ``outlook`` on rows of inputs, and turns that and a draw of its ``noise``
+into the next reading. The noise of the logged steps is kept, so its shape is the log's own.
 """
 
 from typing import Any
@@ -220,7 +220,7 @@ class Calendar:
 
 
 def _uncensored(sample: Sample, side: Array) -> Sample:
-    """With draws of the changes that a bound cut short: from above where ``side`` is 1, or below."""
+    """With draws of the changes that a bound cut short: at the top where ``side`` is 1."""
     cut, seen = side != 0, sample.outcomes[:, 0]
     for done in range(_CENSORING_ROUNDS):
         fit, changes = (

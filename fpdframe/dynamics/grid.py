@@ -111,9 +111,11 @@ def refuse_too_many(log: Log, bounds: Bounds) -> LimitError:
         if place not in wished
     ]
     return LimitError(
-        f"The state has {len(measured)} measurements, lags included, and {len(parts) - len(measured)} labels; a grid takes "
+        f"The state has {len(measured)} measurements, lags included, and "
+        f"{len(parts) - len(measured)} labels; a grid takes "
         f"{MAX_MEASUREMENTS} measurements and {MAX_CELLS:,} cells, which is the limit. Drop "
-        f"{', '.join(spare[: max(len(measured) - MAX_MEASUREMENTS, 1)]) or 'a column'}, which would lose the least."
+        f"{', '.join(spare[: max(len(measured) - MAX_MEASUREMENTS, 1)]) or 'a column'}, which "
+        "would lose the least."
     )
 
 

@@ -1,8 +1,8 @@
 """A regression as a sparse Environment.
 
-Points spread over each cell are pushed through the equations, with noise drawn from the log. A cell's
-centre alone would freeze slow drifts. All actions of a cell share the points and the noise, so their
-differences are not blurred.
+Points spread over each cell are pushed through the equations, with noise drawn from the log. A
+cell's centre alone would freeze slow drifts. All actions of a cell share the points and the noise,
+so their differences are not blurred.
 """
 
 from collections.abc import Callable

@@ -72,7 +72,7 @@ def bounds_of(values: Array) -> tuple[float, float]:
 
 
 def beyond(bound: Array, means: Array, size: float, side: Array) -> Array:
-    """Draws of what would have been read without a bound: above it where ``side`` is 1, or below."""
+    """Draws of what would have been read without a bound, which is upper where ``side`` is 1."""
     from scipy.special import ndtr, ndtri
 
     draws = np.random.default_rng(0).random(len(bound))

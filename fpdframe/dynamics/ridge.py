@@ -1,7 +1,7 @@
 """Bayesian linear regression with a Gaussian prior, and the choice of its form.
 
-The posterior mean of the coefficients is ``(ΦᵀWΦ + Λ)⁻¹ ΦᵀWy``. The prior ``Λ`` is vague on the linear
-terms. On the others, it and the form are chosen by cross-validation over stretches of time.
+The posterior mean of the coefficients is ``(ΦᵀWΦ + Λ)⁻¹ ΦᵀWy``. The prior ``Λ`` is vague on the
+linear terms. On the others, it and the form are chosen by cross-validation over stretches of time.
 """
 
 import itertools
@@ -61,7 +61,7 @@ class Sample:
         )
 
     def whitened(self, table: Array) -> Array:
-        """Columns less the lasting part of their windows' means, so that their noise is independent."""
+        """Columns less the lasting part of their windows' means, which leaves their noise white."""
         if self.windows is None:
             return table
         members = sparse.csr_array((self.weights, (self.windows, np.arange(len(table)))))
@@ -70,8 +70,9 @@ class Sample:
     def with_lasting_noise(self) -> "Sample":
         """With the windows of the highest likelihood, if noise that lasts is clearly likelier.
 
-        A controller answers to weather that is not logged, which then seems to be the readings' doing.
-        Within a window such weather hardly changes, so it drops out (a random-effects model).
+        A controller answers to weather that is not logged, which then seems to be the readings'
+        doing. Within a window such weather hardly changes, so it drops out (a random-effects
+        model).
         """
         terms, rows, best = self.features("curved")(self.inputs), len(self.inputs), self
         highest = -np.inf

@@ -73,7 +73,7 @@ def number_of(part: Attribute, value: Any) -> float:
 def with_lags(
     states: Sequence[Attribute], actions: Sequence[Attribute], row: ArrayLike, last: Array | None
 ) -> Array:
-    """The row with its lags, given the row before and its action, side by side, if there was one."""
+    """The row with its lags, given any row before and its action, side by side."""
     row, count = np.array(row, dtype=np.float64), len(states)
     if last is not None:
         next_lags(states, actions, last[:count], last[count:], row)
@@ -91,7 +91,8 @@ def _reading(part: Attribute, parts: Sequence[Attribute], readings: Mapping[str,
         value = readings[part.name]
         if clock is not None and not (_is_number(value) and value in _CLOCK_VALUES[clock[0]]):
             raise InputError(
-                f"{part.name} must be a whole number from {_CLOCK_VALUES[clock[0]][0]} to {_CLOCK_VALUES[clock[0]][-1]}, but is {value!r}."
+                f"{part.name} must be a whole number from {_CLOCK_VALUES[clock[0]][0]} to "
+                f"{_CLOCK_VALUES[clock[0]][-1]}, but is {value!r}."
             )
         return value
     if clock is None or clock[1] not in readings:

@@ -31,7 +31,8 @@ class Advice:
     action: Any
     #: The chance with which it was drawn.
     probability: float
-    #: How many observations it rests on, or a regression is worth there; ``None`` for a given model.
+    #: How many observations it rests on, or a regression is worth there; ``None`` for a given
+    #: model.
     evidence: float | None
     #: What to know before following it; empty if it is well founded.
     note: str

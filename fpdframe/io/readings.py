@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def read_readings(source: Source, inputs: Sequence[Attribute]) -> "pd.DataFrame":
-    """A column for each input. An hour, weekday or month that the table lacks comes from its times."""
+    """A column for each input. An hour, weekday or month may come from the table's times."""
     import pandas as pd
 
     columns = {
@@ -31,7 +31,8 @@ def read_readings(source: Source, inputs: Sequence[Attribute]) -> "pd.DataFrame"
         if clock and key not in table:
             if "time" not in table:
                 raise InputError(
-                    f"{table.source} has no column {part.name!r}, and no {clock[1]!r} to take it from."
+                    f"{table.source} has no column {part.name!r}, and no {clock[1]!r} to take it "
+                    "from."
                 )
             key, column = "time", Declared("context", part.name, None, 0, clock[0])
             seen, codes, _ = from_time(table, table.times(key), column, clock[1], None)

@@ -1,4 +1,4 @@
-"""Plots for deciding by a strategy from readings: a map of its advice, and the model's forecasts."""
+"""Plots for deciding by a strategy: a map of its advice, and the model's forecasts."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -152,7 +152,7 @@ def _slice(design: Design, places: Sequence[int]) -> tuple[Any, Array]:
 
 
 def _axis(ax: "Axes", side: Any, part: Attribute, logged: Array) -> Array:
-    """Label one side, and give its cells' edges. Measurements are to scale, over the logged range."""
+    """Label one side, and give its cells' edges. Measurements are to scale."""
     if not part.is_measured or not np.isfinite(logged).all() or logged[0] == logged[1]:
         style.label_axis(ax, side, [part.labels[code] for code in natural_order(part)], part.name)
         return np.arange(-0.5, len(part.labels), dtype=np.float64)

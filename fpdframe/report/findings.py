@@ -1,4 +1,4 @@
-"""The wishes that are out of reach or in conflict, and the limits that may not hold, in sentences."""
+"""The wishes that are out of reach or in conflict, and the limits that may not hold."""
 
 from collections.abc import Iterator
 
@@ -74,4 +74,7 @@ def _given_up(assessment: Assessment) -> Iterator[str]:
             and ours is not None
             and best - ours > _SELDOM
         ):
-            yield f"In conflict: “{metric.wish}” alone could have {metric.format(best)} of the time, and gets {metric.format(ours)}."
+            yield (
+                f"In conflict: “{metric.wish}” alone could have {metric.format(best)} of the "
+                f"time, and gets {metric.format(ours)}."
+            )

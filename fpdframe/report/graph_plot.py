@@ -80,7 +80,7 @@ def plot_reachability(
 
 
 def _fitting_labels(ax: "Axes", states: Any, column: Any) -> list[str] | None:
-    """Each label with a line for each attribute, cut to its column's width; none if they overlap."""
+    """Each label with a line an attribute, cut to its column's width; none if they overlap."""
     wide, high = (side / ax.figure.dpi for side in ax.bbox.size)
     width, lines = (
         min(int(_LETTERS * wide / (column.max() + 1)), 24),

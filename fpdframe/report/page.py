@@ -106,7 +106,8 @@ def write_page(
         forecasts=[
             _Picture(
                 _svg(partial(plot_forecasts, *each), 3),
-                f"Forecasts of {each[0]} from the start of each stretch and the logged actions, by a fit that did not see the stretch.",
+                f"Forecasts of {each[0]} from the start of each stretch and the logged actions, "
+                "by a fit that did not see the stretch.",
             )
             for each in forecasts
         ],
@@ -132,14 +133,18 @@ def _footing(design: Design, start: Label | None) -> Iterator[str]:
     elif log is None:
         yield "The process starts in any state with equal chance."
     else:
-        yield f"The process starts {'where an episode of the log did' if len(log.firsts) > 1 else 'at any logged row'}."
+        place = "where an episode of the log did" if len(log.firsts) > 1 else "at any logged row"
+        yield f"The process starts {place}."
     for part in [part for part in design.states.attributes if part.edges][:1]:
         edge = f"{(part.edges or ())[0]:.12g}"
-        yield f"A reading on an edge belongs to the bin above it: {part.name} of exactly {edge} is not below {edge}."
+        yield (
+            f"A reading on an edge belongs to the bin above it: {part.name} of exactly {edge} is "
+            f"not below {edge}."
+        )
 
 
 def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
-    """A row for each state; of very many, for the wished ones and where the data or the start lies."""
+    """A row for each state; of very many, for the wished ones and the commonest."""
     states, counts, log = design.states.with_attributes(), design.counts, design.model.source_log()
     if design.model.rests_on_readings() and len(states) > _MOST_CELLS:
         return
@@ -199,13 +204,19 @@ def _form(design: Design) -> dict[str, Any] | None:
 
 def _map(design: Design) -> _Picture:
     if is_grid_world(design):
-        caption = "Each arrow is the mean of the commanded moves, so it is short where the rule is undecided."
+        caption = (
+            "Each arrow is the mean of the commanded moves, so it is short where the rule is "
+            "undecided."
+        )
         return _Picture(_svg(lambda ax: plot_rule(design, ax=ax), 7), caption)
     names = map_columns(design)
     others = ", with the other columns at their commonest values" * (
         len(design.states.attributes) > 2
     )
-    caption = f"The likeliest choice of {strategy.space_name(design.actions)} by {' and '.join(names)}{others}."
+    caption = (
+        f"The likeliest choice of {strategy.space_name(design.actions)} by "
+        f"{' and '.join(names)}{others}."
+    )
     return _Picture(
         _svg(lambda ax: plot_advice(design, names, ax), 4.6 if len(names) > 1 else 2.2), caption
     )
@@ -214,7 +225,10 @@ def _map(design: Design) -> _Picture:
 def _graph(design: Design, start: Label | None) -> _Picture | None:
     if not wished_states(design).any() or design.model.rests_on_readings():
         return None
-    caption = "The states by their fewest steps to a wished one, under the strategy. Lines are possible steps."
+    caption = (
+        "The states by their fewest steps to a wished one, under the strategy. Lines are "
+        "possible steps."
+    )
     if len(design.states) > style.MOST_STATES:
         caption = (
             "How many states lie at each number of steps from a wished one, under the strategy."

@@ -55,7 +55,8 @@ class Summary:
         """With the simple rules in the design's place."""
         if self.rules is None:
             raise InputError(
-                f"No rules of up to {MOST_TESTS} tests keep 95% of the gain, or the model has over {_MOST_STATES:,} states. Leave out --simple."
+                f"No rules of up to {MOST_TESTS} tests keep 95% of the gain, or the model has "
+                f"over {_MOST_STATES:,} states. Leave out --simple."
             )
         return Summary(self.rules.design, self.start, self.of_rules, self.rules, self.of_rules)
 
@@ -63,9 +64,15 @@ class Summary:
         """Sentences on what the rules achieve, unless they are the strategy itself."""
         if self.rules is None or self.rules.design is self.design:
             return
-        yield f"On the model, these rules keep {min(self.rules.kept, 1):.0%} of the full strategy's gain."
+        yield (
+            f"On the model, these rules keep {min(self.rules.kept, 1):.0%} of the full strategy's "
+            "gain."
+        )
         if self.of_rules is not None and self.of_rules.summary is not None:
-            yield f"Assessed on their own: {self.of_rules.summary[0].lower()}{self.of_rules.summary[1:]}"
+            yield (
+                "Assessed on their own: "
+                f"{self.of_rules.summary[0].lower()}{self.of_rules.summary[1:]}"
+            )
         elif self.of_rules is not None and len(self.of_rules.metrics) > 1:
             first = self.of_rules.metrics[0]
             yield f"{first.title} under them: {first.format(first.strategy)}."

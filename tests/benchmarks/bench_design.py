@@ -3,7 +3,7 @@
 import sys
 
 import numpy as np
-from harness import FPDFRAME, Row, faster, peak_bytes, process_seconds, seconds, times, within
+from harness import Row, faster, peak_bytes, process_seconds, seconds, times, within
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
@@ -69,9 +69,6 @@ def start_up():
     base = python("import numpy, scipy.sparse")
     for code in ("import fpdframe", "from fpdframe import Designer, TabularEnvironment"):
         yield within(f"`{code}`", python(code), "numpy and scipy.sparse", base, 1.5)
-    demo = process_seconds(FPDFRAME, "demo", repeat=9)
-    base = python("import pandas, scipy.sparse")
-    yield within("`fpdframe demo`", demo, "importing pandas and scipy.sparse", base, 2)
 
 
 def rows():

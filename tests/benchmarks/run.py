@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-ORDER = ("advice", "design", "loop", "logs", "mdp", "networks", "analysis")
+ORDER = ("advice", "plants", "handover", "design", "loop", "logs", "mdp", "networks", "analysis")
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 

@@ -17,7 +17,8 @@ class Figure(NamedTuple):
     errors: Array
     #: The variance that the model expects, which few or equal outcomes cannot hide.
     expected: float = 0.0
-    #: The variance that the blocks cannot show: of the strategy's and the model's dependence on them.
+    #: The variance that the blocks cannot show: of the strategy's and the model's dependence on
+    #: them.
     further: float = 0.0
 
     def less(self, other: "Figure") -> "Figure":

@@ -107,7 +107,7 @@ def weights_of(listed: Sequence[Quantity]) -> Array:
 
 
 def of_reaching(measure: Measure, log: Log) -> list[Quantity]:
-    """The chance of entering a measure's states and, unless they are forbidden, the steps before."""
+    """The chance of entering a measure's states and, if they are wished, the steps before."""
     assert measure.states is not None
     if measure.kind == "danger":
         return [arrivals(log, measure.states, TITLES["risk"], "risk", measure.name)]

@@ -101,7 +101,10 @@ def omissions(
         matters = usual.mean() > 1e-3 * np.var(sample.outcomes[:, 0] * np.sqrt(sample.weights))
         for remedy in sorted(shares, key=shares.__getitem__)[: 2 * bool(matters)]:
             if shares[remedy] <= _MUCH_BETTER:
-                yield f"The error in predicting {name} would be {1 - np.sqrt(shares[remedy]):.0%} smaller if you {remedy}."
+                yield (
+                    f"The error in predicting {name} would be {1 - np.sqrt(shares[remedy]):.0%} "
+                    f"smaller if you {remedy}."
+                )
 
 
 class Forecasts(NamedTuple):

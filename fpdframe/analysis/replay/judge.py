@@ -1,7 +1,7 @@
 """The judge for a log of measurements.
 
-The strategy acts on replayed readings, under the regression that predicts best, whatever model it was
-designed on. Its interval adds up
+The strategy acts on replayed readings, under the regression that predicts best, whatever model it
+was designed on. Its interval adds up
 
 - the variation between stretches of the log;
 - that of the coefficients, by a Bayesian bootstrap over those stretches;
@@ -10,7 +10,8 @@ designed on. Its interval adds up
 - that of a drift as large as forecasts of many steps leave unexplained.
 
 The optimism of a strategy on the model that chose it is taken off by the jackknife: each fold's
-strategy does better on its own fit than on the whole log's, by ``1 / (FOLDS − 1)`` of that optimism.
+strategy does better on its own fit than on the whole log's, by ``1 / (FOLDS − 1)`` of that
+optimism.
 """
 
 from collections.abc import Iterable, Iterator
@@ -39,7 +40,8 @@ from fpdframe.dynamics.ridge import STRETCHES, is_plausible, stretches
 _BOOTSTRAPS = 12
 #: A strategy that spends more of its steps beyond the evidence is not promised.
 _MOST_UNFOUNDED = 0.1
-#: The model is poor if forecasts miss, beyond noise, by this share of a reading's standard deviation.
+#: The model is poor if forecasts miss, beyond noise, by this share of a reading's standard
+#: deviation.
 _POOR = 0.7
 
 
@@ -153,13 +155,22 @@ class ReplayJudge(Judge):
             f", with {dynamics.states[place].name} from {low:.3g} to {high:.3g}"
             * dynamics.states[place].is_measured
         )
-        yield f"More data would help most on: action {label_text(log.actions[int(np.argmax(doubt))])}{where}."
+        yield (
+            "More data would help most on: action "
+            f"{label_text(log.actions[int(np.argmax(doubt))])}{where}."
+        )
 
     def remarks(self) -> Iterator[str]:
         if self._unfounded > _MOST_UNFOUNDED:
-            yield f"The strategy is beyond the log's evidence in {self._unfounded:.0%} of its steps, so nothing is promised."
+            yield (
+                f"The strategy is beyond the log's evidence in {self._unfounded:.0%} of its "
+                "steps, so nothing is promised."
+            )
         if self._poor:
-            yield f"Forecasts of {' and '.join(self._poor)} fail over {self._check.steps} steps, so the model cannot be trusted."
+            yield (
+                f"Forecasts of {' and '.join(self._poor)} fail over {self._check.steps} steps, so "
+                "the model cannot be trusted."
+            )
         used = {wish.logged_column() for wish in self.design.wishes.stated()}
         if (key := ("omissions", frozenset(used))) not in self.log.memo:
             self.log.memo[key] = list(
@@ -173,7 +184,10 @@ class ReplayJudge(Judge):
         yield from effects(self._plain, self.log.step)
         for place, error in self._check.errors.items():
             name, steps = self._dynamics.states[place].name, self._check.steps
-            yield f"On held-out stretches, a forecast of {name} {steps} step{'s' * (steps > 1)} ahead misses by about {error:.2g}."
+            yield (
+                f"On held-out stretches, a forecast of {name} {steps} step{'s' * (steps > 1)} "
+                f"ahead misses by about {error:.2g}."
+            )
 
     def _figure(self, course: Course, position: int) -> float:
         totals = self._runs.totals(course)
@@ -243,4 +257,7 @@ class ReplayJudge(Judge):
             and only.per_step != self.ends
         ):
             amount = f"{100 * lost / np.abs(self.weights).sum():.1f} points"
-        yield f"The bins cost {amount}, against advice on the readings themselves; without edges you get that."
+        yield (
+            f"The bins cost {amount}, against advice on the readings themselves; without edges "
+            "you get that."
+        )

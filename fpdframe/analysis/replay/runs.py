@@ -157,7 +157,7 @@ class Runs:
         return totals._replace(values=amounts.sum(axis=1) * totals.values[-1] / amounts[-1].sum())
 
     def unfounded(self, course: Course) -> float:
-        """The share of the steps that end beyond the logged range, or rest on under one observation."""
+        """The share of steps that leave the logged range, or rest on under one observation."""
         counted = np.flatnonzero(course.weights > 0)
         counted = counted[:: len(counted) // 3_000 + 1]
         now, after = (

@@ -1,8 +1,8 @@
 """Running the logged steps again under other actions.
 
 A step keeps its logged context and its own noise, and only the regression's mean follows the new
-readings and action. So the logged actions give the log back, and weather or anything else that lasts
-comes in the order in which it came.
+readings and action. So the logged actions give the log back, and weather or anything else that
+lasts comes in the order in which it came.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,9 +1,9 @@
 """The smallest tree of thresholds that keeps most of a strategy's gain.
 
-A wrong action loses its advantage under the strategy, times the visits to its state. Trees of rising
-size are grown on those losses, and each is evaluated exactly on the model. The visits are those of the
-strategy and of the trees so far, since a tree strays where the strategy does not (Bastani, Pu and
-Solar-Lezama 2018).
+A wrong action loses its advantage under the strategy, times the visits to its state. Trees of
+rising size are grown on those losses, and each is evaluated exactly on the model. The visits are
+those of the strategy and of the trees so far, since a tree strays where the strategy does not
+(Bastani, Pu and Solar-Lezama 2018).
 """
 
 from collections.abc import Callable
@@ -30,7 +30,8 @@ from fpdframe.design.safety import permitted_actions
 MOST_TESTS = 20
 #: A given model is followed for so many steps, as look-ahead does at the least.
 _SPAN = 1e3
-#: The share of the visits that goes to the log's states, and to all, so that those get sound advice.
+#: The share of the visits that goes to the log's states, and to all, so that those get sound
+#: advice.
 _LOGGED, _EVERYWHERE = 0.05, 0.005
 
 
@@ -138,7 +139,8 @@ class _Search:
         q = self._acting + self._model.expect(
             self._arriving + flow.values(self._acting, self._arriving)[1][0]
         )
-        # The strategy's own action loses nothing, though caution chose it over one that looks better.
+        # The strategy's own action loses nothing, though caution chose it over one that looks
+        # better.
         self._regret = ((flow.rule * q).sum(axis=1, keepdims=True) - q).clip(
             0
         ) * self._footing.counted[:, None]

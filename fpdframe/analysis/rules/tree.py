@@ -38,7 +38,7 @@ class Grower:
         self._parts, self._codes = parts, codes
 
     def grow(self, losses: Array, tests: int) -> Node:
-        """Add the test that saves the most of the ``(S, A)`` losses, so many times or while one does."""
+        """Add the test that saves the most of the ``(S, A)`` losses, up to so many times."""
         root, everywhere = Node(int(losses.sum(axis=0).argmin())), np.ones(len(losses), dtype=bool)
         for _ in range(tests):
             offers = [
@@ -74,7 +74,7 @@ class Grower:
             yield from self._walk(node.branches[1], members & ~passes)
 
     def _sides(self, place: int, losses: Array, members: Mask) -> tuple[Array, Array]:
-        """For each test of an attribute, the losses of the members that pass it and of the others."""
+        """For each test of an attribute, the losses of the members that pass and that fail."""
         part, rows = self._parts[place], np.flatnonzero(members)
         sums = (
             sparse.csr_array(
@@ -154,7 +154,7 @@ def _condition(part: Attribute, code: int, passes: bool) -> str:
 
 
 def _tidied(node: Node, parts: Sequence[Attribute]) -> Node:
-    """Without the tests that decide nothing, and with one attribute's thresholds in rising order."""
+    """Without the tests that decide nothing, and with an attribute's thresholds rising."""
     if node.branches is None:
         return node
     first, second = node.branches = (

@@ -139,7 +139,7 @@ class _Search:
         return self._mixed(short, enough) if self._scale.log else enough
 
     def _mixed(self, short: _Attempt, enough: _Attempt) -> _Attempt:
-        """Where the outcome jumps past the target, the mixture of both sides' rules that meets it."""
+        """Where the outcome jumps past the target, the mixture of both rules that meets it."""
         found, low, high = enough.found, 0.0, 1.0
         first, second = short.found.design.rule(), found.design.rule()
         while enough.surplus > self._close and high - low > 1e-6:

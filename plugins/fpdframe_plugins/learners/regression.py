@@ -58,7 +58,8 @@ class Regression(Learner):
         self.states, self.actions = states, Space.of(actions, "action").with_attributes()
         if not self.states.attributes or len(self.states.shape) < len(self.states.attributes):
             raise InputError(
-                "Regression needs states with attributes, all of whose values combine: those of a log, or Space.product."
+                "Regression needs states with attributes, all of whose values combine: those of "
+                "a log, or Space.product."
             )
         check_number("forgetting", forgetting, above=0, at_most=1)
         if regressor is not None and not (
