@@ -12,7 +12,7 @@ LOGS = 10
 TARGETS = {300: 0.8, 2_000: 0.9}
 
 
-            def rows():
+def rows():
     everything = []
     for name, plant in plants.PLANTS.items():
         usual, best = plant.value(plant.habit), plant.best()
