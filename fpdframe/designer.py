@@ -1,5 +1,6 @@
 """The Designer: from a model and wishes to a strategy."""
 
+import copy
 from collections.abc import Iterable
 from functools import partial
 from math import inf
@@ -95,12 +96,16 @@ class Designer:
     @property
     def learner(self) -> Learner:
         """The learner that :meth:`design` uses; for a given model, one that learns nothing."""
-        return prepared(self._given, self.wishes)
+        return self._own(prepared(self._given, self.wishes))
 
     @property
     def online_learner(self) -> Learner:
         """The learner that an agent starts from."""
-        return prepared(self._given, self.wishes, is_online=True)
+        return self._own(prepared(self._given, self.wishes, is_online=True))
+
+    def _own(self, learner: Learner) -> Learner:
+        """The designers of one log share what was learnt from it, so a caller gets a copy."""
+        return learner if learner is self.model else copy.deepcopy(learner)
 
     @property
     def _given(self) -> Learner:
@@ -113,7 +118,7 @@ class Designer:
         in a state is left out there, as long as another was. The design remembers how it
         was made, so that :func:`~fpdframe.analysis.assess` can repeat that on parts of the log.
         """
-        learner = self.learner
+        learner = prepared(self._given, self.wishes)
         model, experience = learner.offline_model(), learner.experience()
         if experience is None or not len(experience.log):
             return self.design_on(model, tried_only=learner.learns)

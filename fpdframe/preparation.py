@@ -1,10 +1,12 @@
 """The learner that a design from a log is made with, on cells that suit the wishes."""
 
 from fpdframe.core.environment import Environment
+from fpdframe.core.errors import InputError
 from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import load_plugin
-from fpdframe.core.wishes import WishSet
+from fpdframe.core.wishes import WishSet, cost_of, desirability_of
+from fpdframe.design.safety import permitted_actions
 from fpdframe.dynamics.choice import prefers_regression
 from fpdframe.dynamics.dynamics import Dynamics
 from fpdframe.dynamics.grid import bounds_of, cut_for, fits_a_grid, refuse_too_many
@@ -47,7 +49,25 @@ def prepared(learner: Learner, wishes: WishSet, *, is_online: bool = False) -> L
             _regression(_fine(log, wishes)) if regresses else counting_learner(cut_for(log, wishes))
         )
     found: Learner = log.memo[key]
+    if regresses and _name_lost_values(wishes, log, found):
+        return counting_learner(cut_for(log, wishes))
     return found
+
+
+def _name_lost_values(wishes: WishSet, log: Log, learner: Learner) -> bool:
+    """Whether the wishes name single values of a column, which the learner's grid has merged."""
+    old, new = ((*each.states.attributes, *each.actions.attributes) for each in (log, learner))
+    if all(first.origin.cut == second.origin.cut for first, second in zip(old, new, strict=True)):
+        return False
+    model = learner.offline_model()
+    try:
+        permitted_actions(model, wishes)
+        for wish in wishes.stated():
+            desirability_of(wish, model, signed=True)
+            cost_of(wish, model, signed=True)
+    except InputError:
+        return True
+    return False
 
 
 def _fine(log: Log, wishes: WishSet) -> Log:

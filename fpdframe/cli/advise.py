@@ -63,7 +63,8 @@ def advise(
     actions = [
         "" if action is None or action != action else label_text(action) for action in found.action
     ]
-    shown = frame.join(found.assign(action=actions), rsuffix=" advised")
+    renamed = {name: f"{name} advised" for name in frame}
+    shown = frame.join(found.assign(action=actions).rename(columns=renamed))
     if output is not None:
         write_csv(output, shown)
         note(f"Wrote {output}")

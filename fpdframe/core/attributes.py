@@ -154,6 +154,8 @@ class Attribute:
             self._check_on_edge(key, bound)
         lowest, highest = self._extents()
         low, high = condition.get("min", -np.inf), condition.get("max", np.inf)
+        if self.origin.cut == "automatic" and self.points is None:
+            high = np.nextafter(high, np.inf)  # the edge that lets a bound include its end
         return np.asarray((np.array(lowest) >= low) & (np.array(highest) <= high))
 
     def _extents(self) -> tuple[Sequence[Any], Sequence[Any]]:
@@ -170,6 +172,8 @@ class Attribute:
 
     def _check_on_edge(self, key: str, bound: float) -> None:
         if self.edges is None or self.points is not None or bound in self.edges:
+            return
+        if key == "max" and np.nextafter(bound, np.inf) in self.edges:
             return
         after = int(np.searchsorted(self.edges, bound))
         nearest = " or ".join(f"{edge:.12g}" for edge in self.edges[max(after - 1, 0) : after + 1])

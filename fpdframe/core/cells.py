@@ -1,13 +1,13 @@
 """Cutting measurements into cells, and a log's readings into positions."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.arrays import Array, Mask, Positions, check_number
 from fpdframe.core.attributes import Attribute
 from fpdframe.core.log import Log
 from fpdframe.core.readings import Readings
@@ -56,7 +56,8 @@ def cut(
     edges = np.union1d(edges[is_free & (edges > low) & (edges < high)], fixed)
     edges = edges if len(edges) else np.array([(low + high) / 2])
     binned = Attribute.binned(part.name, edges.tolist())
-    points = extents(edges, low, high).mean(axis=0)
+    first, last = extents(edges, low, high)
+    points = np.minimum((first + last) / 2, np.nextafter(last, -np.inf))
     return attrs.evolve(binned, points=tuple(points.tolist()), origin=part.origin)
 
 
@@ -72,12 +73,38 @@ def extents(edges: Array, low: float, high: float) -> Array:
 
 
 def bound_edges(part: Attribute, bounds: Sequence[tuple[float, float]]) -> list[float]:
-    """The edges that bounds need. Whole numbers are kept whole, and within their bounds."""
+    """The edges that bounds need. Unless the user gave edges, a bound includes its ends."""
     pairs = np.reshape(bounds, (-1, 2))
     if part.origin.is_whole and part.origin.cut != "edges":
         pairs = np.column_stack([np.ceil(pairs[:, 0]) - 0.5, np.floor(pairs[:, 1]) + 0.5])
+    elif part.origin.cut == "automatic":
+        pairs = np.column_stack([pairs[:, 0], np.nextafter(pairs[:, 1], np.inf)])
     edges: list[float] = np.unique(pairs[np.isfinite(pairs)]).tolist()
     return edges
+
+
+def changing_edges(space: Space, table: Mask) -> list[Array]:
+    """For each attribute, the edges across which a table with a row for each member changes."""
+    found = []
+    for part, codes in zip(space.attributes, space.codes(), strict=True):
+        sums = np.array([np.bincount(codes, column, len(part.labels)) for column in table.T])
+        found.append(
+            part.cell_edges()[np.diff(sums).any(axis=0)] if part.is_measured else np.zeros(0)
+        )
+    return found
+
+
+def bounds_in(conditions: Iterable[Mapping[str, Any]]) -> Bounds:
+    """The numeric bounds in some ``where`` mappings."""
+    found: dict[str, list[tuple[float, float]]] = {}
+    for name, condition in (pair for where in conditions for pair in where.items()):
+        if isinstance(condition, Mapping):
+            for key in {"min", "max"} & set(condition):
+                check_number(f"The {key} of {name}", condition[key])
+            found.setdefault(name, []).append(
+                (condition.get("min", -np.inf), condition.get("max", np.inf))
+            )
+    return found
 
 
 def levels(

@@ -57,7 +57,7 @@ class Learner(Labelled, ABC):
             )
 
     def on_cells(self, states: Space, actions: Space) -> "Learner | None":
-        """A blank learner like this for other cells of the same measurements, if it has one."""
+        """This learner for other cells of the same measurements, if it can be moved to them."""
         return None
 
     def patience(self) -> float:

@@ -207,12 +207,16 @@ class Log:
 
     @staticmethod
     def joined(logs: Sequence["Log"]) -> "Log":
-        """Logs of the same states and actions, one after the other."""
+        """Logs of the same states and actions, in turn. What one leaves is not final."""
         if len(logs) == 1:
             return logs[0]
         states, read = logs[0].states, [log.readings for log in logs]
         tables = [(each.now, each.action, each.after) for each in read if each is not None]
         episodes = [2 * log._episode_numbers + position % 2 for position, log in enumerate(logs)]
+        final = np.any([log.is_final for log in logs], axis=0)
+        for log in logs:
+            left = log.state[log.state != log.next_state]
+            final[left[~log.is_final[left]]] = False
         return Log(
             states,
             logs[0].actions,
@@ -220,7 +224,7 @@ class Log:
             np.concatenate([log.action for log in logs]),
             np.concatenate([log.next_state for log in logs]),
             episode=np.concatenate(episodes) if any(len(log.firsts) > 1 for log in logs) else None,
-            final=states.labels(np.any([log.is_final for log in logs], axis=0)),
+            final=states.labels(final),
             columns=partial(_joined_column, logs),
             readings=Readings.of(*map(np.vstack, zip(*tables, strict=True)))
             if len(tables) == len(logs)

@@ -198,5 +198,4 @@ class Design(ABC):
 
 def rule_table(design: Design) -> RuleTable:
     """All that a design's strategy knows."""
-    banned = (~permitted_actions(design.model, design.wishes)).sum(axis=0) > 0
-    return table_of(design.model, design.rule(), banned)
+    return table_of(design.model, design.rule(), permitted_actions(design.model, design.wishes))

@@ -1,14 +1,14 @@
 """The cells that a design is made on, with edges on the wishes' bounds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array, check_number
+from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Attribute
-from fpdframe.core.cells import Bounds, bound_edges, cut, levels, recut
+from fpdframe.core.cells import Bounds, bound_edges, bounds_in, changing_edges, cut, levels, recut
 from fpdframe.core.errors import LimitError
 from fpdframe.core.log import Log
 from fpdframe.core.space import Space
@@ -31,16 +31,7 @@ _FEW_VALUES = 30
 
 def bounds_of(wishes: WishSet) -> Bounds:
     """The numeric bounds in the wishes' conditions."""
-    found: dict[str, list[tuple[float, float]]] = {}
-    for wish in wishes.stated():
-        for name, condition in wish.conditions().items():
-            if isinstance(condition, Mapping):
-                for key in {"min", "max"} & set(condition):
-                    check_number(f"The {key} of {name}", condition[key])
-                found.setdefault(name, []).append(
-                    (condition.get("min", -np.inf), condition.get("max", np.inf))
-                )
-    return found
+    return bounds_in(wish.conditions() for wish in wishes.stated())
 
 
 def cut_for(log: Log, wishes: WishSet, *, fine: bool = False) -> Log:
@@ -63,8 +54,9 @@ def cut_for(log: Log, wishes: WishSet, *, fine: bool = False) -> Log:
         else np.zeros((0, len(own)))
     )
     counts = allotted(own, bounds, CELLS) if fine else [len(part.labels) for part in own]
+    endings = changing_edges(log.states, log.is_final[:, None])
     states = [
-        _state(part, seen[:, place], counts[place], bounds.get(part.name, ()), fine)
+        _state(part, seen[:, place], counts[place], bounds.get(part.name, ()), endings[place], fine)
         if len(seen)
         else part
         for place, part in enumerate(own)
@@ -189,7 +181,12 @@ def _lacking(part: Attribute, bounds: Sequence[tuple[float, float]]) -> list[flo
 
 
 def _state(
-    part: Attribute, readings: Array, cells: int, bounds: Sequence[tuple[float, float]], fine: bool
+    part: Attribute,
+    readings: Array,
+    cells: int,
+    bounds: Sequence[tuple[float, float]],
+    kept: Array,
+    fine: bool,
 ) -> Attribute:
     if part.origin.cut == "edges":
         return _split(part, bounds)
@@ -203,6 +200,7 @@ def _state(
         readings,
         cells,
         bounds,
+        kept.tolist(),
     )
 
 

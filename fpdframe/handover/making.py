@@ -3,13 +3,13 @@
 import numpy as np
 
 from fpdframe.core.arrays import Array, Mask
-from fpdframe.core.cells import typical
+from fpdframe.core.cells import changing_edges, typical
 from fpdframe.core.environment import Environment
 from fpdframe.handover.table import RuleTable
 
 
-def table_of(model: Environment, rule: Array, banned: Mask) -> RuleTable:
-    """``banned`` marks the actions that are forbidden anywhere."""
+def table_of(model: Environment, rule: Array, permitted: Mask) -> RuleTable:
+    """``permitted`` marks the actions that the limits leave in each state."""
     states, actions, log = (
         model.states.with_attributes(),
         model.actions.with_attributes(),
@@ -17,7 +17,7 @@ def table_of(model: Environment, rule: Array, banned: Mask) -> RuleTable:
     )
     ranges = np.tile([[-np.inf], [np.inf]], len(states.attributes))
     logged, final = np.zeros((0, len(actions.attributes))), np.zeros(len(states), dtype=bool)
-    default = np.where(banned, 1e-100, 1.0)
+    default = permitted.all(axis=0).astype(np.float64)
     if log is not None:
         final, default = log.is_final, default * (log.counts.sum(axis=0) + 1e-9)
         if log.readings is not None:
@@ -26,13 +26,18 @@ def table_of(model: Environment, rule: Array, banned: Mask) -> RuleTable:
             ranges[:, measured] = np.array(
                 [np.minimum(*seen).min(axis=0), np.maximum(*seen).max(axis=0)]
             )[:, measured]
+    clips = ranges.copy()
+    for place, edges in enumerate(changing_edges(states, np.column_stack([permitted, final]))):
+        below = np.nextafter(edges, -np.inf)
+        clips[:, place] = below.min(initial=clips[0, place]), edges.max(initial=clips[1, place])
     return RuleTable(
         states,
         actions,
         rule,
-        default / default.sum(),
+        default / (default.sum() or 1.0),
         model.evidence_counts(),
         final,
         ranges,
+        clips,
         typical(actions, logged),
     )

@@ -6,10 +6,11 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fpdframe.core.arrays import Array
+from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Attribute, as_label
 from fpdframe.core.errors import InputError, listing
 from fpdframe.core.readings import next_lags
@@ -56,11 +57,24 @@ def table_of(parts: Sequence[Attribute], frame: "pd.DataFrame") -> Array:
     return table
 
 
+def unlogged_times(parts: Sequence[Attribute], readings: Any) -> Mask:
+    """Marks the hours, weekdays and months that the log lacks, in checked readings or a frame."""
+    is_frame = hasattr(readings, "itertuples")
+    found = np.zeros((len(readings), len(parts)) if is_frame else len(parts), dtype=bool)
+    for place, part in enumerate(parts):
+        if part.origin.clock is not None:
+            times = _CLOCK_VALUES[part.origin.clock[0]]
+            whole = [attrs.evolve(part, labels=times)]
+            codes = np.array(table_of(whole, readings) if is_frame else row_of(whole, readings))
+            found[..., place] = ~np.isin(codes[..., 0] + times.start, np.array(part.labels))
+    return found
+
+
 def number_of(part: Attribute, value: Any) -> float:
     """A measurement's number, or a label's position."""
     if part.origin.clock is not None and _is_number(value):
-        hours: Any = part.labels
-        return float(min(range(len(hours)), key=lambda code: abs(hours[code] - value)))
+        apart = np.abs(np.array(part.labels) - value)
+        return float(np.minimum(apart, len(_CLOCK_VALUES[part.origin.clock[0]]) - apart).argmin())
     if not part.is_measured:
         if str(value) in ("None", "nan", "<NA>") and not isinstance(value, str):
             raise InputError(f"{part.name} must be one of {listing(part.labels)}, but is missing.")

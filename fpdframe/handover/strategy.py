@@ -10,6 +10,7 @@ import numpy as np
 from fpdframe.core.arrays import Array, Seed, generator
 from fpdframe.core.attributes import Attribute, label_text
 from fpdframe.core.cells import locate
+from fpdframe.core.errors import InputError
 from fpdframe.core.files import PathLike
 from fpdframe.core.space import Space
 from fpdframe.handover import sensor
@@ -54,11 +55,11 @@ class Strategy:
         # A step has a handful of numbers, so plain floats are many times quicker than arrays.
         self._scales = [
             (part.cell_edges().tolist() if part.is_measured else None, len(part.labels), low, high)
-            for part, (low, high) in zip(self._parts, table.ranges.T.tolist(), strict=True)
+            for part, (low, high) in zip(self._parts, table.clips.T.tolist(), strict=True)
         ]
         #: The last row serves a combination that is not among the states.
         self._running = np.vstack([table.rule, table.default]).cumsum(axis=1)
-        self._running /= self._running[:, -1:]
+        self._running /= self._running[:, -1:].clip(1e-300)
         self._final = np.append(table.final, False)
 
     @property
@@ -95,11 +96,13 @@ class Strategy:
         """As :meth:`act`, but gives an :class:`Advice`, or a DataFrame with its fields."""
         if not hasattr(readings, "itertuples"):
             state, action, row = self._step(self._row(readings))
-            return self._advice(state, action, self._sides(np.array(row)).tolist() if row else [])
+            return self._advice(
+                state, action, self._sides(np.array(row), readings).tolist() if row else []
+            )
         import pandas as pd
 
         states, actions, rows = self._steps(readings)
-        keys = pd.DataFrame(np.column_stack([states, actions, self._sides(rows)]))
+        keys = pd.DataFrame(np.column_stack([states, actions, self._sides(rows, readings)]))
         codes = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
         distinct = keys.to_numpy()[np.unique(codes, return_index=True)[1]].tolist()
         found = [
@@ -155,6 +158,7 @@ class Strategy:
                 state = state * size + codes[-1]
             if len(self._table.states.shape) < len(codes):
                 state = int(self.states.locate(list(np.array(codes)[:, None]))[0])
+                self._check_known(state < 0)
         action = bisect(self._running[state].tolist(), self._random.random())
         if self._final[state]:
             action, self._last = -1, None
@@ -170,28 +174,39 @@ class Strategy:
                 np.array, zip(*map(self._step, rows.tolist()), strict=True)
             )
             return states, actions, lagged
-        states, draws = (
-            locate(self.states, rows.clip(*self._table.ranges)),
-            self._random.random(len(rows)),
-        )
+        states = locate(self.states, rows.clip(*self._table.clips))
+        self._check_known(bool((states < 0).any()))
+        draws = self._random.random(len(rows))
         actions = sum((column[states] <= draws for column in self._running.T[:-1]), 0 * states)
         return states, np.where(self._final[states], -1, actions), rows
 
-    def _sides(self, rows: Array) -> Any:
-        """−1 for a reading below the logged range, 1 for one above it, and else 0."""
+    def _check_known(self, is_new: bool) -> None:
+        if is_new and not self._table.default.any():
+            raise InputError(
+                "The log never had this combination of readings, and each action is forbidden "
+                "somewhere, so none is known to be permitted."
+            )
+
+    def _sides(self, rows: Array, readings: Any) -> Any:
+        """−1 for a reading below the logged range, 1 for one above or an unlogged time, else 0."""
         low, high = self._table.ranges
-        return (rows > high).astype(np.intp) - (rows < low)
+        is_unlogged = sensor.unlogged_times(self._parts, readings)
+        return ((rows > high) | is_unlogged).astype(np.intp) - (rows < low)
+
+    def _outside(self, place: int, side: int) -> str:
+        part, end = self._parts[place], int(side > 0)
+        if part.origin.clock is not None:
+            return f"this {part.origin.clock[0]} was not logged, so the advice is for the nearest"
+        nearest = self._table.ranges[end, place]
+        text = f"{part.name} is {'above' if end else 'below'} the logged range"
+        is_clipped = nearest == self._table.clips[end, place]
+        return f"{text}, so the advice is for {nearest:.6g}" if is_clipped else text
 
     def _advice(self, state: int, action: int, sides: list[int]) -> Advice:
         table, evidence = self._table, None
         if action < 0:
             return Advice(None, 1.0, None, "ends the episode")
-        notes = [
-            f"{self._parts[place].name} is {'above' if side > 0 else 'below'} the logged range, "
-            f"so the advice is for {table.ranges[int(side > 0), place]:.6g}"
-            for place, side in enumerate(sides)
-            if side
-        ]
+        notes = [self._outside(place, side) for place, side in enumerate(sides) if side]
         if table.evidence is not None:
             seen = table.evidence[state] * (state >= 0)
             evidence = round(float(seen[action]), 1)

@@ -24,7 +24,8 @@ class RuleTable:
 
     states: Space
     actions: Space
-    #: ``(S, A)``, and ``(A,)`` for a combination that is not among the states.
+    #: ``(S, A)``, and ``(A,)`` for a combination that is not among the states: all 0 if each
+    #: action is forbidden somewhere.
     rule: Array
     default: Array
     #: ``(S, A)`` observations, or what a regression is worth; ``None`` for a given model.
@@ -32,6 +33,8 @@ class RuleTable:
     final: Mask
     #: ``(2, attributes)``: the logged range of each reading; infinite if it is not known.
     ranges: Array
+    #: What readings are clipped to: the same, but wide enough that none is moved across a limit.
+    clips: Array
     #: ``(A, attributes)``: the readings of each action.
     settings: Array
 
@@ -40,14 +43,16 @@ class RuleTable:
         states, is_whole = self.states, len(self.states.shape) == len(self.states.attributes)
         return FORMAT.header() | {
             "inputs": [
-                _described(part, pair)
-                for part, pair in zip(states.attributes, self.ranges.T, strict=True)
+                _described(*each)
+                for each in zip(states.attributes, self.ranges.T, self.clips.T, strict=True)
             ],
-            "outputs": [_described(part, np.full(2, np.inf)) for part in self.actions.attributes],
+            "outputs": [
+                _described(part, *np.full((2, 2), np.inf)) for part in self.actions.attributes
+            ],
             "settings": self.settings.tolist(),
             "states": None if is_whole else np.column_stack(states.codes()).tolist(),
             "rule": self.rule.tolist(),
-            "default": self.default.tolist(),
+            "default": self.default.tolist() if self.default.any() else None,
             "evidence": None if self.evidence is None else self.evidence.round(1).tolist(),
             "final": np.flatnonzero(self.final).tolist(),
         }
@@ -90,19 +95,25 @@ class RuleTable:
         actions = Space.product(map(_attribute, document["outputs"]), "action")
         final, shape = np.zeros(len(states), dtype=bool), (len(states), len(actions))
         final[document["final"]] = True
+        ranges = [each.get("range", [-np.inf, np.inf]) for each in document["inputs"]]
+        clips = [
+            each.get("clip", pair) for each, pair in zip(document["inputs"], ranges, strict=True)
+        ]
         table = cls(
             states,
             actions,
             rule,
-            as_distributions("default", document["default"]),
+            np.zeros(len(actions))
+            if document["default"] is None
+            else as_distributions("default", document["default"]),
             None
             if document["evidence"] is None
             else as_finite("evidence", document["evidence"]).reshape(shape),
             final,
-            np.array(
-                [each.get("range", [-np.inf, np.inf]) for each in document["inputs"]],
-                dtype=np.float64,
-            ).T.reshape(2, len(parts)),
+            *(
+                np.array(each, dtype=np.float64).T.reshape(2, len(parts))
+                for each in (ranges, clips)
+            ),
             as_finite("settings", document["settings"]).reshape(
                 len(actions), len(actions.attributes)
             ),
@@ -117,12 +128,14 @@ class RuleTable:
         return table
 
 
-def _described(part: Attribute, logged: Array) -> dict[str, Any]:
+def _described(part: Attribute, logged: Array, clip: Array) -> dict[str, Any]:
     found: dict[str, Any] = {"name": part.name, "labels": part.labels}
     if part.is_measured:
         found["edges"] = part.cell_edges().tolist()
     if part.is_measured and np.isfinite(logged).all():
         found["range"] = logged.tolist()
+    if (clip != logged).any():
+        found["clip"] = clip.tolist()
     if part.origin.clock is not None:
         found["from_time"], found["time"] = part.origin.clock
     if part.origin.lag is not None:

@@ -23,10 +23,11 @@ function brief(number) {
 
 function cell(input, value, notes) {
   if (!input.edges) return value;
-  const [low, high] = input.range || [-Infinity, Infinity];
-  const nearest = Math.min(Math.max(value, low), high);
-  if (nearest !== value) {
-    notes.push(`${input.name} is outside the logged range, so the advice is for ${brief(nearest)}`);
+  const clipped = ([low, high] = [-Infinity, Infinity]) => Math.min(Math.max(value, low), high);
+  const nearest = clipped(input.clip ?? input.range);
+  if (clipped(input.range) !== value) {
+    const instead = nearest === value ? "" : `, so the advice is for ${brief(nearest)}`;
+    notes.push(`${input.name} is outside the logged range${instead}`);
   }
   return input.edges.filter((edge) => edge <= nearest).length;
 }

@@ -137,6 +137,9 @@ def _footing(design: Design, start: Label | None) -> Iterator[str]:
         yield f"The process starts {place}."
     for part in [part for part in design.states.attributes if part.edges][:1]:
         edge = f"{(part.edges or ())[0]:.12g}"
+        if part.origin.cut == "automatic":
+            yield "A wish's bounds include their ends. Any other edge belongs to the cell above it."
+            break
         yield (
             f"A reading on an edge belongs to the bin above it: {part.name} of exactly {edge} is "
             f"not below {edge}."

@@ -150,6 +150,8 @@ def _condition(part: Attribute, code: int, passes: bool) -> str:
     if not is_ordered(part):
         return f"{part.name} is {'' if passes else 'not '}{label_text(part.labels[code])}"
     mark = f"{part.edges[code - 1]:.12g}" if part.edges else label_text(part.labels[code])
+    if part.edges and part.edges[code - 1] == np.nextafter(float(mark), np.inf):
+        return f"{part.name} is {mark} or below" if passes else f"{part.name} is above {mark}"
     return f"{part.name} is below {mark}" if passes else f"{part.name} is {mark} or above"
 
 

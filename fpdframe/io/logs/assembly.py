@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.attributes import as_labels, check_distinct
-from fpdframe.core.cells import combine, cut, provisional, recut
+from fpdframe.core.cells import bounds_in, combine, cut, provisional, recut
 from fpdframe.core.endings import ending_states
 from fpdframe.core.errors import InputError, located
 from fpdframe.core.limits import check_pairs
@@ -28,10 +28,15 @@ def assemble(
     source: str,
 ) -> Log:
     """Cut the links that lack a value, and make the transitions of the others."""
+    with located("final"):
+        bounds = bounds_in([final] if isinstance(final, Mapping) else [])
+    states = [_cut_at(each, bounds.get(each.attribute.name, ())) for each in states]
     state_space, state = _positions(states, "state")
     action_space, action = _positions(actions, "action")
     check_pairs(len(state_space), len(action_space))
-    is_final = _final(state_space, state, links.same_episode if has_episodes else None, final)
+    is_final = _final(
+        state_space, state, states, links.same_episode if has_episodes else None, final
+    )
     if final is not None:
         links.cut("its state is final", is_final[state[:-1]] & (state[:-1] >= 0))
     links.cut("the state is missing", state[:-1] < 0)
@@ -107,7 +112,23 @@ def _positions(columns: Sequence[Encoded], kind: str) -> tuple[Space, NDArray[An
     return space, positions
 
 
-def _final(states: Space, state: NDArray[Any], same_episode: Mask | None, named: Any) -> Mask:
+def _cut_at(column: Encoded, bounds: Sequence[tuple[float, float]]) -> Encoded:
+    """A measurement without edges, cut again with an edge on each bound."""
+    if not bounds or column.attribute.origin.cut != "automatic" or column.numbers is None:
+        return column
+    is_read = ~np.isnan(column.numbers)
+    part = cut(column.attribute, column.numbers[is_read], FIRST_CELLS, bounds)
+    codes = np.where(is_read, part.locate(column.numbers), -1)
+    return Encoded(provisional(part), codes, column.numbers)
+
+
+def _final(
+    states: Space,
+    state: NDArray[Any],
+    columns: Sequence[Encoded],
+    same_episode: Mask | None,
+    named: Any,
+) -> Mask:
     """The named states, and those that end declared episodes and are never left."""
     with located("final"):
         if isinstance(named, Mapping):
@@ -123,8 +144,12 @@ def _final(states: Space, state: NDArray[Any], same_episode: Mask | None, named:
         if part.origin.cut != "automatic" and not part.origin.is_context:
             kinds = np.unique(kinds * len(part.labels) + codes, return_inverse=True)[1]
     kind = np.append(kinds, -1)[state]
+    moves = kind[1:] != kind[:-1]
+    for part, _, numbers in columns:  # readings that go on changing within a bin have not ended
+        if part.origin.cut == "edges" and numbers is not None and not part.origin.is_context:
+            moves |= numbers[1:] != numbers[:-1]
     left, last = (
-        kind[:-1][same_episode & (kind[1:] != kind[:-1])],
+        kind[:-1][same_episode & moves],
         kind[np.append(~same_episode, True)],
     )
     ending = ending_states(kinds.max() + 1, left[left >= 0], last[last >= 0])

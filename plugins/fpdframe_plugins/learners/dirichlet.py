@@ -91,6 +91,7 @@ class Dirichlet(Learner):
             cells = log.state * self._width + log.action, log.next_state
             counts = sparse.csr_array((faded, cells), shape=counts.shape)
         self._tally.add_all(counts, len(log))
+        self.forget_logs()
 
     def model(self) -> Estimate:
         return Posterior(*self._tally.matrix(), self._prior, self._weight, self._informed)

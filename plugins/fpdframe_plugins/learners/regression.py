@@ -77,7 +77,9 @@ class Regression(Learner):
         self._fitted: dict[tuple[int, bool], Environment] = {}
 
     def on_cells(self, states: Space, actions: Space) -> "Regression":
-        return Regression(states, actions, **self._options)
+        moved = Regression(states, actions, **self._options)
+        moved._bulk, moved._rows = self._bulk, self._rows.copy()
+        return moved
 
     def update(self, state: int, action: int, next_state: int) -> None:
         self.update_all(Log(self.states, self.actions, [state], [action], [next_state]))
@@ -114,7 +116,7 @@ class Regression(Learner):
     def experience(self) -> Experience | None:
         if (known := super().experience()) is not None or not self._count:
             return known
-        readings, blank = self._readings(), self.on_cells(self.states, self.actions)
+        readings, blank = self._readings(), Regression(self.states, self.actions, **self._options)
         cells = (
             locate(self.states, readings.now),
             locate(self.actions, readings.action),

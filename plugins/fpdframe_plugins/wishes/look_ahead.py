@@ -63,7 +63,7 @@ class LookAhead(Wrapper):
     """
 
     wishes: WishSet
-    attain: float = _Unstated(0.95)
+    attain: float = attrs.field(default=_Unstated(0.95), eq=lambda x: (x, type(x) is _Unstated))
     criterion: Criterion | None = None
 
     plans_ahead = True
