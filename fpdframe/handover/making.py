@@ -17,7 +17,7 @@ def table_of(model: Environment, rule: Array, permitted: Mask) -> RuleTable:
     )
     ranges = np.tile([[-np.inf], [np.inf]], len(states.attributes))
     logged, final = np.zeros((0, len(actions.attributes))), np.zeros(len(states), dtype=bool)
-    default = permitted.all(axis=0).astype(np.float64)
+    default: Array = np.where(permitted.all(axis=0), 1.0, 0.0)
     if log is not None:
         final, default = log.is_final, default * (log.counts.sum(axis=0) + 1e-9)
         if log.readings is not None:

@@ -110,10 +110,8 @@ class RuleTable:
             if document["evidence"] is None
             else as_finite("evidence", document["evidence"]).reshape(shape),
             final,
-            *(
-                np.array(each, dtype=np.float64).T.reshape(2, len(parts))
-                for each in (ranges, clips)
-            ),
+            np.array(ranges, dtype=np.float64).T.reshape(2, len(parts)),
+            np.array(clips, dtype=np.float64).T.reshape(2, len(parts)),
             as_finite("settings", document["settings"]).reshape(
                 len(actions), len(actions.attributes)
             ),
