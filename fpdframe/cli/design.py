@@ -161,9 +161,10 @@ def print_rule(result: "Design") -> None:
     from fpdframe.core.attributes import label_text
     from fpdframe.report.strategy import advised, notes, observations, space_name
 
-    # Of more states than fit, those with advice come first.
-    has_advice = advised(result)
-    shown = np.sort(np.argsort(~has_advice, kind="stable")[:SHOWN_ROWS])
+    # Of more states than fit, those with advice come first, and of them the most often logged.
+    has_advice, log = advised(result), result.model.source_log()
+    rank = has_advice * (1 if log is None else 1 + log.counts.sum(axis=1))
+    shown = np.sort(np.argsort(-rank, kind="stable")[:SHOWN_ROWS])
     columns = [(space_name(result.states), [label_text(result.states[s]) for s in shown.tolist()])]
     rule, possible = result.rule()[shown], result.environment.allowed[shown]
     for position, action in enumerate(result.actions):

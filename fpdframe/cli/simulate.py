@@ -12,6 +12,7 @@ from fpdframe.cli.output import (
     note,
     print_json,
     print_table,
+    say,
 )
 from fpdframe.core.files import write_csv
 
@@ -41,6 +42,8 @@ def simulate(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the closed loop once, in the given model or the one learnt from the log."""
+    import attrs
+
     from fpdframe.cli.scenario import Scenario
     from fpdframe.core.attributes import label_text
     from fpdframe.io.problem.problem import read_problem
@@ -66,8 +69,15 @@ def simulate(
             }
         )
         return
-    print(f"{steps:,} simulated steps\n")
-    print_table(["wish", "mean"], [(name, f"{mean:.3f}") for name, mean in outcomes.items()])
+    log = scenario.world.source_log()
+    if log is not None and (ends := log.is_final[run.states[1:]]).any():
+        steps = int(ends.argmax()) + 1
+        run = attrs.evolve(run, states=run.states[: steps + 1], actions=run.actions[:steps])
+        last = label_text(run.state_space[run.states[-1]])
+        say(f"The episode ended after {steps:,} simulated steps, in {last}.")
+    else:
+        print(f"{steps:,} simulated steps\n")
+        print_table(["wish", "mean"], [(name, f"{mean:.3f}") for name, mean in outcomes.items()])
     for space, counts in (
         (run.state_space, run.state_counts),
         (run.action_space, run.action_counts),

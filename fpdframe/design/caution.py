@@ -100,7 +100,7 @@ def plan_for_scores(
     mean = (weights * rewards).sum()
     spread = np.sqrt((weights * ((rewards - mean) ** 2 + variance_of(model, arriving))).sum())
     rewards = np.where(unknown[:, None], mean, rewards) * going
-    rewards -= _WORST * np.ptp(rewards[model.allowed]) * model.chance_of_leaving() * going
+    rewards -= cost_of_leaving(model, rewards) * going
     solver = _Solver(model, log, gamma)
     values = solver.values(logged, rewards)
 
@@ -133,6 +133,11 @@ def plan_for_scores(
     return CautiousPlan(
         table - table.max(axis=1, keepdims=True), errors, values, gamma, default, paid
     )
+
+
+def cost_of_leaving(model: Estimate, rewards: Array) -> Array:
+    """What each action is expected to pay for a step beyond the model's evidence."""
+    return np.asarray(_WORST * np.ptp(rewards[model.allowed]) * model.chance_of_leaving())
 
 
 def _in_bins(plan: CautiousPlan, detail: Detail, coarse: Environment) -> CautiousPlan:

@@ -27,6 +27,8 @@ MAX_CELLS = 150_000
 _SETTINGS = 13, 6
 #: A column of so few values keeps them as its cells or settings, whatever the budget.
 _FEW_VALUES = 30
+#: Combinations of labels beyond the hours of a day take their full share of the cells.
+_MANY_LABELS = 24
 
 
 def bounds_of(wishes: WishSet) -> Bounds:
@@ -121,15 +123,20 @@ def allotted(parts: Sequence[Attribute], bounds: Bounds, cells: int) -> list[int
     if _EMPHASIS not in shares.values():
         moved = [p for p in shares if not (parts[p].origin.is_context or parts[p].origin.lag)]
         shares |= dict.fromkeys(moved, _EMPHASIS ** (1 / max(len(moved), 1)))
-    # Labels take from the budget by their root, so that an hour of the day leaves enough.
+    # The first labels take from the budget by their root, so that an hour of the day leaves enough.
     labels = math.prod(len(part.labels) for part in parts if not part.is_measured)
-    unit = (cells / math.sqrt(labels) / math.prod(shares.values())) ** (1 / max(len(shares), 1))
+    crowding = math.sqrt(max(labels / _MANY_LABELS, 1))
+    unit = (cells / math.sqrt(labels) / crowding / math.prod(shares.values())) ** (
+        1 / max(len(shares), 1)
+    )
     most = {
-        p: round((_MOST_WISHED if share > 1 else _MOST) * (cells / CELLS) ** (1 / len(shares)))
+        p: round(
+            (_MOST_WISHED if share > 1 else _MOST) * (cells / CELLS) ** (1 / len(shares)) / crowding
+        )
         for p, share in shares.items()
     }
     return [
-        int(np.clip(round(shares[p] * unit), _FEWEST * shares[p], most[p]))
+        int(max(min(round(shares[p] * unit), most[p]), _FEWEST * shares[p]))
         if p in shares
         else len(part.labels)
         for p, part in enumerate(parts)

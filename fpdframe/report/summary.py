@@ -54,10 +54,10 @@ class Summary:
     def simplified(self) -> "Summary":
         """With the simple rules in the design's place."""
         if self.rules is None:
-            raise InputError(
-                f"No rules of up to {MOST_TESTS} tests keep 95% of the gain, or the model has "
-                f"over {_MOST_STATES:,} states. Leave out --simple."
-            )
+            cause = f"No rules of up to {MOST_TESTS} tests keep each wish and 95% of the gain"
+            if len(self.design.states) > _MOST_STATES:
+                cause = f"The model has over {_MOST_STATES:,} states, too many to look for rules"
+            raise InputError(f"{cause}. Leave out --simple.")
         return Summary(self.rules.design, self.start, self.of_rules, self.rules, self.of_rules)
 
     def worth_of_rules(self) -> Iterator[str]:

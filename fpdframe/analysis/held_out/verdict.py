@@ -28,7 +28,9 @@ def conclude(judge: Judge) -> Assessment:
     nothing = math.inf if judge.is_unsound else _NOTHING * np.abs(judge.weights).max()
     verdict: Verdict = "better" if low > nothing else "worse" if high < -nothing else "unclear"
     remarks = list(judge.remarks())
-    remarks += judge.wanted_data() if verdict == "unclear" else ()
+    unmet = list(_never_logged(judge))
+    remarks += unmet or (judge.wanted_data() if verdict == "unclear" else ())
+    remarks += _riskier(metrics)
     remarks += _safer(metrics, judge.listed) if verdict != "better" else ()
     change = _change(judge.listed, judge.weights, (gain, low, high), level, judge.ends)
     summary = f"{_OPENINGS[verdict]}: {change}."
@@ -50,10 +52,32 @@ def _change(
     value, *bounds = (scale * number for number in numbers)
     low, high = sorted(bounds)
     digits = int(np.clip(1 - np.floor(np.log10(max(high - low, abs(value) / 100, 1e-6))), 0, 6))
+    digits *= bool(value or low or high)
     value, low, high = (round(each, digits) + 0.0 for each in (value, low, high))
     style = f"+,.{digits}f"
     interval = f"{level:.0%} interval {low:{style}} to {high:{style}}"
     return f"{what} changes by {value:{style}}{unit} ({interval})"
+
+
+def _never_logged(judge: Judge) -> Iterator[str]:
+    log = judge.log
+    for each in (quantity.measure for quantity in judge.listed):
+        if each is None or each.kind != "time" or each.states is None:
+            continue
+        if not (each.states[log.state].any() or each.states[log.next_state].any()):
+            yield (
+                f"The log never had “{each.name}”, and the strategy keeps to where the log has "
+                "been. More data would help most there."
+            )
+
+
+def _riskier(metrics: Sequence[Metric]) -> Iterator[str]:
+    """What the strategy risks that the gain leaves out."""
+    for metric in metrics:
+        ours, logged = metric.format(metric.strategy), metric.format(metric.logged)
+        rises = (metric.strategy or 0.0) > (metric.logged or 0.0) and ours != logged
+        if metric.kind == "danger" and rises:
+            yield f"{metric.title} rises from {logged} to {ours}."
 
 
 def _safer(metrics: Sequence[Metric], listed: Sequence[Quantity]) -> Iterator[str]:

@@ -16,6 +16,8 @@ _IDLE = ("off", "none", "no", "idle", "closed", "false", "0")
 _SAMPLED_ROWS = 500
 #: An effect is given as a range if its middle 80% spans this share of its mean.
 _VARIES = 0.5
+#: An action that strays from a linear rule by less than this share of its spread is only rounded.
+_FREE = 0.05
 
 
 def effects_in(log: Log) -> Iterator[str]:
@@ -34,7 +36,16 @@ def effects(dynamics: Dynamics, step: str | None) -> Iterator[str]:
     """Each label against the idle or commonest one, and a measured action by the unit."""
     inputs = dynamics.inputs[:: len(dynamics.inputs) // _SAMPLED_ROWS + 1]
     per = _PER.get(step, f"in {step}")
-    for column, action in enumerate(dynamics.actions, len(dynamics.states)):
+    names = {part.name for part in dynamics.actions}
+    causes = list(enumerate(dynamics.actions, len(dynamics.states)))
+    causes += [
+        (column, part)
+        for column, part in enumerate(dynamics.states)
+        if part.origin.lag and part.origin.lag[0] in names
+    ]
+    for column, action in causes:
+        if not action.origin.lag and (reason := _tied(action, inputs, column, dynamics)):
+            yield f"{action.name} {reason}, so the log cannot show its own effect. Vary it."
         for cause, first, second, against in _contrasts(action, dynamics.inputs[:, column]):
             before, after = inputs.copy(), inputs.copy()
             before[:, column], after[:, column] = first, second
@@ -45,6 +56,16 @@ def effects(dynamics: Dynamics, step: str | None) -> Iterator[str]:
                         equation, before, after, unit, dynamics.states[place].name, per
                     )
                     yield f"{cause} {change}{against}."
+
+
+def _tied(action: Attribute, inputs: Array, column: int, dynamics: Dynamics) -> str | None:
+    if not np.ptp(dynamics.inputs[:, column]):
+        return "never changed"
+    readings = np.column_stack([np.ones(len(inputs)), inputs[:, : len(dynamics.states)]])
+    taken = inputs[:, column]
+    left = taken - readings @ np.linalg.lstsq(readings, taken)[0]
+    follows = action.is_measured and left.std() < _FREE * taken.std()
+    return "followed the readings by a fixed rule" if follows else None
 
 
 def _contrasts(action: Attribute, logged: Array) -> Iterator[tuple[str, float, float, str]]:

@@ -14,13 +14,14 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.footing import Flow, Footing
-from fpdframe.analysis.held_out.judge import weighted
 from fpdframe.analysis.held_out.quantities import quantities, weights_of
 from fpdframe.analysis.measures import measures, start_distribution
 from fpdframe.analysis.rules.tree import Grower, Node, wording
 from fpdframe.core.arrays import Array, Mask, Positions, check_number
 from fpdframe.core.attributes import Label, label_text
+from fpdframe.core.environment import Estimate
 from fpdframe.core.log import Log
+from fpdframe.design.caution import cost_of_leaving
 from fpdframe.design.logged import habit
 from fpdframe.design.quantified import following
 from fpdframe.design.result import Design
@@ -33,6 +34,9 @@ _SPAN = 1e3
 #: The share of the visits that goes to the log's states, and to all, so that those get sound
 #: advice.
 _LOGGED, _EVERYWHERE = 0.05, 0.005
+#: The weighted sum cannot see one wish traded for another, as where a target was met by mixing two
+#: rules. So no single wish may lose more than this share of the gain.
+_MOST_TRADED = 0.25
 
 
 @final
@@ -58,7 +62,8 @@ def simplify(
 ) -> SimpleRules | None:
     """The fewest thresholds that were found to keep a share of the gain; ``None`` if 20 cannot.
 
-    The gain is over the logged behaviour, or else over acting at random. The rules keep the limits.
+    The gain is over the logged behaviour, or else over acting at random. The rules keep the limits,
+    and pay as the design does for leaving the logged range.
 
     Args:
         design: The design.
@@ -116,29 +121,28 @@ class _Search:
         if log is None or fine is None:
             everywhere = np.ones(len(states), dtype=bool)
             self._footing = Footing(first, ((_SPAN, 1.0),), ~everywhere, everywhere, 1)
-            self._acting = sum(
-                (each.sign * each.weight * each.table for each in wished), np.zeros(model.shape)
-            )
-            self._arriving, usual, logged = (
-                np.zeros(len(states)),
-                habit(model.allowed, model.allowed),
-                first,
-            )
+            self._amounts = [(each.sign * each.weight * each.table, 0 * first) for each in wished]
+            usual, logged = habit(model.allowed, model.allowed), first
         else:
             self._footing = Footing.on(model, fine, None if start is None else first)
             listed = list(quantities(wished, log))
-            self._acting, self._arriving = (
-                each[self._bins] for each in weighted(listed, weights_of(listed))
-            )
+            self._amounts = [
+                (weight * each.acting[self._bins], weight * each.arriving[self._bins])
+                for each, weight in zip(listed, weights_of(listed), strict=True)
+            ]
             usual, logged = habit(fine.counts, model.allowed), fine.counts.sum(axis=1) / len(fine)
+        acting = sum((each for each, _ in self._amounts), np.zeros(model.shape))
+        arriving = sum((each for _, each in self._amounts), np.zeros(model.shape[0]))
+        if isinstance(self._model, Estimate):
+            leaving = cost_of_leaving(self._model, acting + self._model.expect(arriving))
+            self._amounts.append((-leaving, 0 * arriving))
+            acting -= leaving
         flow = Flow(self._model, design.rule()[self._bins], self._footing)
         self._ours, self._usual = (
             self._earned(flow),
             self._earned(Flow(self._model, usual, self._footing)),
         )
-        q = self._acting + self._model.expect(
-            self._arriving + flow.values(self._acting, self._arriving)[1][0]
-        )
+        q = acting + self._model.expect(arriving + flow.values(acting, arriving)[1][0])
         # The strategy's own action loses nothing, though caution chose it over one that looks
         # better.
         self._regret = ((flow.rule * q).sum(axis=1, keepdims=True) - q).clip(
@@ -158,14 +162,16 @@ class _Search:
         return self._grower.grow(losses + ~self._allowed * (losses.sum() or 1.0), tests)
 
     def kept(self, tree: Node) -> float:
-        """The share of the gain; ``−∞`` if the tree breaks a limit."""
+        """The share of the gain; ``−∞`` if the tree breaks a limit, or gives up a wish."""
         rule = self._rule(tree)
         if rule[~self._allowed].any():
             return -np.inf
         flow = Flow(self._model, rule[self._bins], self._footing)
         self._strayed.append(_shares(flow))
-        gain = max(abs(self._ours - self._usual), 1e-9 * abs(self._ours), 1e-300)
-        return 1 - (self._ours - self._earned(flow)) / gain
+        ours, lost = self._ours.sum(), self._ours - self._earned(flow)
+        gain = max(abs(ours - self._usual.sum()), 1e-9 * abs(ours), 1e-300)
+        is_traded = len(lost) > 1 and lost.max() > _MOST_TRADED * gain > lost.sum()
+        return -np.inf if is_traded else float(1 - lost.sum() / gain)
 
     def design(self, tree: Node) -> Design:
         rule = self._rule(tree)
@@ -175,8 +181,8 @@ class _Search:
     def _rule(self, tree: Node) -> Array:
         return np.asarray(np.eye(self._allowed.shape[1])[self._grower.actions(tree)])
 
-    def _earned(self, flow: Flow) -> float:
-        return flow.total(self._acting, self._arriving)
+    def _earned(self, flow: Flow) -> Array:
+        return np.array([flow.total(*each) for each in self._amounts])
 
 
 def _shares(flow: Flow) -> Array:
