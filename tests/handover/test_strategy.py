@@ -127,8 +127,12 @@ def followed(lines, readings):
         if indent != depth:
             continue
         name, _, test = head.removeprefix("else ").removeprefix("if ").partition(" is ")
-        mark = float(test.removeprefix("below ").removesuffix(" or above") or 0)
-        decided = not test or (readings[name] < mark) == test.startswith("below")
+        words = test.split()
+        mark = float(words["or" not in words] if words else 0)
+        decided = not test or (
+            (readings[name] < mark if "below" in words else readings[name] > mark)
+            or ("or" in words and readings[name] == mark)
+        )
         if decided and action:
             return int(action)
         depth += decided

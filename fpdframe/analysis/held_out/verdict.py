@@ -9,6 +9,7 @@ from fpdframe.analysis.held_out.judge import Judge
 from fpdframe.analysis.held_out.quantities import Quantity
 from fpdframe.analysis.metrics import SHARES, Assessment, Metric, Verdict
 from fpdframe.core.arrays import Array
+from fpdframe.core.log import Log
 
 _OPENINGS: dict[Verdict, str] = {
     "better": "Better than as logged",
@@ -18,6 +19,8 @@ _OPENINGS: dict[Verdict, str] = {
 _UNLOGGED = "A cause that is not in the log can fake an effect, and no interval shows that."
 #: A gain that is nearer to 0 is rounding.
 _NOTHING = 1e-7
+#: A reading is suspect if it lies so many times the others' range away from them.
+_APART = 3.0
 
 
 def conclude(judge: Judge) -> Assessment:
@@ -27,7 +30,7 @@ def conclude(judge: Judge) -> Assessment:
         return Assessment(metrics, level, "unclear", "Unclear: no wish has a figure to compare.")
     nothing = math.inf if judge.is_unsound else _NOTHING * np.abs(judge.weights).max()
     verdict: Verdict = "better" if low > nothing else "worse" if high < -nothing else "unclear"
-    remarks = list(judge.remarks())
+    remarks = [*_outliers(judge.log), *judge.remarks()]
     unmet = list(_never_logged(judge))
     remarks += unmet or (judge.wanted_data() if verdict == "unclear" else ())
     remarks += _riskier(metrics)
@@ -57,6 +60,22 @@ def _change(
     style = f"+,.{digits}f"
     interval = f"{level:.0%} interval {low:{style}} to {high:{style}}"
     return f"{what} changes by {value:{style}}{unit} ({interval})"
+
+
+def _outliers(log: Log) -> Iterator[str]:
+    """The readings that lie so far from all others that they may stand for a missing value."""
+    for place, part in enumerate(log.states.attributes):
+        if log.readings is None or not part.is_measured or part.origin.lag:
+            continue
+        column = log.readings.now[:, place]
+        for extreme in column.min(), column.max():
+            others = column[column != extreme]
+            low, high = (others.min(), others.max()) if len(others) else (extreme, extreme)
+            if max(low - extreme, extreme - high) > _APART * (high - low) > 0:
+                yield (
+                    f"{part.name} has the reading {extreme:g}, and all others lie from {low:g} to "
+                    f"{high:g}. If it stands for no reading, list it in missing."
+                )
 
 
 def _never_logged(judge: Judge) -> Iterator[str]:

@@ -25,8 +25,6 @@ _MUCH_BETTER = 0.7
 #: So many unused columns are tried, of a short and of a long log; each is read anew.
 _TRIED_COLUMNS, _LONG = (12, 3), 100_000
 _AHEAD, _FORECASTS, _SHOWN = 12, 400, 12
-#: A reading is suspect if it lies so many times the others' range away from them.
-_APART = 3.0
 
 
 def fitted(log: Log) -> Dynamics:
@@ -60,21 +58,6 @@ def with_memory(log: Log, dynamics: Dynamics) -> Dynamics | None:
         if not is_plausible(_errors(equation, equation.fit.sample), _errors(equation, sample), 2.0):
             return longer
     return None
-
-
-def outliers(dynamics: Dynamics) -> Iterator[str]:
-    """The readings that lie so far from all others that they may stand for a missing value."""
-    for part, column in zip(dynamics.states, dynamics.readings.now.T, strict=True):
-        if not part.is_measured or part.origin.lag:
-            continue
-        for extreme in column.min(), column.max():
-            others = column[column != extreme]
-            if len(others) and np.abs(others - extreme).min() > _APART * np.ptp(others) > 0:
-                yield (
-                    f"{part.name} has the reading {extreme:g}, and all others lie from "
-                    f"{others.min():g} to {others.max():g}. If it is no reading, list it in "
-                    "missing."
-                )
 
 
 def omissions(

@@ -176,7 +176,6 @@ class ReplayJudge(Judge):
             self.log.memo[key] = list(
                 checks.omissions(self.log, self._plain, self._remembering, used)
             )
-        yield from checks.outliers(self._plain)
         yield from self.log.memo[key]
         yield from self._cost_of_bins()
 

@@ -133,15 +133,16 @@ class _Search:
             usual, logged = habit(fine.counts, model.allowed), fine.counts.sum(axis=1) / len(fine)
         acting = sum((each for each, _ in self._amounts), np.zeros(model.shape))
         arriving = sum((each for _, each in self._amounts), np.zeros(model.shape[0]))
+        self._leaving = np.zeros(model.shape)
         if isinstance(self._model, Estimate):
-            leaving = cost_of_leaving(self._model, acting + self._model.expect(arriving))
-            self._amounts.append((-leaving, 0 * arriving))
-            acting -= leaving
+            self._leaving = cost_of_leaving(self._model, acting + self._model.expect(arriving))
+        acting -= self._leaving
         flow = Flow(self._model, design.rule()[self._bins], self._footing)
         self._ours, self._usual = (
             self._earned(flow),
             self._earned(Flow(self._model, usual, self._footing)),
         )
+        self._left = flow.total(self._leaving, 0 * arriving)
         q = acting + self._model.expect(arriving + flow.values(acting, arriving)[1][0])
         # The strategy's own action loses nothing, though caution chose it over one that looks
         # better.
@@ -171,7 +172,8 @@ class _Search:
         ours, lost = self._ours.sum(), self._ours - self._earned(flow)
         gain = max(abs(ours - self._usual.sum()), 1e-9 * abs(ours), 1e-300)
         is_traded = len(lost) > 1 and lost.max() > _MOST_TRADED * gain > lost.sum()
-        return -np.inf if is_traded else float(1 - lost.sum() / gain)
+        strays = max(flow.total(self._leaving, np.zeros(len(self._bins))) - self._left, 0.0)
+        return -np.inf if is_traded else float(1 - (lost.sum() + strays) / gain)
 
     def design(self, tree: Node) -> Design:
         rule = self._rule(tree)
