@@ -1,5 +1,7 @@
 """The equations of all attributes of a state."""
 
+import copy
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, final
 
@@ -8,6 +10,7 @@ import numpy as np
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Attribute
 from fpdframe.core.errors import unknown
+from fpdframe.core.log import Log
 from fpdframe.core.readings import Readings, next_lags
 from fpdframe.dynamics.equations import Calendar, Change, Switch
 from fpdframe.dynamics.features import FORMS
@@ -53,10 +56,12 @@ class Dynamics:
         if isinstance(form, str) and form not in FORMS:
             raise unknown("form", form, FORMS)
         self.states, self.actions, self._regressor = tuple(states), tuple(actions), regressor
-        recency = forgetting ** np.arange(len(readings))[::-1]
-        self.rows = np.flatnonzero(recency > _FORGOTTEN)
-        self.rows = self.rows[spread_rows(len(self.rows), _MOST_ROWS, _STRETCH)]
-        self.readings, self.recency = readings.part(self.rows), recency[self.rows]
+        self._count = count = len(readings)
+        remembered = count if forgetting == 1 else math.ceil(math.log(_FORGOTTEN, forgetting))
+        first = max(count - remembered, 0)
+        self.rows = first + spread_rows(count - first, _MOST_ROWS, _STRETCH)
+        self.readings = readings.part(self.rows)
+        self.recency = float(forgetting) ** (count - 1 - self.rows)
         now, after = self.readings.now, self.readings.after
         self.inputs = np.hstack([now, self.readings.action])
         self.equations: dict[int, Change | Switch | Calendar] = {}
@@ -94,6 +99,13 @@ class Dynamics:
             if not isinstance(each, Calendar)
         }
 
+    def with_fitted_part(self, log: Log) -> tuple["Dynamics", Log]:
+        """The transitions of a log that were fitted, and these dynamics as if it had no others."""
+        kept, twin = np.zeros(self._count, dtype=bool), copy.copy(self)
+        kept[self.rows] = True
+        twin.rows, twin._count = np.arange(len(self.rows)), len(self.rows)
+        return twin, log.part(kept[self._count - len(log) :])
+
     def describe(self) -> str:
         """The model in a few words."""
         if self._regressor is not None:
@@ -112,8 +124,11 @@ class Dynamics:
         return Sample(used, len(self.states), self.inputs, outcomes[:, None], self.recency)
 
     def amounts(self, values: Array, inputs: Array) -> tuple[Array, Array]:
-        """The mean of a logged amount at rows of inputs, and the variance of that estimate."""
-        values = values[self.rows]
+        """The mean of a logged amount at rows of inputs, and the variance of that estimate.
+
+        The values are those of the latest transitions; earlier ones may have none.
+        """
+        values = np.append(np.full(self._count - len(values), np.nan), values)[self.rows]
         fit = Ridge(self.sample(values).part(~np.isnan(values)), Setting("curved", 0.1))
         terms = fit.features(inputs)
         means = (terms @ fit.coefficients)[:, 0].clip(np.nanmin(values), np.nanmax(values))

@@ -45,8 +45,9 @@ def gridded(dynamics: Dynamics, states: Space, actions: Space, log: Log | None =
         return GridModel(dynamics, states, actions)
     fine = Space.product(parts)
     bins = locate(states, typical(fine, dynamics.readings.after))
+    dynamics, fitted = dynamics.with_fitted_part(log)
     return BinnedModel(
-        Detail(GridModel(dynamics, fine, actions), bins, recut(log, fine, actions)), log
+        Detail(GridModel(dynamics, fine, actions), bins, recut(fitted, fine, actions)), log
     )
 
 

@@ -23,7 +23,7 @@ def rows():
             closed = (truth - usual) / (best - usual)
             error = (found.promise - found.truth).abs().median()
             yield Row(
-                f"{name.capitalize()}, {steps:,} rows",
+                f"{name[0].upper()}{name[1:]}, {steps:,} rows",
                 f"{truth:.1%}",
                 f"habit {usual:.1%}, best rule {best:.1%}, "
                 f"predictive control {control:.1%}, fitted Q {fitted_q:.1%}",
