@@ -29,8 +29,8 @@ nitpick_ignore_regex = [
     ("py:.*", r"(abc|collections|concurrent|os|pathlib|types|typing)\..*"),
     ("py:.*", r"(matplotlib|networkx|np|numpy|nx|pandas|pd|scipy|sparse)\..*"),
     ("py:.*", r"ArrayLike|NDArray|Axes|TypeAliasForwardRef"),
-    # Private arguments of results, which users never construct.
-    ("py:class", r".*\.(Brief|Converted|Factor|Schedule)"),
+    # Private arguments and results, which users never construct.
+    ("py:class", r".*\.(Brief|Converted|Factor|RuleTable|Sample|Schedule)"),
 ]
 
 ARRAY_LIKE = stringify_annotation(ArrayLike, "smart")
