@@ -13,7 +13,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
-from fpdframe.core.environment import Environment, tabulated_loop
+from fpdframe.core.environment import Environment, loop_under
 from fpdframe.core.log import Log
 from fpdframe.mdp.linalg.rank_one import LoopDiscounting
 
@@ -98,7 +98,7 @@ class Flow:
     ) -> None:
         stops = footing.final if stops is None else footing.final | stops
         self.rule, self._footing = rule * ~stops[:, None], footing
-        loop = self._loop = model.closed_loop(self.rule) or tabulated_loop(model, self.rule)
+        loop = self._loop = loop_under(model, self.rule)
         self._equations = cache(lambda length: LoopDiscounting(loop, 1 - 1 / length, stops))
         self.weights = np.array([weight for _, weight in footing.stages])
         entering, visits = footing.start, []

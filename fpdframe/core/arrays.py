@@ -96,3 +96,8 @@ def over_actions(operation: np.ufunc, table: NDArray[Any]) -> NDArray[Any]:
         for column in range(2, columns):
             operation(reduced, block[:, column], out=reduced)
     return result
+
+
+def group_sums(groups: Positions, table: Array | Mask, count: int) -> Array:
+    """The rows of a table added up by their group: ``(count, columns)``."""
+    return np.array([np.bincount(groups, column, count) for column in table.T], np.float64).T

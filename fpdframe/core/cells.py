@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array, Mask, Positions, check_number
+from fpdframe.core.arrays import Array, Mask, Positions, check_number, group_sums
 from fpdframe.core.attributes import Attribute
 from fpdframe.core.log import Log
 from fpdframe.core.readings import Readings
@@ -87,7 +87,7 @@ def changing_edges(space: Space, table: Mask) -> list[Array]:
     """For each attribute, the edges across which a table with a row for each member changes."""
     found = []
     for part, codes in zip(space.attributes, space.codes(), strict=True):
-        sums = np.array([np.bincount(codes, column, len(part.labels)) for column in table.T])
+        sums = group_sums(codes, table, len(part.labels)).T
         found.append(
             part.cell_edges()[np.diff(sums).any(axis=0)] if part.is_measured else np.zeros(0)
         )

@@ -197,7 +197,7 @@ class Environment(Labelled, ABC):
 
     def closed_loop(self, weights: Array) -> ClosedLoop | None:
         """``Σ_a weights(s,a) m(s'|s,a)``; ``None`` if an implicit model has no such form."""
-        return None if self.implicit else tabulated_loop(self, weights)
+        return None if self.implicit else _tabulated_loop(self, weights)
 
     def per_state(self, values: ArrayLike, name: str = "values") -> Array:
         """The values as an ``(S,)`` array, or an error that names them."""
@@ -312,8 +312,12 @@ class Estimate(Environment):
         return self.observed
 
 
-def tabulated_loop(model: Environment, weights: Array) -> ClosedLoop:
-    """:meth:`Environment.closed_loop`, from the model's table."""
+def loop_under(model: Environment, weights: Array) -> ClosedLoop:
+    """:meth:`Environment.closed_loop`, or else the same from the model's table."""
+    return model.closed_loop(weights) or _tabulated_loop(model, weights)
+
+
+def _tabulated_loop(model: Environment, weights: Array) -> ClosedLoop:
     nothing = np.zeros(model.shape[0])
     return ClosedLoop(weighted_rows(weights, model.checked_matrix), nothing, nothing)
 

@@ -7,8 +7,8 @@ worth more are switched, or the half that gains most, and so on, until the exact
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Mask, Positions
-from fpdframe.core.environment import Detail, tabulated_loop
+from fpdframe.core.arrays import Array, Mask, Positions, group_sums
+from fpdframe.core.environment import Detail, loop_under
 from fpdframe.mdp.linalg.rank_one import LoopDiscounting
 
 #: The search has nearly always ended by then, and what it has is a sound strategy in any case.
@@ -27,15 +27,11 @@ def binned_advantage(
 
     def worth(weights: Array, table: Array) -> Array:
         table = np.where(fine.allowed, table, 0.0) * weights[:, None]
-        return np.where(
-            allowed, np.array([np.bincount(bins, each, len(coarse)) for each in table.T]).T, -np.inf
-        )
+        return np.where(allowed, group_sums(bins, table, len(coarse)), -np.inf)
 
     def evaluate(policy: Positions) -> tuple[float, Array, Array]:
         rule = np.eye(allowed.shape[1])[policy[bins]] * ~log.is_final[:, None]
-        equations = LoopDiscounting(
-            fine.closed_loop(rule) or tabulated_loop(fine, rule), discount, log.is_final
-        )
+        equations = LoopDiscounting(loop_under(fine, rule), discount, log.is_final)
         values, visits = equations.solve((rule * rewards).sum(axis=1)), equations.solve(start, True)
         table = worth(visits, rewards + discount * fine.expect(values) - values[:, None])
         return float(start @ values), table - table[coarse, policy, None], visits

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions
-from fpdframe.core.environment import Detail, Environment, Estimate, tabulated_loop
+from fpdframe.core.arrays import Array, Positions, group_sums
+from fpdframe.core.environment import Detail, Environment, Estimate, loop_under
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
 from fpdframe.core.wishes import WishSet, total_scores
@@ -148,9 +148,7 @@ def _in_bins(plan: CautiousPlan, detail: Detail, coarse: Environment) -> Cautiou
     cells = np.bincount(detail.bins, minlength=len(advantage)).clip(1)
 
     def mean(table: Array) -> Array:
-        return np.array(
-            [np.bincount(detail.bins, column, len(cells)) / cells for column in table.T]
-        ).T
+        return np.asarray(group_sums(detail.bins, table, len(cells)) / cells[:, None])
 
     values = mean(plan.values[:, None])[:, 0]
     return CautiousPlan(
@@ -199,7 +197,7 @@ class _Solver:
         """The values under a rule. The latest rule's factorisation is kept."""
         if not np.array_equal(rule, self._rule):
             weights = rule * self._survival
-            loop = self._model.closed_loop(weights) or tabulated_loop(self._model, weights)
+            loop = loop_under(self._model, weights)
             ending = (rule - weights).sum(axis=1)
             self._rule, self._equations = rule, LoopDiscounting(loop, self._discount, ending)
         return self._equations.solve((rule * rewards).sum(axis=1))

@@ -9,8 +9,10 @@ from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Attribute
 from fpdframe.core.cells import extents
 from fpdframe.core.errors import InputError
+from fpdframe.core.log import Log
 from fpdframe.design.result import Design, rule_table
 from fpdframe.handover.strategy import FEW
+from fpdframe.handover.table import RuleTable
 from fpdframe.report import style
 from fpdframe.report.strategy import natural_order, space_name
 
@@ -56,7 +58,7 @@ def plot_advice(
         raise InputError(f"A map takes one or two columns, but got {len(names)}.")
     parts, ax = table.states.attributes, style.axes(ax)
     places = [parts.index(table.states.attribute(name)) for name in names]
-    choice, evidence = _slice(design, places)
+    choice, evidence = _slice(table, design.model.source_log(), places)
     edges = [
         _axis(ax, side, parts[place], table.ranges[:, place])
         for side, place in zip("xy", places, strict=False)
@@ -119,9 +121,8 @@ def plot_forecasts(name: str, forecasts: Array, ax: "Axes | None" = None) -> "Ax
     return ax
 
 
-def _slice(design: Design, places: Sequence[int]) -> tuple[Any, Array]:
+def _slice(table: RuleTable, log: Log | None, places: Sequence[int]) -> tuple[Any, Array]:
     """For each cell of the map, the choice in its commonest state, and the evidence for it."""
-    table, log = rule_table(design), design.model.source_log()
     codes, visits = (
         table.states.codes(),
         np.ones(len(table.rule)) if log is None else log.counts.sum(axis=1),

@@ -149,4 +149,4 @@ class CountingJudge(Judge):
     def _hidden(self, flow: Flow) -> float:
         """The events that the least tried step could hide, though none was seen (Fay and Feuer)."""
         weight = (flow.steps / np.maximum(self.log.counts, 1)).max()
-        return float(-np.log((1 - self.level) / 2) * weight)
+        return float(self.hidden_events * weight)

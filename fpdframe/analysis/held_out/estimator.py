@@ -52,9 +52,7 @@ class Estimator:
         """The log's own figures."""
         sums = np.sum([self._by_block(fold, each) for fold, each in enumerate(amounts)], axis=0)
         begun = np.bincount(self._starts[0], minlength=self._split.blocks)
-        values = sums.sum(axis=1) / begun.sum()
-        errors = (sums - values[:, None] * begun * (begun.sum() > 1)) / begun.sum()
-        return Totals(values, errors, np.zeros((3, len(values), len(values))))
+        return Totals.of_blocks(sums, begun, begun.sum() > 1)
 
     def totals(
         self,

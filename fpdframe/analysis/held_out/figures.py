@@ -1,8 +1,9 @@
 """Estimates with their errors."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Array
 
@@ -49,6 +50,14 @@ class Totals(NamedTuple):
     #: ``(3, quantities, quantities)``: the covariance that the model expects, that of an unstable
     #: strategy, and that of the model itself.
     covariances: Array
+
+    @classmethod
+    def of_blocks(cls, sums: NDArray[Any], begun: NDArray[Any], is_episodic: bool) -> "Totals":
+        """From each block's sums, and the number of runs that begin in it."""
+        runs = max(begun.sum(), 1)
+        values = sums.sum(axis=1) / runs
+        errors = (sums - values[:, None] * begun * is_episodic) / runs
+        return cls(values, errors, np.zeros((3, len(values), len(values))))
 
     def figure(self, weights: Array, per_step: bool) -> Figure:
         """A weighted sum of them, or its ratio to the steps."""

@@ -39,6 +39,8 @@ class Judge(ABC):
         self.rule = design.rule() if given is None else given
         self.listed = list(quantities(measures(design), log))
         self.weights, self.ends = weights_of(self.listed), bool(log.is_final.any())
+        #: The upper bound on the expected number of events, where none was seen.
+        self.hidden_events = float(-np.log((1 - level) / 2))
 
     @abstractmethod
     def at_random(self, position: int) -> float:

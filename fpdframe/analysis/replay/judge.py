@@ -113,7 +113,7 @@ class ReplayJudge(Judge):
 
     def unseen(self, quantity: Quantity) -> float:
         trials = len(self._dynamics.rows) if quantity.per_step else len(self.log.firsts)
-        return float(-np.log((1 - self.level) / 2) / trials)
+        return self.hidden_events / trials
 
     def reaching(self, measure: Measure) -> Iterator[Metric]:
         assert measure.states is not None
@@ -125,7 +125,7 @@ class ReplayJudge(Judge):
             runs = np.resize(ours[position], max(len(ours[position]), 2))
             figure, is_risk = Figure(runs.mean(), runs / len(runs)), each.kind == "risk"
             best, unseen = (
-                (figure.value, -np.log((1 - self.level) / 2) / len(self.log.firsts))
+                (figure.value, self.hidden_events / len(self.log.firsts))
                 if is_risk
                 else (None, 0.0)
             )

@@ -1,7 +1,7 @@
 """The runs that replay a log, on its own footing, and what they add up to."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -145,7 +145,9 @@ class Runs:
         sums = np.array(
             [np.bincount(self._blocks.reshape(-1), each.reshape(-1), STRETCHES) for each in amounts]
         )
-        return self._totals(sums, np.bincount(self._blocks[0], minlength=STRETCHES))
+        return Totals.of_blocks(
+            sums, np.bincount(self._blocks[0], minlength=STRETCHES), self._is_episodic
+        )
 
     def as_logged(self) -> Totals:
         """The whole log's own figures, with the errors of the part that is replayed."""
@@ -153,7 +155,7 @@ class Runs:
         blocks, amounts = stretches(len(rows)), self._amounts * ~log.is_final[log.state]
         sums = np.array([np.bincount(blocks, each[rows], STRETCHES) for each in amounts])
         begun = np.bincount(blocks, np.isin(rows, log.firsts), STRETCHES)
-        totals = self._totals(sums, begun)
+        totals = Totals.of_blocks(sums, begun, self._is_episodic)
         return totals._replace(values=amounts.sum(axis=1) * totals.values[-1] / amounts[-1].sum())
 
     def unfounded(self, course: Course) -> float:
@@ -188,11 +190,6 @@ class Runs:
     def _course(self, readings: Array, cells: Positions, actions: Positions) -> Course:
         is_going = self._log.is_final[cells[:-1]].cumsum(axis=0) == 0
         return Course(readings, cells, actions, self._weights[:, None] * is_going)
-
-    def _totals(self, sums: Any, begun: Any) -> Totals:
-        values = sums.sum(axis=1) / max(begun.sum(), 1)
-        errors = (sums - values[:, None] * begun * self._is_episodic) / max(begun.sum(), 1)
-        return Totals(values, errors, np.zeros((3, len(values), len(values))))
 
     def _logged_amounts(self, quantity: Quantity) -> Array:
         log, measure = self._log, quantity.measure

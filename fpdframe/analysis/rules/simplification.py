@@ -17,7 +17,7 @@ from fpdframe.analysis.footing import Flow, Footing
 from fpdframe.analysis.held_out.quantities import quantities, weights_of
 from fpdframe.analysis.measures import measures, start_distribution
 from fpdframe.analysis.rules.tree import Grower, Node, wording
-from fpdframe.core.arrays import Array, Mask, Positions, check_number
+from fpdframe.core.arrays import Array, Mask, Positions, check_number, group_sums
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.environment import Estimate
 from fpdframe.core.log import Log
@@ -157,9 +157,7 @@ class _Search:
 
     def tree(self, tests: int) -> Node:
         visits = self._base + (np.mean(self._strayed[-2:], axis=0) if self._strayed else 0.0)
-        losses = np.array(
-            [np.bincount(self._bins, each * visits, len(self._allowed)) for each in self._regret.T]
-        ).T
+        losses = group_sums(self._bins, self._regret * visits[:, None], len(self._allowed))
         return self._grower.grow(losses + ~self._allowed * (losses.sum() or 1.0), tests)
 
     def kept(self, tree: Node) -> float:

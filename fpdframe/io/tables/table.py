@@ -25,13 +25,11 @@ from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, located, unknown
 from fpdframe.core.files import PathLike
 from fpdframe.io.tables.cells import (
-    CODED,
     CORRECT,
     CORRECT_OR_LIST,
     TEXT,
     Cells,
     Codes,
-    blocks,
     cell_text,
     distinct,
     from_texts,
@@ -107,13 +105,6 @@ class Table:
         numbers = read_numbers(self._cells(key), self._grid.notation, share=share)
         marks = [mark for mark in self._missing or () if not isinstance(mark, str)]
         return np.where(np.isin(numbers, marks), np.nan, numbers) if marks else numbers
-
-    def number_blocks(self, key: str) -> Iterator[Array]:
-        """The same numbers, in blocks that fit the cache where that is possible."""
-        # In text, it may take the whole column to show the decimal mark.
-        if self._grid.columns[self.position(key)].type in (TEXT, CODED):
-            return iter([self.numbers(key)])
-        return (self.part(rows).numbers(key) for rows in blocks(len(self)))
 
     def labels(self, *keys: str) -> Labels:
         """Columns as codes, −1 where missing, into one sorted set of labels that they share."""
