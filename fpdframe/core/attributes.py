@@ -66,6 +66,13 @@ class Origin:
     lag: tuple[str, int] | None = None
     #: Whether the readings are whole numbers.
     is_whole: bool = False
+    #: Whether it only marks that an episode has ended.
+    is_ending: bool = False
+
+    @property
+    def is_read(self) -> bool:
+        """Whether a strategy must be told its value."""
+        return not (self.lag or self.is_ending)
 
 
 @attrs.frozen

@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost and users' text stays text."""
 
+import glob
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from fpdframe.core.errors import InputError
 
@@ -18,6 +19,26 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def files_in(source: Any) -> list[Path]:
+    """The files that a path, a pattern, a folder of Parquet files or a list of these stands for.
+
+    Those that match are in natural order, 9 before 10. Any other source has none.
+    """
+    given = source if isinstance(source, list | tuple) else [source]
+    files = []
+    for path in map(Path, given) if all(isinstance(x, str | os.PathLike) for x in given) else ():
+        if path.is_dir():  # writers of Parquet begin the names of their own files with _ or .
+            found = [x for x in path.rglob("[!_.]*") if x.suffix in (".parquet", ".pq")]
+        else:
+            found = [] if path.exists() else list(map(Path, glob.glob(str(path))))  # noqa: PTH207
+        files += sorted(filter(Path.is_file, found), key=_natural) or [path]
+    return list(dict.fromkeys(files))
+
+
+def _natural(path: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
 
 
 @contextmanager

@@ -24,7 +24,7 @@ _CLOCK_VALUES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
 def row_of(parts: Sequence[Attribute], readings: Mapping[str, Any]) -> list[float]:
     """Check some readings. Lags are left at 0, and readings of other names are ignored."""
     return [
-        0.0 if part.origin.lag else number_of(part, _reading(part, parts, readings))
+        number_of(part, _reading(part, parts, readings)) if part.origin.is_read else 0.0
         for part in parts
     ]
 
@@ -33,7 +33,7 @@ def table_of(parts: Sequence[Attribute], frame: "pd.DataFrame") -> Array:
     """The same for each row of a DataFrame. An error names the first row that is wrong."""
     table = np.zeros((len(frame), len(parts)), order="F")
     for place, part in enumerate(parts):
-        if part.origin.lag or not len(frame):
+        if not (part.origin.is_read and len(frame)):
             continue
         clock = part.origin.clock
         name = clock[1] if clock and part.name not in frame else part.name
@@ -110,7 +110,7 @@ def _reading(part: Attribute, parts: Sequence[Attribute], readings: Mapping[str,
             )
         return value
     if clock is None or clock[1] not in readings:
-        needed = listing(each.name for each in parts if not each.origin.lag)
+        needed = listing(each.name for each in parts if each.origin.is_read)
         raise InputError(f"The reading {part.name!r} is missing. Give {needed}.")
     time = readings[clock[1]]
     try:

@@ -75,7 +75,7 @@ class Strategy:
     @property
     def inputs(self) -> tuple[Attribute, ...]:
         """The readings that a step needs."""
-        return tuple(part for part in self.states.attributes if not part.origin.lag)
+        return tuple(part for part in self.states.attributes if part.origin.is_read)
 
     def act(self, readings: Any) -> Any:
         """The action for a mapping of readings, or for a state's label; ``None`` in a final state.
@@ -137,7 +137,10 @@ class Strategy:
         if isinstance(readings, dict | Mapping) or hasattr(readings, "to_dict"):
             return sensor.row_of(self._parts, readings)
         first, *others = self.inputs
-        if first.is_measured and not others and not isinstance(readings, str | tuple):
+        is_reading = first.is_measured and not isinstance(readings, str | tuple)
+        if not others and (
+            is_reading or (self._parts[-1].origin.is_ending and readings not in self.states)
+        ):
             return sensor.row_of(self._parts, {first.name: readings})
         return self.states.index(readings)
 

@@ -138,6 +138,8 @@ def _described(part: Attribute, logged: Array, clip: Array) -> dict[str, Any]:
         found["from_time"], found["time"] = part.origin.clock
     if part.origin.lag is not None:
         found["lag_of"], found["steps"] = part.origin.lag
+    if part.origin.is_ending:
+        found["ending"] = True
     return found
 
 
@@ -152,4 +154,4 @@ def _attribute(found: dict[str, Any]) -> Attribute:
         if "edges" in found
         else Attribute(name, labels)
     )
-    return attrs.evolve(part, origin=Origin(clock=clock, lag=lag))
+    return attrs.evolve(part, origin=Origin(clock=clock, lag=lag, is_ending="ending" in found))

@@ -1,50 +1,45 @@
 """A table of readings for a strategy to act on."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from fpdframe.core.attributes import Attribute
 from fpdframe.core.errors import InputError
-from fpdframe.io.logs.clock import from_time
-from fpdframe.io.logs.columns import Declared
-from fpdframe.io.tables.table import Column, Source, read_table
+from fpdframe.io.logs.columns import Declared, Values, from_time
+from fpdframe.io.tables.header import Column
+from fpdframe.io.tables.labels import match_labels
+from fpdframe.io.tables.numerals import read_numbers
+from fpdframe.io.tables.table import Source, read_table
+from fpdframe.io.tables.times import read_times
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def read_readings(source: Source, inputs: Sequence[Attribute]) -> "pd.DataFrame":
+def read_readings(source: Source, inputs: Sequence[Attribute]) -> pd.DataFrame:
     """A column for each input. An hour, weekday or month may come from the table's times."""
-    import pandas as pd
-
-    columns = {
-        f"input {part.name}": Column(part.name, optional=bool(part.origin.clock)) for part in inputs
-    }
+    wanted = {f"input {x.name}": Column([x.name], optional=bool(x.origin.clock)) for x in inputs}
     for time in [part.origin.clock[1] for part in inputs if part.origin.clock][:1]:
-        columns["time"] = Column(time, optional=True)
-    table, found = read_table(source, columns), {}
+        wanted["time"] = Column([time], optional=True, holds="wall times")
+    table, found = read_table(source, wanted), {}
     for part in inputs:
-        key, clock = f"input {part.name}", part.origin.clock
-        values: Any
-        if clock and key not in table:
-            if "time" not in table:
+        cells, clock = table.columns.get(f"input {part.name}"), part.origin.clock
+        if cells is None:
+            assert clock is not None
+            if (cells := table.columns.get("time")) is None:
                 raise InputError(
                     f"{table.source} has no column {part.name!r}, and no {clock[1]!r} to take it "
                     "from."
                 )
-            key, column = "time", Declared("context", part.name, None, 0, clock[0])
-            seen, codes, _ = from_time(table, table.times(key), column, clock[1], None)
-            values, missing = np.array([*seen.labels, 0])[codes], codes < 0
-        elif clock or part.is_measured:
-            missing = np.isnan(values := table.numbers(key))
-        else:
-            missing = (codes := table.codes(key, part.labels)) < 0
-            values = pd.Index(part.labels, tupleize_cols=False).take(codes)
-        if missing.any():
-            raise InputError(
-                f"{table.place(int(missing.argmax()))}: {part.name} is missing. Fill it in."
+            values = from_time(
+                read_times(cells), Declared("context", part.name, from_time=clock[0])
             )
-        found[part.name] = values
+        elif clock or part.is_measured:
+            values = Values(read_numbers(cells))
+        else:
+            values = Values(match_labels(cells, part.labels), part.labels)
+        if not values.known.all():
+            place = cells.place(cells.values.index[np.argmin(values.known)])
+            raise InputError(f"{place}: {part.name} is missing. Fill it in.")
+        labels = None if values.labels is None else pd.Index(values.labels, tupleize_cols=False)
+        found[part.name] = values.data if labels is None else labels.take(values.data)
     return pd.DataFrame(found)

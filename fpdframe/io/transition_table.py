@@ -6,12 +6,15 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
-from fpdframe.core.errors import located
-from fpdframe.core.limits import check_pairs
+from fpdframe.core.errors import InputError, located
+from fpdframe.core.limits import check_pairs, memory_named
 from fpdframe.core.probability import ROW_SUM_TOLERANCE
 from fpdframe.core.tabular import TabularEnvironment
-from fpdframe.io.tables.cells import Codes, first, release_memory
-from fpdframe.io.tables.table import Column, Source, Table, read_table
+from fpdframe.io.tables.cells import Codes, stacked
+from fpdframe.io.tables.header import Column
+from fpdframe.io.tables.labels import read_labels
+from fpdframe.io.tables.numerals import read_numbers
+from fpdframe.io.tables.table import Source, Table, read_table
 from fpdframe.mdp import MDP
 
 _LABELS = {
@@ -29,11 +32,12 @@ _LABELS = {
     ),
 }
 _TRANSITIONS = {
-    **{key: Column(*names, holds="labels") for key, names in _LABELS.items()},
-    "probability": Column("probability", "prob", "p", holds="numbers"),
+    **{key: Column(names, holds="text") for key, names in _LABELS.items()},
+    "probability": Column(["probability", "prob", "p"], holds="numbers"),
 }
 
 
+@memory_named
 def read_mdp(
     path: Source,
     *,
@@ -53,15 +57,13 @@ def read_mdp(
         decimal: The decimal mark, ``"."`` or ``","``, where the numbers do not show it.
         sheet: The sheet of a workbook, where several have the columns.
     """
-    columns = {**_TRANSITIONS, "reward": Column("reward", holds="numbers")}
+    columns = {**_TRANSITIONS, "reward": Column(["reward"], holds="numbers")}
     table = read_table(path, columns, encoding=encoding, decimal=decimal, sheet=sheet)
-    rewards = table.numbers("reward")
-    if (empty := np.isnan(rewards)).any():
-        raise table.error("reward", first(empty), "and every row needs one. Write 0 for none.")
+    rewards = read_numbers(table.columns["reward"])
+    table.columns["reward"].refuse(np.isnan(rewards), "and every row needs one. Write 0 for none.")
     rows = _Rows.of(table)
     with located(table.source):
         del table
-        release_memory()
         environment = rows.environment()
         paid, totals = (
             np.bincount(rows.pairs, weights, environment.allowed.size)
@@ -70,6 +72,7 @@ def read_mdp(
         return MDP(environment, (paid / np.where(totals, totals, 1)).reshape(environment.shape))
 
 
+@memory_named
 def read_environment(
     path: Source,
     *,
@@ -96,14 +99,17 @@ class _Rows:
 
     @classmethod
     def of(cls, table: Table) -> "_Rows":
-        (sources, targets), states = table.labels("state", "next")
-        (choices,), actions = table.labels("action")
+        cells = table.columns
+        if any(len(each.values) < len(table.rows) for each in cells.values()):
+            raise InputError(f"{table.source}: every file must have all the columns.")
+        both = cells["state"].holding(stacked([cells["state"].values, cells["next"].values]))
+        (ends, states), (choices, actions) = read_labels(both), read_labels(cells["action"])
+        sources, targets = np.split(ends.astype(np.int32), 2)
         for key, codes in (("state", sources), ("action", choices), ("next", targets)):
-            if codes.min() < 0:
-                raise table.error(key, first(codes < 0), "and every row needs one. Fill it in.")
-        chances = table.numbers("probability", share=True)
-        if not (sound := (chances >= 0) & (chances <= 1 + ROW_SUM_TOLERANCE)).all():
-            raise table.error("probability", first(~sound), "but must be from 0 to 1.")
+            cells[key].refuse(codes < 0, "and every row needs one. Fill it in.")
+        chances = read_numbers(cells["probability"], share=True)
+        is_sound = (chances >= 0) & (chances <= 1 + ROW_SUM_TOLERANCE)
+        cells["probability"].refuse(~is_sound, "but must be from 0 to 1.")
         with located(table.source):
             check_pairs(len(states), len(actions))
         sources *= len(actions)

@@ -1,10 +1,12 @@
-"""Reading simulated logs.
+"""Reading simulated logs, beside the plain pandas script that does the same job.
 
-pandas only reads each file, and leaves its times as text. fpdframe also interprets the times,
-orders the rows, finds the gaps, bins the numbers and counts the transitions. Each time is that of
-the first call in a new process, without the imports, since that is the call that users make.
+Both read the file, parse its times, sort, bin and count the transitions, and their counts must
+agree. Each time is that of the first call in a new process, without the imports, since that is the
+call that users make. The memory is the process's peak.
 """
 
+import gzip
+import json
 import subprocess
 import sys
 import tempfile
@@ -14,12 +16,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from harness import FPDFRAME, process_seconds, within
+import pyarrow.parquet
+from harness import FPDFRAME, Row, duration, process_seconds, times, within
 
-COLUMNS = {
-    "states": {"Ti": {"edges": [17, 18, 19, 20, 21]}},
-    "actions": {"Ph": {"edges": [1, 60]}},
-}
+BINS = {"states": {"Ti": {"edges": [17, 18, 19, 20, 21]}}, "actions": {"Ph": {"edges": [1, 60]}}}
 PROBLEM = """
 [log]
 file = "log.csv"
@@ -32,6 +32,17 @@ Ph = { edges = [1, 60] }
 type = "ideal-states"
 where = { Ti = { min = 20, max = 21 } }
 """
+
+# The pieces of the pandas scripts.
+READ = "d = pd.read_csv(path);"
+TIMED = "d['time'] = pd.to_datetime(d['time']); d = d.sort_values('time');"
+BINNED = (
+    "cut = lambda x, edges: pd.cut(x, [-np.inf, *edges, np.inf], right=False, labels=False);"
+    "s, a = cut(d['Ti'], [17, 18, 19, 20, 21]), cut(d['Ph'], [1, 60]); n = s.shift(-1);"
+)
+LINKED = "n = n.where(d['time'].diff().shift(-1) == pd.Timedelta('1min'));"
+COUNTED = "counts = pd.DataFrame({'s': s, 'a': a, 'n': n}).value_counts()"
+USUAL = TIMED + BINNED + LINKED
 
 
 def simulated(size):
@@ -50,106 +61,130 @@ def simulated(size):
 def save(table, path, delimiter=","):
     options = pyarrow.csv.WriteOptions(delimiter=delimiter, quoting_style="none")
     pyarrow.csv.write_csv(table, path, options)
+    return path
 
 
-def european(table):
-    """The same log with day-first dates and decimal commas."""
-    days = pc.strftime(table["time"], "%d.%m.%Y %H:%M")
-    numbers = {
-        name: pc.replace_substring(table[name].cast(pa.string()), ".", ",")
-        for name in table.column_names[1:]
+def forms(table, folder):
+    """Each form's name, its file, the keys that read it, and the pandas script."""
+    size, random, path = len(table), np.random.default_rng(0), folder / "log.csv"
+    timed = BINS | {"time": "time"}
+
+    def changed(**columns):
+        return pa.table({name: table[name] for name in table.column_names} | columns)
+
+    yield "ISO times", save(table, path), timed, READ + USUAL
+    with gzip.open(packed := folder / "log.csv.gz", "wb", 1) as stream:
+        stream.write(path.read_bytes())
+    yield "gzip", packed, timed, READ + USUAL
+    pyarrow.parquet.write_table(table, typed := folder / "log.parquet")
+    yield "Parquet", typed, timed, "d = pd.read_parquet(path);" + USUAL
+    yield "no times", save(table.drop_columns("time"), path), BINS, READ + BINNED
+
+    offsets = pc.binary_join_element_wise(table["time"].cast(pa.string()), "+01:00", "")
+    yield "times with a UTC offset", save(changed(time=offsets), path), timed, READ + USUAL
+    commas = {
+        x: pc.replace_substring(table[x].cast(pa.string()), ".", ",") for x in ("Ph", "Ti", "Ta")
     }
-    return pa.table({"time": days, **numbers})
+    save(changed(time=pc.strftime(table["time"], "%d.%m.%Y %H:%M"), **commas), path, ";")
+    script = "d = pd.read_csv(path, sep=';', decimal=',');"
+    script += USUAL.replace("(d['time'])", "(d['time'], format='%d.%m.%Y %H:%M')")
+    yield "day-first dates and decimal commas", path, timed, script
 
+    save(changed(site=np.arange(size) * 100 // size).take(random.permutation(size)), path)
+    script = READ + USUAL.replace("('time')", "(['site', 'time'])")
+    script += "n = n.where(d['site'].shift(-1) == d['site']);"
+    yield "100 episodes, shuffled", path, timed | {"episode": "site"}, script
 
-def with_offsets(table):
-    times = pc.binary_join_element_wise(table["time"].cast(pa.string()), "+01:00", "")
-    return table.set_column(0, "time", times)
+    words = {"s": ["cold", "mild", "warm", "hot"], "a": ["off", "low", "high"]}
+    labels = {x: pa.array(y).take(random.integers(len(y), size=size)) for x, y in words.items()}
+    keys, script = {"states": "s", "actions": "a"}, READ + "s, a, n = d['s'], d['a'], "
+    yield "text labels", save(pa.table(labels), path), keys, script + "d['s'].shift(-1);"
+    whole = pa.table({"s": labels["s"][:-1], "a": labels["a"][:-1], "n": labels["s"][1:]})
+    keys = keys | {"next_state": {"s": "n"}}
+    yield "whole transitions", save(whole, path), keys, script + "d['n'];"
+    save(whole.take(random.permutation(size - 1)), path)
+    yield "whole transitions, shuffled", path, keys, script + "d['n'];"
 
+    save(changed(Ph=pc.if_else(np.arange(size) % 5 == 0, table["Ph"], None)), path)
+    keys = timed | {"actions": {"Ph": {"edges": [1, 60], "fill": "previous"}}}
+    script = READ + TIMED + "d['Ph'] = d['Ph'].ffill();" + BINNED + LINKED
+    yield "actions on change", path, keys, script
 
-def labelled(size):
-    random = np.random.default_rng(size)
-    words = {"room": ["cold", "mild", "warm", "hot"], "heater": ["off", "low", "high"]}
-    return pa.table(
-        {
-            name: pa.array(each).take(random.integers(len(each), size=size))
-            for name, each in words.items()
-        }
+    seconds = np.cumsum(random.integers(1, 120, size)) + np.datetime64("2005-01-01", "s")
+    script = READ + TIMED + "d = d.set_index('time').ffill().resample('1min').ffill();" + BINNED
+    yield (
+        "events, resampled",
+        save(changed(time=seconds), path),
+        timed | {"resample": "1 min"},
+        script,
     )
 
-
-def transition_table(size):
-    """Four actions a state, each with four random successors."""
-    random, row = np.random.default_rng(size), np.arange(size)
-    return pa.table(
-        {
-            "state": row // 16,
-            "action": row // 4 % 4,
-            "next state": random.integers(size // 16, size=size),
-            "probability": np.full(size, 0.25),
-            "reward": random.normal(size=size).round(3),
-        }
+    half = table[: size // 2]
+    parts = (
+        pa.table({"time": half["time"], "id": [x] * len(half), "value": half[x]})
+        for x in ("Ti", "Ph")
     )
+    script = READ + "d = d.pivot(index='time', columns='id', values='value').reset_index();" + USUAL
+    keys = timed | {"long": {"name": "id", "value": "value"}}
+    yield "a long table", save(pa.concat_tables(parts), path), keys, script
 
 
-def first_call(imports, call, path):
+def first_call(imports, job, path):
+    """The seconds, the peak of memory in MiB, and the sorted counts."""
     script = (
-        f"import sys, time; {imports}; path = sys.argv[1]; start = time.perf_counter();"
-        f"{call}; print(time.perf_counter() - start)"
+        f"import sys, time; {imports}; path = sys.argv[1]; start = time.perf_counter(); {job};"
+        "took = time.perf_counter() - start;"
+        "peak = int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024;"
+        "print([took, peak, sorted(counts.tolist())])"
     )
-    return float(subprocess.check_output([sys.executable, "-c", script, path]))
+    return json.loads(subprocess.check_output([sys.executable, "-c", script, path]))
 
 
-def log_call(**keys):
-    return f"read_log(path, **{COLUMNS | keys}).counts"
-
-
-def compare(workload, path, size, call, peer="read_csv(path)", at_most=2):
+def compare(workload, path, keys, script, repeat):
+    call = f"counts = read_log(path, **{keys}).transition_counts.data"
     jobs = (
-        (f"from fpdframe.io import {call.partition('(')[0]}", call),
-        ("import pandas", f"pandas.{peer}"),
+        ("from fpdframe.io import read_log", call),
+        ("import numpy as np, pandas as pd", script + COUNTED),
     )
-    ours, theirs = np.min([[first_call(*job, path) for job in jobs] for _ in range(3)], axis=0)
-    return within(f"{size:,} rows, {workload}", ours, "pandas reads it", theirs, at_most)
+    runs = [[first_call(*job, path) for job in jobs] for _ in range(repeat)]
+    (ours, held, counts), (theirs, their_held, their_counts) = map(min, zip(*runs, strict=True))
+    assert np.abs(np.subtract(counts, their_counts)).sum() <= 1, workload  # pandas adds a last step
+    row = Row(
+        workload,
+        f"{duration(ours)}, {held:,.0f} MiB",
+        f"pandas: {duration(theirs)}, {their_held:,.0f} MiB",
+        f"{times(theirs / ours)} as fast",
+        "≥ 1×, no more memory",
+        theirs >= ours and held <= their_held,
+    )
+    return row, theirs / ours
 
 
 def rows():
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "log.csv")
-        problem = path.with_name("problem.toml")
-        problem.write_text(PROBLEM)
+    with tempfile.TemporaryDirectory() as name:
+        (problem := Path(name, "problem.toml")).write_text(PROBLEM)
+        for size in (1_000_000, 10_000_000):
+            ratios = []
+            for form, *job in forms(simulated(size), Path(name)):
+                row, ratio = compare(f"{size:,} rows, {form}", *job, 3 if size < 10**7 else 1)
+                ratios.append(ratio)
+                yield row
+            mean = np.exp(np.log(ratios).mean())
+            yield Row(
+                f"{size:,} rows, geometric mean",
+                "",
+                "",
+                f"{times(mean)} as fast",
+                "≥ 2×",
+                mean >= 2,
+            )
         for size in (1_000, 1_000_000, 10_000_000):
-            table, target = simulated(size), 2 if size > 1_000 else None
-            save(table, path)
-            yield compare("ISO times", path, size, log_call(time="time"), at_most=target)
+            path = save(simulated(size), Path(name, "log.csv"))
             command = process_seconds(FPDFRAME, "design", problem, "--json", repeat=2)
-            script = f"import pandas; pandas.read_csv({str(path)!r})"
+            script = (
+                f"import numpy as np, pandas as pd; path = {str(path)!r};{READ}{USUAL}{COUNTED}"
+            )
             baseline = process_seconds(sys.executable, "-c", script, repeat=2)
-            workload = f"{size:,} rows, `fpdframe design`"
-            yield within(workload, command, "a script in which pandas reads it", baseline, target)
-            if target is not None:
-                yield from other_forms(table, path)
-
-        size, path = 10_000, path.with_suffix(".xlsx")
-        simulated(size).to_pandas().to_excel(path, index=False)
-        yield compare(
-            "workbook", path, size, log_call(time="time"), "read_excel(path, engine='calamine')"
-        )
-
-
-def other_forms(table, path):
-    size, timed = len(table), log_call(time="time")
-    save(table.drop_columns("time"), path)
-    yield compare("no times", path, size, log_call())
-    save(with_offsets(table), path)
-    yield compare("times with a UTC offset", path, size, timed)
-    save(european(table), path, ";")
-    peer = "read_csv(path, sep=';', decimal=',')"
-    yield compare("day-first dates and decimal commas", path, size, timed, peer)
-    sites = table.append_column("site", pa.array(np.arange(size) * 100 // size))
-    save(sites.take(np.random.default_rng(0).permutation(size)), path)
-    yield compare("100 episodes, shuffled", path, size, log_call(time="time", episode="site"))
-    save(labelled(size), path)
-    yield compare("text labels", path, size, log_call(states=["room"], actions=["heater"]))
-    save(transition_table(size), path)
-    yield compare("transition table", path, size, "read_mdp(path)", at_most=None)
+            yield within(
+                f"{size:,} rows, `fpdframe design`", command, "the pandas script", baseline
+            )

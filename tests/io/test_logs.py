@@ -92,7 +92,7 @@ def test_against_looking_up_each_next_step(rows):
     )
     assume(expected)
     frame = pd.DataFrame([(*key, *row) for key, row in rows.items()], columns=list("etsa"))
-    log = read_log(frame, states=["s"], actions=["a"], time="t", episode="e", step=1)
+    log = read_log(frame, states=["s"], actions=["a"], time="t", episode="e", step=1, missing=[])
     assert Counter(transitions(log)) == expected
 
 
@@ -244,7 +244,9 @@ def test_a_long_log_with_a_wide_product(tmp_path):
 
 def test_the_step_is_found_when_most_rows_are_missing():
     times = np.flatnonzero(np.random.default_rng(0).random(2_000) < 0.35)
-    assert links(times) == [(row, row + 1) for row in np.flatnonzero(np.diff(times) == 1)]
+    with pytest.raises(InputError, match=r"resample = 1,"):
+        links(times)
+    assert links(times, step=1) == [(row, row + 1) for row in np.flatnonzero(np.diff(times) == 1)]
 
 
 def test_a_row_between_two_steps_makes_no_transition():
@@ -342,11 +344,12 @@ def test_of_very_many_combinations_only_those_in_the_log_are_states():
     assert log.states.to_index().names == names
 
 
-def test_labels_that_differ_only_in_case():
-    frame = pd.DataFrame({"s": ["on", "On", "on"], "a": 0})
-    with pytest.raises(InputError, match="position 1: s is 'On', and elsewhere 'on'"):
+@pytest.mark.parametrize("twin", ["On", "on.", "ｏｎ"])
+def test_labels_that_hardly_differ(twin):
+    frame = pd.DataFrame({"s": ["on", twin, "on"], "a": 0})
+    with pytest.raises(InputError, match=f"position 1: s is '{twin}', and elsewhere 'on'"):
         read_log(frame, states="s", actions="a")
-    assert read_log(frame, states={"s": {"labels": ["on", "On"]}}, actions="a").counts.all()
+    assert read_log(frame, states={"s": {"labels": ["on", twin]}}, actions="a").counts.all()
 
 
 def test_a_row_of_units_is_not_data():

@@ -14,8 +14,11 @@ from hypothesis import strategies as st
 
 from fpdframe import InputError, LimitError
 from fpdframe.cli.mdp import mdp
-from fpdframe.io.tables import delimited, grid
-from fpdframe.io.tables.table import Column, read_table
+from fpdframe.core import limits
+from fpdframe.io.tables.header import Column
+from fpdframe.io.tables.labels import read_labels
+from fpdframe.io.tables.table import read_table
+from tables import columns, labelled, numbers
 
 PLAIN = "room,Temp,note\nhall,18.5,a\nNA,,b\n007,-2.25,c\n"
 SEMICOLONS = PLAIN.replace(",", ";")
@@ -57,19 +60,13 @@ def save(folder, text, encoding="utf-8"):
 
 
 def read(source, hints=True, **keys):
-    holds = ("labels", "numbers") if hints else (None, None)
-    wanted = {"room": Column("room", holds=holds[0]), "t": Column("Temp", holds=holds[1])}
-    return read_table(source, wanted, **keys)
-
-
-def cells(table, key):
-    (codes,), labels = table.labels(key)
-    return [None if code < 0 else labels[code] for code in codes]
+    holds = {"room": "labels", "t": "numbers"} if hints else None
+    return columns(source, holds, keys, room="room", t="Temp")
 
 
 def check(table):
-    assert cells(table, "room") == ROOMS
-    np.testing.assert_array_equal(table.numbers("t"), TEMPERATURES)
+    assert labelled(table["room"]) == ROOMS
+    np.testing.assert_array_equal(numbers(table["t"]), TEMPERATURES)
 
 
 @pytest.mark.parametrize("hints", [True, False])
@@ -83,7 +80,7 @@ def test_tables_with_types(tmp_path, kind):
     source = frame = pd.DataFrame({"note": 1, "room": ROOMS, "temp ": TEMPERATURES})
     if kind == "categories":
         source = frame.astype({"room": pd.CategoricalDtype([*ROOMS, "unused"])})
-        assert read(source).labels("room").labels == ("007", "NA", "hall")
+        assert read_labels(read(source)["room"])[1] == ("007", "NA", "hall")
     elif kind == "objects":
         source = frame.assign(**{"temp ": ["18.5", None, -2.25]})
     elif kind == "index":
@@ -92,7 +89,7 @@ def test_tables_with_types(tmp_path, kind):
         frame.set_index("room").to_parquet(source := tmp_path / "table.parquet")
     elif kind == "xlsx":
         frame.to_excel(source := tmp_path / "table.XLSX", startrow=2, startcol=1, engine="openpyxl")
-        assert read(source).place(1).endswith("sheet 'Sheet1', row 5")
+        assert "sheet 'Sheet1', row 5: " in str(read(source)["t"].error(1, ""))
     check(read(source))
 
 
@@ -164,16 +161,17 @@ def test_another_encoding_takes_its_key(tmp_path, encoding):
     path = save(tmp_path, "room,Temp\r\n" + "hall,1\r\n" * 9_000 + "předsíň,2\r\n", encoding)
     with pytest.raises(InputError, match=r"table.csv: The file is not utf-8 text.*encoding ="):
         read(path)
-    assert read(path, encoding=encoding).labels("room").labels == ("hall", "předsíň")
+    assert read_labels(read(path, encoding=encoding)["room"])[1] == ("hall", "předsíň")
 
 
 def test_columns_by_other_names_by_position_and_optional(tmp_path):
     path = save(tmp_path, "title\n,Next_State,温度,ti,Ti\n1,2,3,4,5\n")
-    wanted = {"a": 0, "b": Column("to", "next state"), "c": "温度", "d": "Ti", "e": Column("x", 3)}
-    table = read_table(path, {**wanted, "f": Column("reward", optional=True)})
-    assert [table.numbers(key)[0] for key in wanted] == [1, 2, 3, 5, 4]
+    choices = {"a": [0], "b": ["to", "next state"], "c": ["温度"], "d": ["Ti"], "e": ["x", 3]}
+    wanted = {key: Column(each) for key, each in choices.items()}
+    table = read_table(path, {**wanted, "f": Column(["reward"], optional=True)}).columns
+    assert [numbers(table[key])[0] for key in wanted] == [1, 2, 3, 5, 4]
     assert "f" not in table
-    assert read_table(path, {"last": 4}).numbers("last").tolist() == [5]
+    assert numbers(columns(path, last=4)["last"]) == [5]
 
 
 @pytest.mark.parametrize("above", ["", "A title\n\n"])
@@ -182,7 +180,7 @@ def test_an_error_names_the_line_in_the_file(tmp_path, above, between):
     text = f"{above}room,Temp,note\nhall,1,\n{between}hall,warm,\nhall,2,\n"
     line = text[: text.index("warm")].count("\n") + 1
     with pytest.raises(InputError, match=rf"table.csv, line {line}: Temp is 'warm', which is not"):
-        read(save(tmp_path, text)).numbers("t")
+        numbers(read(save(tmp_path, text))["t"])
 
 
 @pytest.mark.parametrize(
@@ -211,8 +209,8 @@ def test_damaged_text_is_refused(tmp_path, text, message):
 
 def test_total_may_be_a_label(tmp_path):
     table = read(save(tmp_path, "room,Temp\ntotal,1\npartial,2\ntotal,3\n"))
-    assert cells(table, "room") == ["total", "partial", "total"]
-    assert len(read(save(tmp_path, "room,Temp\npoor,1\ngood,2\naverage,3\n"))) == 3
+    assert labelled(table["room"]) == ["total", "partial", "total"]
+    assert len(read(save(tmp_path, "room,Temp\npoor,1\ngood,2\naverage,3\n"))["t"].values) == 3
 
 
 @pytest.mark.parametrize("name", ["table.xlsx", "table.parquet"])
@@ -233,10 +231,10 @@ def test_what_is_no_table(tmp_path):
 def test_a_workbook_with_numbers_saved_as_text(tmp_path):
     path = tmp_path / "book.xlsx"
     pd.DataFrame({"room": ["0,5", "1"], "Temp": ["1,5", "2"]}).to_excel(path)
-    assert (cells(read(path), "room"), read(path).numbers("t").tolist()) == ([0.5, 1], [1.5, 2])
+    assert (labelled(read(path)["room"]), numbers(read(path)["t"])) == ([0.5, 1], [1.5, 2])
     pd.DataFrame({"room": 0, "Temp": ["1,5", 1.234]}).to_excel(path)
     with pytest.raises(InputError, match=r"row 3: .* Write all its numbers one way"):
-        read(path).numbers("t")
+        numbers(read(path)["t"])
 
 
 def test_a_vast_sheet_is_refused_unread(tmp_path):
@@ -250,17 +248,16 @@ def test_a_vast_sheet_is_refused_unread(tmp_path):
 
 def test_limits(tmp_path, monkeypatch):
     path = save(tmp_path, PLAIN)
-    monkeypatch.setattr(grid, "MAX_ROWS", 2)
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
     with pytest.raises(LimitError, match="rows would be 3"):
         read(path)
-    monkeypatch.setattr(delimited, "MAX_TEXT_BYTES", 10)
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 10)
     with pytest.raises(LimitError, match="size in bytes"):
         read(path)
 
 
 def test_too_many_lines_are_refused_before_any_cell_is_kept(tmp_path, monkeypatch):
-    for module in (grid, delimited):
-        monkeypatch.setattr(module, "MAX_ROWS", 2)
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
     monkeypatch.delattr("pyarrow.csv.read_csv")
     with pytest.raises(LimitError, match="rows would be 3"):
         read(save(tmp_path, PLAIN))
@@ -269,7 +266,7 @@ def test_too_many_lines_are_refused_before_any_cell_is_kept(tmp_path, monkeypatc
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory, and sparse files")
 def test_a_vast_file_is_refused_under_a_cap_on_memory(tmp_path):
     with save(tmp_path, "state,action,next state,probability,reward\n").open("ab") as stream:
-        stream.truncate(delimited.MAX_TEXT_BYTES + 1)
+        stream.truncate(limits.MAX_TEXT_BYTES + 1)
     script = (
         "import resource; from fpdframe.cli.main import main; import fpdframe.io.transition_table;"
         "resource.setrlimit(resource.RLIMIT_DATA, (2**32, 2**32)); main()"
@@ -299,8 +296,8 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, delimiter
             [("room", "Temp"), *rows]
         )
     table = read(path, decimal=".")
-    assert cells(table, "room") == [room.strip() or None for room, _ in rows]
-    assert table.numbers("t").tolist() == [number for _, number in rows]
+    assert labelled(table["room"]) == [room.strip() or None for room, _ in rows]
+    assert numbers(table["t"]) == [number for _, number in rows]
 
 
 def test_a_file_of_many_blocks(tmp_path):
@@ -309,16 +306,5 @@ def test_a_file_of_many_blocks(tmp_path):
     frame = pd.DataFrame({"room": rooms, "Temp": random.integers(99, size=len(rooms)) / 4})
     frame.to_csv(path := tmp_path / "long.csv", index=False)
     table = read(path)
-    assert cells(table, "room") == rooms.tolist()
-    np.testing.assert_array_equal(table.numbers("t"), frame["Temp"])
-
-
-def test_reading_text_does_not_import_pandas(tmp_path):
-    path = save(tmp_path, "t;s;a\n13.1.2024 1:00;x;1,5\n13.1.2024 2:00;;NA\n13.1.2024 3:00;y;2\n")
-    path.write_text(path.read_text() + "13.1.2024 4:00;y;2\n")
-    script = (
-        "import sys; from fpdframe.io import read_log;"
-        "read_log(sys.argv[1], states=['s'], actions={'a': {'edges': [2]}}, time=0);"
-        "sys.exit('pandas' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == 0
+    assert labelled(table["room"]) == rooms.tolist()
+    np.testing.assert_array_equal(numbers(table["t"]), frame["Temp"])

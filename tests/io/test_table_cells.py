@@ -10,24 +10,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fpdframe import InputError
-from fpdframe.io.tables.table import Column, read_table
+from fpdframe.io.tables.cells import stacked
+from fpdframe.io.tables.labels import match_labels, read_labels
+from fpdframe.io.tables.numerals import read_numbers
+from fpdframe.io.tables.times import read_times
+from tables import columns
 
 
 @pytest.fixture(params=[True, False], ids=["converted while read", "converted later"])
 def column(request, tmp_path):
     """Save cells as the column x of a file, and read it."""
 
-    def read(holds, cells, delimiter=",", beside="z", **keys):
+    def read(holds, cells, delimiter=",", beside="z", missing=(), **keys):
         cells = [f'"{cell}"' if delimiter in cell else cell for cell in cells]
         lines = [f"x{delimiter}y", *(f"{cell}{delimiter}{beside}" for cell in cells)]
         (path := tmp_path / "cells.csv").write_text("\n".join(lines), encoding="utf-8")
-        return read_table(path, {"x": Column("x", holds=holds if request.param else None)}, **keys)
+        return columns(path, request.param and {"x": holds}, keys, x="x")["x"].without(missing)
 
     return read
 
 
 def frame(values):
-    return read_table(pd.DataFrame({"x": values}), {"x": "x"})
+    return columns(pd.DataFrame({"x": values}), x="x")["x"]
 
 
 @pytest.mark.parametrize(
@@ -42,6 +46,10 @@ def frame(values):
         (["1 234,5", "1\u00a0000", "2'000"], {"delimiter": ";"}, [1234.5, 1000, 2000]),
         (["1,234"], {"delimiter": ";", "beside": "0,5"}, [1.234]),
         (["1,234"], {"decimal": "."}, [1234]),
+        (["18 °C", "-2.5°C", "NA", ""], {}, [18, -2.5, np.nan, np.nan]),
+        (["1,5 m3", "1.000,5 m3"], {"delimiter": ";"}, [1.5, 1000.5]),
+        (["50%", "7 %"], {}, [50, 7]),
+        (["$1,200.50", "$3"], {}, [1200.5, 3]),
         (["18.137"], {"beside": "192.168.100.101"}, [18.137]),
         (["1,234"], {"decimal": ","}, [1.234]),
         (["1.234"], {"delimiter": ";", "decimal": ","}, [1234]),
@@ -51,7 +59,7 @@ def frame(values):
     ],
 )
 def test_numbers(column, cells, keys, expected):
-    np.testing.assert_array_equal(column("numbers", cells, **keys).numbers("x"), expected)
+    np.testing.assert_array_equal(read_numbers(column("numbers", cells, **keys)), expected)
 
 
 @pytest.mark.parametrize(
@@ -65,8 +73,9 @@ def test_numbers(column, cells, keys, expected):
         (["1.234"], {"beside": '"0,5"'}, "Set decimal ="),
         (["1.5", "2,5"], {"delimiter": ";"}, "line 3: .* decimal mark in this column is '.'"),
         (["1,5"], {"decimal": "."}, "decimal mark in this column is '.'"),
-        (["18 °C"], {}, "not a number"),
-        (["50%"], {}, "not a number"),
+        (["18 °C", "19"], {}, "not a number"),
+        (["18 °C", "64 °F"], {}, "not a number"),
+        (["5 W", "5 kW"], {}, "not a number"),
         (["1 2"], {}, "not a number"),
         (["0x10"], {}, "not a number"),
         (["1", "inf"], {}, "line 3: .* not a finite number"),
@@ -75,31 +84,24 @@ def test_numbers(column, cells, keys, expected):
 )
 def test_numbers_that_are_refused(column, cells, keys, message):
     with pytest.raises(InputError, match=message):
-        column("numbers", cells, **keys).numbers("x")
+        read_numbers(column("numbers", cells, **keys))
 
 
 def test_percentages_and_fractions_where_the_caller_expects_shares(column):
-    shares = column("numbers", ["70%", "5 %", "0.25", "1/3", "2 / 5"]).numbers("x", share=True)
+    shares = read_numbers(column("numbers", ["70%", "5 %", "0.25", "1/3", "2 / 5"]), share=True)
     assert shares.tolist() == [0.7, 0.05, 0.25, 1 / 3, 0.4]
     with pytest.raises(InputError, match="not a number"):
-        column("numbers", ["1/0"]).numbers("x", share=True)
+        read_numbers(column("numbers", ["1/0"]), share=True)
 
 
 def test_a_cell_with_no_value_is_called_missing(column):
-    assert "line 3: x is missing, so" in str(column("numbers", ["1", ""]).error("x", 1, "so"))
-
-
-def test_the_key_missing_is_suggested_only_where_it_is_offered(column):
-    with pytest.raises(InputError, match=r"Correct the cell\.$"):
-        column("numbers", ["fault"]).numbers("x")
-    with pytest.raises(InputError, match="under the key missing"):
-        column("numbers", ["fault"], missing=()).numbers("x")
+    assert "line 3: x is missing, so" in str(column("numbers", ["1", ""]).error(1, "so"))
 
 
 def test_typed_numbers_keep_the_value_that_they_show():
-    assert frame(np.array([18.3], np.float32)).numbers("x").tolist() == [18.3]
-    assert frame([Decimal("18.3")]).numbers("x").tolist() == [18.3]
-    np.testing.assert_array_equal(frame(pd.array([1, None], "Int8")).numbers("x"), [1, np.nan])
+    assert read_numbers(frame(np.array([18.3], np.float32))).tolist() == [18.3]
+    assert read_numbers(frame([Decimal("18.3")])).tolist() == [18.3]
+    np.testing.assert_array_equal(read_numbers(frame(pd.array([1, None], "Int8"))), [1, np.nan])
 
 
 @pytest.mark.parametrize(
@@ -125,7 +127,7 @@ def test_typed_numbers_keep_the_value_that_they_show():
     ],
 )
 def test_labels(column, cells, keys, labels):
-    assert repr(column("labels", cells, **keys).labels("x").labels) == repr(labels)
+    assert repr(read_labels(column("labels", cells, **keys))[1]) == repr(labels)
 
 
 @pytest.mark.parametrize(
@@ -140,20 +142,20 @@ def test_labels(column, cells, keys, labels):
     ],
 )
 def test_typed_labels(values, labels):
-    assert repr(frame(values).labels("x").labels) == repr(labels)
+    assert repr(read_labels(frame(values))[1]) == repr(labels)
 
 
 def test_columns_share_their_labels():
-    table = read_table(pd.DataFrame({"a": [2, 10], "b": ["10", "end"]}), {"a": "a", "b": "b"})
-    (a, b), labels = table.labels("a", "b")
-    assert (labels, a.tolist(), b.tolist()) == (("10", "2", "end"), [1, 0], [0, 2])
+    a, b = columns(pd.DataFrame({"a": [2, 10], "b": ["10", "end"]}), a="a", b="b").values()
+    codes, labels = read_labels(a.holding(stacked([a.values, b.values])))
+    assert (labels, codes.tolist()) == (("10", "2", "end"), [1, 0, 0, 2])
 
 
 def test_given_labels_match_by_spelling_then_by_value(column):
     table = column("labels", ["1.10", "2.0", "", "007", "3"])
-    assert table.codes("x", ["007", 2, "1.10", "3"]).tolist() == [2, 1, -1, 0, 3]
+    assert match_labels(table, ["007", 2, "1.10", "3"]).tolist() == [2, 1, -1, 0, 3]
     with pytest.raises(InputError, match=r"line 3: Unknown value of x 'of'. Did you mean 'off'"):
-        column("labels", ["on", "of"]).codes("x", ["on", "off"])
+        match_labels(column("labels", ["on", "of"]), ["on", "off"])
 
 
 SPELLINGS = [
@@ -172,7 +174,7 @@ SPELLINGS = [
 def test_spellings_of_times(column, spelling):
     moments = pd.date_range("2023-12-30 00:05", periods=30, freq="6h")
     cells = [moment.strftime(spelling) for moment in moments]
-    times = column("times", [*cells, "", "NA"]).times("x")
+    times = read_times(column("times", [*cells, "", "NA"]))
     assert times.known.tolist() == [True] * 30 + [False] * 2
     np.testing.assert_array_equal(times.values[:30].view("M8[us]"), moments.to_numpy("M8[us]"))
 
@@ -186,7 +188,7 @@ def test_spellings_of_times(column, spelling):
 )
 def test_what_strftime_writes_comes_back(moments, date, clock):
     table = frame([moment.strftime(date[1] + clock) for moment in moments])
-    assert table.times("x", date_order=date[0]).values.view("M8[us]").tolist() == moments
+    assert read_times(table, order=date[0]).values.view("M8[us]").tolist() == moments
 
 
 @pytest.mark.parametrize(
@@ -207,7 +209,7 @@ def test_what_strftime_writes_comes_back(moments, date, clock):
     ],
 )
 def test_time_between_two_cells(column, cells, hours):
-    assert np.diff(column("times", cells).times("x").values).tolist() == [hours * 3_600_000_000]
+    assert np.diff(read_times(column("times", cells)).values).tolist() == [hours * 3_600_000_000]
 
 
 @pytest.mark.parametrize(
@@ -229,19 +231,19 @@ def test_time_between_two_cells(column, cells, hours):
 )
 def test_times_that_are_refused(column, cells, message):
     with pytest.raises(InputError, match=message):
-        column("times", cells).times("x")
+        read_times(column("times", cells))
 
 
 def test_time_format():
     table = frame(["13.01.2024 10.30", None, "13.01.2024 10.31"])
-    times = table.times("x", time_format="%d.%m.%Y %H.%M")
+    times = read_times(table, spelling="%d.%m.%Y %H.%M")
     assert times.values[times.known].view("M8[us]")[1] == np.datetime64("2024-01-13T10:31")
     with pytest.raises(InputError, match=r"position 0: .* does not fit time_format"):
-        table.times("x", time_format="%Y-%m-%d")
+        read_times(table, spelling="%Y-%m-%d")
 
 
 def test_numbers_as_times_lose_no_digit(column):
     nanoseconds = [1_700_000_000_000_000_001, 1_700_000_000_000_000_002]
-    times = column("times", list(map(str, nanoseconds))).times("x")
+    times = read_times(column("times", list(map(str, nanoseconds))))
     assert (times.kind, times.values.tolist()) == ("number", nanoseconds)
-    assert column("times", ["0,5", "1"], ";").times("x").values.tolist() == [0.5, 1]
+    assert read_times(column("times", ["0,5", "1"], ";")).values.tolist() == [0.5, 1]

@@ -1,189 +1,210 @@
-"""The columns of a log that make up its states and its actions."""
+"""What the user says of a log's columns, and their cells as numbers or labels."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import attrs
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from fpdframe.core.arrays import Array, check_count
-from fpdframe.core.attributes import Attribute, Origin
-from fpdframe.core.cells import cut, levels, provisional
+from fpdframe.core.arrays import Array, Mask, check_count
+from fpdframe.core.attributes import Attribute, as_labels
 from fpdframe.core.errors import InputError, located, unknown
-from fpdframe.io.tables.cells import Codes, first
-from fpdframe.io.tables.table import Table
+from fpdframe.io.tables.cells import NO_VALUE, NOT_AVAILABLE, TEXT, Cells, first, matches, spread
+from fpdframe.io.tables.labels import match_labels, read_labels
+from fpdframe.io.tables.numerals import read_numbers, without_unit
+from fpdframe.io.tables.times import Times
 
-#: For each column's name, a mapping with ``edges``, ``labels``, ``lags`` or none; or just names.
+#: For each column's name, a mapping with its keys, such as ``edges``; or just names.
 Columns: TypeAlias = Mapping[str, Mapping[str, Any]] | Sequence[str]
 
-_AnyCodes: TypeAlias = NDArray[np.signedinteger]
-
-CLOCKS = "hour", "weekday", "month"
-#: A column of fractions with more distinct values than this is cut automatically.
-_MOST_SETTINGS = 50
-#: A column with fewer distinct numbers than this holds labels, by its role.
-_FEWEST_VALUES = {"state": 7, "context": 7, "action": 13}
-#: The cells of a measurement, until a design cuts it for its wishes.
-FIRST_CELLS = 8
-_PROBE_ROWS = 10_000
-_FEW_EDGES = 24
-_FEW_ROWS = 10
-_FRACTION = re.compile(r"-?\d+[.,]\d+")
-_UNIT = re.compile(r"(?i)(?!(?:n/?a|nan|none|null)$)\D.*")
+_SHARED = ["fill", "combine", "missing"]
+_CHOICES = {"from_time": ("hour", "weekday", "month"), "combine": ("sum", "mean", "last")}
+#: What loggers write for "no reading": nines, the ends of 16 bits, and some sensors' own.
+_CODE = re.compile(r"-99(\.9+)?|-?9{3,}(\.9+)?|-?3276[78]|65535|-127|-?[67]999|-?1e\+\d\d")
 
 
 class Declared(NamedTuple):
-    """What the user says of a column."""
+    """A column's role, and the keys that it was given."""
 
     role: str
     name: str
     #: Its attribute, unless that depends on the values in the log.
-    attribute: Attribute | None
-    lags: int
-    from_time: str | None
+    attribute: Attribute | None = None
+    lags: int = 0
+    from_time: str | None = None
+    fill: Any = None
+    combine: str | None = None
+    missing: Sequence[object] = ()
+    #: Whether the user has said what is missing from it, so that nothing need be asked.
+    is_settled: bool = False
 
     @property
     def key(self) -> str:
         """Its key in the table."""
-        return f"{self.role} {self.name}"
+        return f"column {self.name}"
 
 
-class Encoded(NamedTuple):
-    """A column's attribute, each row's position in it (−1 if missing), and any numbers behind."""
+class Values(NamedTuple):
+    """Numbers with NaN for a missing one, or positions among labels with −1."""
 
-    attribute: Attribute
-    codes: _AnyCodes
-    numbers: Array | None = None
+    data: NDArray[Any]
+    labels: tuple[Any, ...] | None = None
+
+    @property
+    def known(self) -> Mask:
+        """Marks the values that are not missing."""
+        return ~np.isnan(self.data) if self.labels is None else self.data >= 0
+
+    def take(self, rows: NDArray[Any] | slice) -> "Values":
+        """The values at some positions, and a missing one at −1."""
+        if isinstance(rows, slice):
+            return self._replace(data=self.data[rows])
+        return self._replace(data=spread(rows, self.data, np.nan if self.labels is None else -1))
+
+    def filled(self, fill: Any) -> "Values":
+        """With a number or a label in place of each missing value."""
+        if self.labels is None:
+            return Values(np.where(self.known, self.data, fill))
+        labels = self.labels if fill in self.labels else (*self.labels, fill)
+        return Values(np.where(self.known, self.data, np.int32(labels.index(fill))), labels)
 
 
-def declare(role: str, columns: Columns) -> list[Declared]:
-    """Check what is said of the columns of the states, the context or the actions."""
+def declare(role: str, columns: Columns, missing: Sequence[object] | None) -> list[Declared]:
+    """Check what is said of the states, the context, the actions or the amounts."""
     section = role + "s" * (role != "context")
     if not isinstance(columns, Mapping):
-        names = (
-            columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
-        )
-        columns = {name: {} for name in names}
-    if not columns and role != "context":
+        columns = {name: {} for name in as_labels(columns)}  # type: ignore[misc]
+    if not columns and role in ("state", "action"):
         raise InputError(f"{section} must name at least one column of the log.")
     with located(section):
-        return [_declared(role, name, keys) for name, keys in columns.items()]
+        return [_declared(role, str(name), keys, missing) for name, keys in columns.items()]
 
 
-def _declared(role: str, name: object, keys: object) -> Declared:
-    if not isinstance(name, str):
-        raise InputError(f"Give each column by its name, not by {name!r}.")
+def _declared(role: str, name: str, keys: Any, missing: Sequence[object] | None) -> Declared:
     if not isinstance(keys, Mapping):
         raise InputError(
             f"{name} is given as {keys!r}. Write {name} = {{ edges = [...] }} for bins, "
             f"or {name} = {{}} for the column's own values."
         )
-    known = ["edges", "labels", "lags"] + ["from_time"] * (role == "context")
+    known = ["edges", "labels", "lags"] * (role != "amount") + _SHARED
     for key, value in keys.items():
-        if key not in known:
-            raise unknown(f"key of {name}", key, known)
-        if key in known[:2] and (
-            isinstance(value, str | Mapping) or not isinstance(value, Iterable)
+        if key not in known and (key, role) != ("from_time", "context"):
+            raise unknown(f"key of {name}", key, known + ["from_time"] * (role == "context"))
+        if key in ("edges", "labels") and (
+            type(value) in (str, dict) or not isinstance(value, Iterable)
         ):
             raise InputError(f"The {key} of {name} must be a list, but are {value!r}.")
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise unknown(f"{key} of {name}", value, _CHOICES[key])
     check_count(f"The lags of {name}", keys.get("lags", 0), at_least=0)
-    if "from_time" in keys and keys["from_time"] not in CLOCKS:
-        raise unknown(f"from_time of {name}", keys["from_time"], CLOCKS)
     if "from_time" in keys and len(keys) > 1:
         raise InputError(f"{name} comes from the time, so it takes no other key.")
-    attribute = Attribute(name, keys["labels"]) if "labels" in keys else None
+    part = Attribute(name, keys["labels"]) if "labels" in keys else None
     if "edges" in keys:
-        attribute = Attribute.binned(name, keys["edges"], keys.get("labels"))
-    return Declared(role, name, attribute, keys.get("lags", 0), keys.get("from_time"))
+        part = Attribute.binned(name, keys["edges"], keys.get("labels"))
+    elif part and keys.get("combine", "last") != "last":
+        raise InputError(f'{name} has labels, which cannot be added up. Use combine = "last".')
+    own = {key: value for key, value in keys.items() if key not in ("edges", "labels")}
+    if own.get("fill", "previous") != "previous" and part and not part.edges:
+        own["fill"] = part.labels[part.index(own["fill"])]
+    marks = own["missing"] = as_labels(keys.get("missing", () if missing is None else missing))
+    is_settled = "missing" in keys or (missing is not None and (not marks or "" in marks))
+    return Declared(role, name, part, is_settled=is_settled, **own)
 
 
-def encode(table: Table, column: Declared) -> Encoded:
-    """Read a column as the user declared it, or as its values suggest."""
-    part, origin = column.attribute, Origin(is_context=column.role == "context")
-    if part is None:
-        return _by_values(table, column, origin)
-    part = attrs.evolve(part, origin=origin)
-    if part.edges is None:
-        return Encoded(part, table.codes(column.key, part.labels))
-    numbers = table.numbers(column.key)
-    return Encoded(part, _bins(numbers, part.edges), numbers)
-
-
-def _by_values(table: Table, column: Declared, origin: Origin) -> Encoded:
-    # The top of a long log is enough to know a measurement, and much quicker.
-    key, is_long = column.key, len(table) > 10 * _PROBE_ROWS
-    (codes,), labels = (table.part(slice(_PROBE_ROWS)) if is_long else table).labels(key)
-    if is_long and not _is_continuous(labels, len(table)):
-        (codes,), labels = table.labels(key)
-    if not labels:
-        raise InputError(f"{table.source}: the column {column.name} is empty.")
-    if _is_continuous(labels, len(table)):
-        numbers, origin = table.numbers(key), attrs.evolve(origin, cut="automatic")
-        blank = Attribute(column.name, [0], origin=origin)
-        part = (levels if column.role == "action" else cut)(
-            blank, numbers[~np.isnan(numbers)], FIRST_CELLS
-        )
-        return Encoded(provisional(part), _bins(numbers, part.edges or ()), numbers)
-    _refuse_unit(table, key, codes, labels)
-    _refuse_twins(table, key, codes, labels)
-    codes = codes.astype(np.min_scalar_type(-len(labels)), copy=False)
-    if type(labels[0]) not in (int, float) or len(labels) < _FEWEST_VALUES[column.role]:
-        return Encoded(Attribute(column.name, labels, origin=origin), codes)
-    origin = attrs.evolve(origin, cut="values", is_whole=type(labels[0]) is int)
-    return Encoded(
-        Attribute(column.name, labels, origin=origin), codes, np.array([*labels, np.nan])[codes]
-    )
-
-
-def _bins(numbers: Array, edges: Sequence[float]) -> _AnyCodes:
-    codes: _AnyCodes
-    if len(edges) > _FEW_EDGES:
-        codes = np.searchsorted(edges, numbers, side="right").astype(np.int32)
+def cast(cells: Cells, column: Declared, absent: str = NOT_AVAILABLE) -> Values:
+    """A column as it was declared, or as its cells suggest. ``absent`` labels are asked about."""
+    cells, part = cells.without(column.missing), column.attribute
+    if part is not None and part.edges is None:
+        return Values(match_labels(cells, part.labels), part.labels)
+    is_added = column.role == "amount" or column.combine in ("sum", "mean")
+    if part or is_added or (cells.values.dtype.kind == "f" and column.role != "episode"):
+        values = Values(read_numbers(cells))
     else:
-        # A pass for each edge has no branches, and beats a binary search.
-        codes = np.zeros(len(numbers), dtype=np.int8)
-        for edge in edges:
-            codes += (numbers >= edge).view(np.int8)
-    codes[np.isnan(numbers)] = -1
-    return codes
+        values = _by_text(cells, column, absent)
+    is_numeric = values.labels is None or all(type(x) in (int, float) for x in values.labels)
+    if is_numeric and not column.is_settled and column.role not in ("amount", "episode"):
+        _refuse_code(cells, values)
+    if is_numeric and column.fill not in (None, "previous"):
+        if type(column.fill) not in (int, float):
+            raise InputError(f'{column.name} holds numbers, so fill must be one, or "previous".')
+        return Values(read_numbers(cells)) if values.labels is not None else values
+    return values
 
 
-def _is_continuous(labels: Sequence[Any], rows: int) -> bool:
-    most = min(_MOST_SETTINGS, max(_FEW_ROWS, rows // 2))
-    if len(labels) > most and isinstance(labels[0], str):
-        # A word such as NA among the numbers has made them all text.
-        return sum(map(bool, map(_FRACTION.fullmatch, labels))) > max(most, len(labels) / 2)
-    return len(labels) > most and isinstance(labels[0], float)
+def is_continuous(distinct: Any, rows: int) -> bool:
+    """Whether so many different fractions are readings, and not a few settings."""
+    return bool(distinct > min(50, max(10, rows // 2)))
 
 
-def _refuse_twins(table: Table, key: str, codes: Codes, labels: Sequence[Any]) -> None:
-    """Labels such as On and on would split the observations of one value between two."""
-    seen: dict[str, int] = {}
-    for code, label in enumerate(labels if isinstance(labels[0], str) else ()):
-        if (twin := seen.setdefault(label.casefold(), code)) != code:
-            rare, usual = sorted((code, twin), key=lambda each: np.count_nonzero(codes == each))
-            raise table.error(
-                key,
-                first(codes == rare),
-                f"and elsewhere {labels[usual]!r}. Spell it one way; or, if these are two values, "
-                "list the column's values under labels.",
+def _by_text(cells: Cells, column: Declared, absent: str) -> Values:
+    codes, labels = read_labels(cells)
+    if not labels or not isinstance(labels[0], str):
+        is_read = float in map(type, labels[:1]) and column.role != "episode"
+        return Values(read_numbers(cells)) if is_read else Values(codes, labels)
+    texts = pd.Series(labels, dtype=TEXT)
+    said = texts[~matches(texts, NO_VALUE)].reset_index(drop=True)
+    bare, is_absent = without_unit(said), matches(texts, absent)
+    fractions = np.count_nonzero(matches(bare, r"-?\d+[.,]\d+"))
+    # Letters that touch their digits, as in 2a, are more often a name than a unit.
+    has_unit = bare is not said and not matches(said, r".*\d[a-zA-Z]+").any()
+    is_measured = is_continuous(fractions, len(codes)) and 2 * fractions > len(said)
+    if column.role != "episode" and (has_unit or is_measured):
+        return Values(read_numbers(cells))
+    if is_absent.any() and str not in map(type, (rest := read_labels(cells, absent))[1][:1]):
+        return Values(*rest)
+    if is_absent.any() and not column.is_settled:
+        word = labels[first(is_absent)]
+        keep = "set missing = []" if column.role == "episode" else "list the column's labels"
+        ask = f'which often means no value. If so, set missing = ["{word}"]; if not, {keep}.'
+        cells.refuse(is_absent & (texts == word).to_numpy(bool), ask, codes)
+    if column.role != "episode":
+        _refuse_stray_label(cells, codes, texts)
+    return Values(codes, labels)
+
+
+def _refuse_stray_label(cells: Cells, codes: NDArray[Any], texts: pd.Series) -> None:
+    """On beside on would split one value in two, and a row of units would turn numbers to text."""
+    folded = texts.str.normalize("NFKC").str.lower().str.rstrip(".\0")
+    listed = "list the column's values under labels."
+    if (twins := folded.duplicated().to_numpy()).any():
+        pair = np.flatnonzero(folded == folded[first(twins)])[:2]
+        rare, usual = sorted(pair, key=lambda code: np.count_nonzero(codes == code))
+        elsewhere = (
+            f"and elsewhere {texts[usual]!r}. Spell it one way; or, if they differ, {listed}"
+        )
+        cells.refuse(codes == rare, elsewhere)
+    words = np.flatnonzero(~matches(texts, rf"-?[\d.,]+|{NO_VALUE}")).tolist()
+    if len(codes) >= 10 and words == [codes[0]] and codes[0] not in codes[1:]:
+        units = (
+            f"and all below it are numbers. If this row holds units, remove it; if not, {listed}"
+        )
+        raise cells.error(0, units)
+
+
+def _refuse_code(cells: Cells, values: Values) -> None:
+    """An extreme is a code if it is spelt like one, and lies further off than the others span."""
+    numbers: Array = values.data if values.labels is None else np.array(values.labels, float)
+    for end in (np.fmin.reduce(numbers, initial=0), np.fmax.reduce(numbers, initial=0)):
+        if _CODE.fullmatch(f"{end:.12g}") and len(rest := numbers[abs(numbers - end) > 0]):
+            span, gap = np.ptp(rest), abs(rest - end).min()
+            cells.refuse(
+                (numbers == end) & (span > 0) & (gap > span or end < 0 <= rest.min()),
+                f"far from the rest, at {rest.min():g} to {rest.max():g}. If it means no reading, "
+                f"set missing = [{end:.12g}]; if it is real, give the column missing = [].",
+                None if values.labels is None else values.data,
             )
 
 
-def _refuse_unit(table: Table, key: str, codes: Codes, labels: Sequence[Any]) -> None:
-    """A unit below the header would become a label, and turn all the numbers into text."""
-    top = labels[codes[0]]
-    if codes[0] < 0 or not isinstance(top, str) or not _UNIT.fullmatch(top):
-        return
-    is_top = codes == codes[0]
-    if len(table) >= _FEW_ROWS and np.count_nonzero(is_top) == 1:
-        below = table.without(is_top).labels(key).labels
-        if below and not isinstance(below[0], str):
-            raise table.error(
-                key,
-                0,
-                "and all below it are numbers. If this row holds units, remove it; "
-                "if not, list the column's values under labels.",
-            )
+def from_time(times: Times | None, column: Declared) -> Values:
+    """The hours from 0, weekdays from 0 for Monday, or months from 1, on the wall's clock."""
+    kinds = ["instant", "local"] + ["clock"] * (column.from_time == "hour")
+    if times is None or times.kind not in kinds:
+        raise InputError(
+            f'{column.name} needs dates and times. Name their column, as in time = "timestamp".'
+        )
+    wall = pd.DatetimeIndex(np.where(times.known, times.values + times.offsets, 0).view("M8[us]"))
+    codes, labels = getattr(wall, str(column.from_time)).where(times.known).factorize(sort=True)
+    return Values(codes.astype(np.int8), tuple(map(int, labels)))

@@ -1,32 +1,51 @@
-"""Logs: tables in which a row holds a state and the action taken in it."""
+"""Logs: read the table, order its rows, link them into steps, and make transitions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
 
 from fpdframe.core.attributes import Label, Where
-from fpdframe.core.errors import InputError
+from fpdframe.core.cells import bounds_in
+from fpdframe.core.errors import InputError, located, unknown
+from fpdframe.core.limits import memory_named
 from fpdframe.core.log import Log
-from fpdframe.io.logs.amounts import AmountReader, kept, numeric_columns, stamp_of
-from fpdframe.io.logs.assembly import assemble, with_lags
-from fpdframe.io.logs.clock import from_time
-from fpdframe.io.logs.columns import Columns, Encoded, declare, encode
-from fpdframe.io.logs.links import Pace, link_rows
-from fpdframe.io.tables.cells import release_memory
-from fpdframe.io.tables.table import Column, Source, Table, read_table
+from fpdframe.io.logs import signs
+from fpdframe.io.logs.amounts import AmountReader, kept, stamp_of
+from fpdframe.io.logs.assembly import assemble, encode, with_endings
+from fpdframe.io.logs.chains import chained, check_next
+from fpdframe.io.logs.columns import Columns, Declared, declare, from_time
+from fpdframe.io.logs.linking import link_rows
+from fpdframe.io.logs.pace import Pace
+from fpdframe.io.tables.cells import spread
+from fpdframe.io.tables.header import Column, Wanted, fold
+from fpdframe.io.tables.spellings import ORDERS
+from fpdframe.io.tables.table import Source, Table, read_table
+from fpdframe.io.tables.times import read_times
+
+_NUMBER = re.compile(r"\s*([-+]?[\d.,]+([eE][-+]?\d+)?|nan)?\s*")
 
 
+@memory_named
 def read_log(
     source: Source,
     *,
     states: Columns,
     actions: Columns,
     context: Columns = (),
+    amounts: Columns = (),
     time: str | int | None = None,
     episode: str | int | None = None,
     final: Iterable[Label] | Where | None = None,
+    next_state: Mapping[str, str] | None = None,
+    terminal: str | int | None = None,
+    truncated: str | int | None = None,
+    long: Mapping[str, str] | None = None,
+    resample: str | float | None = None,
+    header: bool | None = None,
     time_of_day: str | int | None = None,
     step: str | float | None = None,
     max_gap: str | float | None = None,
@@ -35,126 +54,132 @@ def read_log(
     date_order: str | None = None,
     time_format: str | None = None,
     decimal: str | None = None,
-    missing: Sequence[str | float] = (),
+    missing: Sequence[str | float] | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
 ) -> Log:
-    """Read the transitions of a log, in which a row holds a state and the action taken in it.
+    """Read the transitions of a log. :doc:`Logs and tables </files>` explains every key.
 
     A row begins a transition if it has a state and an action, and the next row of its episode
     comes one step later and has a state. ``left_out`` of the result counts the other rows.
-    Any other column of numbers can be named by a wish, as a reward or a cost.
 
     Args:
-        source: A DataFrame, or the path of a CSV file, a workbook or a Parquet file.
+        source: A DataFrame of pandas or Polars; or the path of a CSV file, a workbook, a Parquet
+            file or a folder of those, a pattern such as ``"2026-*.csv"``, or a list of these.
         states: The columns that make up a state, the first varying slowest, as in
-            ``{"Ti": {"edges": [18, 20]}, "mode": {}}``. ``edges`` cuts a number into bins, which
-            ``labels`` may name. Without edges, ``labels`` lists the column's values in order;
-            by default they are its own values, sorted, or it is a measurement. ``lags`` adds so
-            many earlier values. A list of names takes the defaults.
+            ``{"Ti": {"edges": [18, 20]}, "mode": {}}``. A list of names takes the defaults.
         actions: The columns that make up an action, in the same form.
-        context: The columns that matter and that no action can move, in the same form.
-            ``{"from_time": "hour"}``, ``"weekday"`` or ``"month"`` takes one from the times.
-        time: The column that orders the rows, by name or by position from 0. Without it the
-            rows are taken in the order of the table.
+        context: The columns that matter and that no action can move.
+        amounts: Keys for the columns that wishes name as a reward or a cost, if they need any.
+        time: The column that orders the rows, by name or by position from 0.
         episode: The column that tells separate runs apart. No transition joins two of them.
-            A state that ends an episode and is never left is final.
-        final: Further states that end an episode, as labels or as conditions on the columns.
-            An empty list says that none does.
-        time_of_day: The column of times of day, if ``time`` holds only the dates.
-        step: The time from one row to the next, such as ``"15 min"``, or a number if the times
-            are numbers. By default it is the commonest spacing.
-        max_gap: For rows at uneven times, in place of ``step``: the longest time that a
-            transition may take. With ``math.inf`` the times only order the rows.
-        repeated: What to do with rows that share a time: take the ``"first"`` or the ``"last"``,
-            or ``"keep"`` all as successive steps. By default they are an error.
-        timezone: The zone of times that state none, such as ``"Europe/Prague"``, so that changes
-            to and from daylight saving make no gap and no repeat.
-        date_order: ``"dmy"``, ``"mdy"`` or ``"ymd"``, where the dates do not show it.
-        time_format: The spelling of unusual times, in the codes of ``strptime``.
-        decimal: The decimal mark, ``"."`` or ``","``, where the numbers do not show it.
-        missing: Cells that stand for "no value", such as ``["NA", -999]``.
-        sheet: The sheet of a workbook, where several have the columns.
-        encoding: The encoding of a text file.
+        final: The states that end an episode, as labels or as conditions on the columns.
     """
     declared = [
-        *declare("state", states),
-        *declare("context", context),
-        *declare("action", actions),
+        *declare("state", states, missing),
+        *declare("context", context, missing),
+        *declare("action", actions, missing),
     ]
-    has_clock = any(each.from_time for each in declared)
-    pace = Pace(step, max_gap, repeated, timezone)
-    if time is None:
-        _refuse_without_time(
-            time_of_day=time_of_day, step=step, max_gap=max_gap, repeated=repeated,
-            timezone=timezone, date_order=date_order, time_format=time_format,
-        )  # fmt: skip
-    columns = {
-        each.key: Column(
-            each.name, holds="numbers" if each.attribute and each.attribute.edges else "labels"
-        )
-        for each in declared
-        if each.from_time is None
-    }
-    if time is not None:
-        columns["time"] = Column(time, holds=None if time_format or has_clock else "times")
-    if time_of_day is not None:
-        columns["time of day"] = Column(time_of_day)
-    if episode is not None:
-        columns["episode"] = Column(episode, holds="labels")
-    read = partial(read_table, encoding=encoding, decimal=decimal, sheet=sheet, missing=missing)
-    stamp, table = stamp_of(source), read(source, columns)
-    _refuse_stray_position(table, columns)
-
-    clock = None if time_of_day is None else "time of day"
-    times = None
-    if time is not None:
-        times = table.times(
-            "time", time_of_day=clock, date_order=date_order, time_format=time_format
-        )
-    clocks = {
-        each.key: from_time(table, times, each, time, timezone)
-        for each in declared
-        if each.from_time
-    }
-    links = link_rows(
-        table, times, None if episode is None else table.labels("episode").codes[0], pace
-    )
-    links.check(table.source)
-
-    # A row with no time or episode may be a note or a total, so its values make no labels.
-    placed = table.without(~links.placed)
-    sides: tuple[list[Encoded], list[Encoded]] = [], []
-    for each in declared:
-        part, codes, numbers = clocks.get(each.key) or encode(placed, each)
-        codes = links.arrange(codes[links.placed] if each.from_time else codes)
-        sides[each.role == "action"].append(
-            Encoded(part, codes, None if numbers is None else links.arrange(numbers))
-        )
-    name, rows, others = table.source, len(table), numeric_columns(table)
-    del table, placed, times
-    release_memory()
-
-    log = with_lags(
-        assemble(*sides, links, episode is not None, final, name), declared, *sides, links
-    )
-    ends = log.is_final[log.next_state] & ~log.is_final[log.state] if log.final else np.False_
-    amounts = AmountReader(read, kept(source), stamp, columns, links, ends)
-    return attrs.evolve(log, rows=rows, columns=amounts, other_columns=others, step=links.step)
-
-
-def _refuse_stray_position(table: Table, columns: Mapping[str, Column]) -> None:
-    """A position that lands on a named column shows that the table is not laid out as thought."""
-    named = {table.position(key): key for key, column in columns.items() if column.names}
-    for key, column in columns.items():
-        if not column.names and (position := table.position(key)) in named:
-            raise InputError(
-                f"{table.source}: the {key} is given as position {position}, but that column is "
-                f"the {named[position]}. Give the column by its name."
-            )
-
-
-def _refuse_without_time(**keys: object) -> None:
-    for key, value in keys.items():
-        if value is not None:
+    pace, pairs = Pace(step, max_gap, resample, repeated, timezone), dict(next_state or {})
+    check_next(declared, pairs)
+    timed = {"time_of_day": time_of_day, "date_order": date_order, "time_format": time_format}
+    for key, value in (timed | attrs.asdict(pace) | {"long": long}).items():
+        if value is not None and time is None:
             raise InputError(f'{key} needs the column of times. Name it, as in time = "timestamp".')
+    if date_order not in (None, *ORDERS):
+        raise unknown("date_order", date_order, ORDERS)
+    if long is not None and (not isinstance(long, Mapping) or set(long) != {"name", "value"}):
+        raise InputError('long must name two columns, as in { name = "sensor", value = "state" }.')
+    if resample is None and any(each.combine for each in declared):
+        raise InputError('combine joins the rows within a step. Set resample, as in "15 min".')
+
+    keys: dict[str, Any] = {"time": time, "time_of_day": time_of_day, "episode": episode}
+    keys |= {"terminal": terminal, "truncated": truncated, **(long or {})}
+    needs_wall = resample or any(each.from_time for each in declared)
+    holds = "text" if time_format else "wall times" if needs_wall else "times"
+    reader = partial(read_table, header=header, encoding=encoding, decimal=decimal, sheet=sheet)
+    read = partial(_read, reader, _keyed(keys, pairs, holds), declared)
+    stamp, table = stamp_of(source), read(source, [])
+    for key in ["terminal"] + ["truncated"] * (episode is None):
+        if keys[key] is None:
+            signs.refuse_flags(table, key)
+    if next_state is None:
+        signs.refuse_next_states(table, [each.name for each in declared if each.role == "state"])
+
+    (other,), times = declare("amount", [""], missing), None
+    if time is not None:
+        dates, clocks = table.columns["key time"], table.columns.get("key time_of_day")
+        times = read_times(dates.without(other.missing), clocks, date_order, time_format)
+    ended, cut_off = (signs.read_flags(table, key) for key in ("terminal", "truncated"))
+    steps, times = link_rows(table, times, ended | cut_off, pace, other._replace(role="episode"))
+    values = [
+        from_time(times, x) if x.from_time else steps.values(table.rows, table.columns[x.key], x)
+        for x in declared
+        if x.name not in pairs
+    ]
+    ended, stops = ended[steps.order], (ended | cut_off)[steps.order]
+    if pairs:
+        values, rows = chained(table, steps, declared, values, stops)
+        ended = ended[rows] & (np.asarray(steps.originals) < 0)
+    steps.refuse_changes(table.source, values)
+
+    name, flag = table.source, table.columns.get("key terminal")
+    others = [x for _, x, top in table.others if x and all(map(_NUMBER.fullmatch, top))]
+    del table, times
+    with located(name):
+        bounds = bounds_in([final] if isinstance(final, Mapping) else [])
+        columns = [encode(*each, time, bounds) for each in zip(values, declared, strict=True)]
+    if flag is not None:
+        columns, ended = with_endings(columns, steps, ended, flag.values.name)
+    log = assemble(columns, steps, final, ended if flag else None, episode is not None, name)
+
+    named = {each.name: each for each in (other, *declared, *declare("amount", amounts, missing))}
+    arrives = log.is_final[log.next_state] & ~log.is_final[log.state] if log.final else np.False_
+    reader_of_amounts = AmountReader(read, kept(source), stamp, named, steps, arrives)
+    return attrs.evolve(log, columns=reader_of_amounts, other_columns=tuple(others))
+
+
+def _keyed(keys: Mapping[str, Any], pairs: Mapping[str, str], times: Any) -> Wanted:
+    """The columns that the keys name."""
+    wanted = {f"next {name}": Column([other]) for name, other in pairs.items()}
+    for key, name in keys.items():
+        if name is not None and name is not False:
+            holds = {"time": times, "value": None}.get(key, "labels")
+            wanted[f"key {key}"] = Column([name], holds=holds)
+    return wanted
+
+
+def _read(
+    reader: Callable[[Source, Wanted], Table],
+    keyed: Wanted,
+    declared: Sequence[Declared],
+    source: Source,
+    amounts: Sequence[Declared],
+) -> Table:
+    """The table, with each declared column under its key, even if the table is long."""
+    wanted, columns = dict(keyed), [each for each in (*declared, *amounts) if not each.from_time]
+    for each in columns if "key name" not in keyed else ():
+        is_numeric = each.role == "amount" or (each.attribute and each.attribute.edges)
+        holds: Any = "numbers" if is_numeric else "labels" if each.attribute else None
+        wanted.setdefault(each.key, Column([each.name], holds=holds))
+    table = reader(source, wanted)
+    for key, column in keyed.items():
+        if len(cells := table.columns[key].values) < len(table.rows):
+            place = table.columns[key].place(table.rows.difference(cells.index)[0])
+            raise InputError(f"{place}: this file has no column {column.choices[0]!r}.")
+        if type(column.choices[0]) is int and fold(cells.name) in (fold(x.name) for x in declared):
+            each = next(x for x in declared if fold(x.name) == fold(cells.name))
+            raise InputError(
+                f"{table.source}: the {key[4:]} is given as position {column.choices[0]}, but that "
+                f"column is the {each.role} {each.name}. Give the column by its name."
+            )
+    if "key name" in keyed:
+        codes, names = table.columns["key name"].distinct()
+        for each in columns:
+            if not (own := (names.map(fold) == fold(each.name)).to_numpy(bool)).any():
+                raise unknown(table.columns["key name"].values.name, each.name, names)
+            readings = table.columns["key value"]
+            table.columns[each.key] = readings.holding(
+                readings.values[spread(codes, own)].rename(each.name)
+            )
+    return table

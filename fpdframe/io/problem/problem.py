@@ -12,7 +12,7 @@ from fpdframe.core.arrays import check_number
 from fpdframe.core.attributes import Label, as_label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, located
-from fpdframe.core.files import PathLike
+from fpdframe.core.files import PathLike, files_in
 from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import Group, load_plugin
@@ -82,7 +82,7 @@ class Problem:
         """The files that were read."""
         section = self._document.get("log") or self._document["environment"]
         named = "file" in section and "type" not in section
-        return [self.path, _beside(self.path, section["file"])] if named else [self.path]
+        return [self.path, *(_files(self.path, section["file"]) if named else ())]
 
     @property
     def log(self) -> Log | None:
@@ -277,22 +277,23 @@ def _read_source(path: Path, document: Document) -> Log | Environment:
             model: Environment = _plugin("environments", table)
             model.expect([0.0] * len(model.states))  # builds and checks it
             return model
-        if not isinstance(table.get("file"), str):
-            raise InputError("The key 'file' must name the table, as in file = \"log.csv\".")
-        file = _beside(path, table.pop("file"))
-        if not file.is_file():
+        files = _files(path, table.pop("file", None))
+        for file in (file for file in files if not file.exists()):
             raise InputError(
                 f"There is no file {str(file)!r}. Its path starts at the problem file."
             )
     if name == "environment":
         from fpdframe.io.transition_table import read_environment
 
-        return call_with(read_environment, table, path=file)
+        return call_with(read_environment, table, path=files)
     from fpdframe.io.logs.reading import read_log
 
     columns = {name: document.get(name, {}) for name in ("states", "context", "actions")}
-    return call_with(read_log, table, source=file, **columns)
+    return call_with(read_log, table, source=files, **columns)
 
 
-def _beside(problem: Path, name: str) -> Path:
-    return problem.parent / name.replace("\\", "/")
+def _files(problem: Path, named: Any) -> list[Path]:
+    names = named if isinstance(named, list) else [named]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError("The key 'file' must name the table, as in file = \"log.csv\".")
+    return files_in([problem.parent / name.replace("\\", "/") for name in names])

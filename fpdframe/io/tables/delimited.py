@@ -1,92 +1,80 @@
 """Tables in text: cells between commas, semicolons, tabs or bars.
 
-Arrow reads a file in which every line is one full row, which is nearly every file. It is lenient
-about quotes and cannot say which line a row came from, so any other file is read row by row.
+Arrow reads the text in blocks. It is lenient about quotes and cannot say which line a row came
+from, so a block in which not every line is one full row is first mended by the ``csv`` module.
 """
 
-import codecs
 import csv
+import gzip
+import io
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any
 
 import attrs
-import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from fpdframe.core.errors import InputError
-from fpdframe.core.limits import check_size
-from fpdframe.io.tables.cells import CODED, TEXT, blank_cells, from_texts, joined, release_memory
-from fpdframe.io.tables.grid import (
-    MAX_ROWS,
-    Grid,
-    by_column,
+from fpdframe.core.limits import check_bytes, check_headroom, check_rows
+from fpdframe.io.tables.cells import LEAN, TEXT
+from fpdframe.io.tables.header import (
+    TOP_ROWS,
+    Column,
+    Part,
+    Wanted,
     check_last_row,
-    check_rows,
-    gather,
     is_blank,
+    locate,
+    split_top,
 )
-from fpdframe.io.tables.header import HEADER_ROWS, Wanted, best_header, locate
-from fpdframe.io.tables.numerals import Notation
-from fpdframe.io.tables.times import plain_time_type
+from fpdframe.io.tables.numerals import likely_mark
 
-#: Bytes in one text file.
-MAX_TEXT_BYTES = 8_000_000_000
+#: Characters in a block, which then fits the cache.
+_BLOCK = 2**20
+_CODED = pa.dictionary(pa.int32(), pa.string())
+#: The times that Arrow itself can read.
+_PLAIN_TIMES = {
+    r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+)?": pa.timestamp("us"),
+    r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+(Z|[-+][\d:]+)": pa.timestamp("us", "UTC"),
+    r"0|-?[1-9]\d*": pa.int64(),
+}
 
-_DELIMITERS = ",;\t|"
-_PIECE = 1 << 16
-_MOSTLY = 0.97
-_COMMON_NO_VALUES = ["", "NA", "N/A", "#N/A", "n/a", "null", "NULL", "None", "NaT", "-"]
 
-
-def read_delimited(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
+def read_delimited(
+    path: Path, wanted: Wanted, header: bool | None, encoding: str, decimal: str | None
+) -> Part:
     """The wanted columns of a text file. The header that has them reveals the delimiter."""
-    check_size("The size in bytes", path.stat().st_size, MAX_TEXT_BYTES, "Save it as Parquet.")
-    try:
-        codecs.lookup(encoding)
-    except LookupError as error:
-        raise InputError(f'Unknown encoding {encoding!r}. Try "utf-8" or "cp1252".') from error
-    try:
-        return _read(path, wanted, encoding, decimal)
-    except UnicodeError as error:
-        raise InputError(
-            f"The file is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or give its "
-            'encoding, such as encoding = "cp1252" or encoding = "utf-16".'
-        ) from error
-
-
-def _read(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
-    with path.open(encoding=encoding) as stream:
-        head = list(itertools.islice(stream, HEADER_ROWS))
-    tops = [(mark, *row) for mark in _DELIMITERS for row in _loose_rows(head, mark)]
-    if all(is_blank(cells) for *_, cells in tops):
-        raise InputError("The file is empty, or its first lines are.")
-    delimiter, above, header = tops[best_header([cells for *_, cells in tops], wanted)]
-    positions = locate(header, wanted)
-    below = (cells for mark, line, cells in tops if mark == delimiter and line > above)
-    sample = [cells for cells in below if not is_blank(cells)]
-    notation = Notation.of(decimal, delimiter, sample)
-    grid = Grid(header, positions, {}, range(0), "line", by_column(sample), notation)
-
-    body = _Body(path, encoding, delimiter, above)
-    # A full row has a byte for each cell, so only a file this large can have too many.
-    if path.stat().st_size > MAX_ROWS * len(header):
-        check_rows(body.count_lines())
-    survey = body.survey()
-    for _, cells in _loose_rows([survey.last_line], delimiter):
-        check_last_row(cells, sample)
-    # Some programs end each row with a delimiter, but not the header.
-    width = max(len(header), len(sample[0]) if sample else 0)
-    spare = dict.fromkeys(range(len(header), width), pa.null())
-    expected = _expected_types(grid, wanted)
-    for types in (expected, dict.fromkeys(expected, TEXT)):
-        with suppress(pa.ArrowInvalid):
-            if whole := body.read_whole(grid, width, types | spare, survey):
-                return whole
-            break
-    return gather(grid, body.rows(len(header)))
+    check_bytes(path.stat().st_size)
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding=encoding) as stream:
+        head = list(itertools.islice(stream, TOP_ROWS))
+        tops = [(mark, *row) for mark in ",;\t|" for row in _loose_rows(head, mark)]
+        if not (tops := [top for top in tops if not is_blank(top[2])]):
+            raise InputError("The file is empty, or its first lines are.")
+        if header is False:  # a decimal comma is no delimiter
+            tops = [top for top in tops if top[0] != "," and len(top[2]) > 1] or tops
+        at, names = split_top([cells for *_, cells in tops], wanted, header)
+        delimiter, above = tops[at][0], tops[at][1] - (header is False)
+        top = [cells for mark, line, cells in tops if mark == delimiter and line > above]
+        likely = decimal or likely_mark(top, delimiter)
+        types = {
+            str(position): _type(wanted[key], [row[position] for row in top if row[position:]])
+            for key, position in locate(names, wanted).items()
+        }
+        texts = {at: kind if kind == _CODED else pa.large_string() for at, kind in types.items()}
+        title = "" if header is False else head[above - 1]
+        layout = _Layout(delimiter, names, title, likely, types if likely else texts)
+        try:
+            return layout.read(stream, above, top)
+        except pa.ArrowInvalid:  # a cell is not as plain as those at the top
+            return attrs.evolve(layout, types=texts).read(stream, above, top)
 
 
 def _loose_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -97,162 +85,126 @@ def _loose_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, lis
             yield reader.line_num, cells
 
 
-def _expected_types(grid: Grid, wanted: Wanted) -> dict[int, pa.DataType]:
-    """What each column can be converted to as it is read, if its cells prove to be plain."""
-    types: dict[int, pa.DataType] = {}
-    for key, at in grid.positions.items():
-        holds, kind = wanted[key].holds, TEXT
-        cells = [cell for cell in grid.top.get(at, ()) if cell]
-        # Each block is coded apart, and merging the codes of labels that seldom repeat is slow.
-        if holds == "labels" and len(set(cells)) <= _MOSTLY * len(cells):
-            kind = CODED
-        elif holds == "numbers" and grid.notation.likely:
-            kind = pa.float64()
-        elif holds == "times":
-            kind = plain_time_type(from_texts(cells))
-        types[at] = kind if types.get(at, kind) == kind else TEXT
-    return types
+def _type(column: Column, top: Sequence[str]) -> pa.DataType:
+    """The type that a column probably has. Text that repeats is kept once."""
+    cells = [cell for cell in top if cell]
+    for pattern, kind in _PLAIN_TIMES.items() if "times" in str(column.holds) and cells else ():
+        is_lossy = column.holds == "wall times" and getattr(kind, "tz", None)  # of the offset
+        if not is_lossy and all(re.fullmatch(pattern, cell) for cell in cells):
+            return kind
+    fractions = {cell for cell in cells if re.fullmatch(r"-?(0|[1-9]\d*)[.,]\d+", cell)}
+    if column.holds == "numbers" or (column.holds is None and len(fractions) > TOP_ROWS / 4):
+        return pa.float64()
+    return _CODED if column.holds in (None, "labels") else pa.large_string()
 
 
 @attrs.frozen
-class _Survey:
-    """What one quick pass over the text shows."""
-
-    has_quotes: bool
-    #: Whether a space comes before a quote, which Arrow would then take for text.
-    has_padded_quotes: bool
-    #: The last line that is not blank, and how many lines follow it.
-    last_line: str
-    trailing_lines: int
-
-
-@attrs.frozen
-class _Body:
-    """The lines below the header."""
-
-    path: Path
-    encoding: str
+class _Layout:
     delimiter: str
-    above: int
+    header: Sequence[str]
+    #: The header as it is written, by which a repeat is known; empty if there is none.
+    title: str
+    decimal: str | None
+    types: dict[str, pa.DataType]
 
-    def survey(self) -> _Survey:
-        has_quotes = is_padded = False
-        earlier = latest = ""
-        for piece in self._pieces():
-            if '"' in piece:
-                has_quotes = True
-                is_padded |= ' "' in piece and (f'{self.delimiter} "' in piece or '  "' in piece)
-            earlier, latest = latest, piece
-        tail = (earlier + latest).removesuffix("\n")
-        filled = tail.rstrip(self._filler)
-        trailing = tail.count("\n", len(filled))
-        return _Survey(has_quotes, is_padded, tail.split("\n")[-1 - trailing], trailing)
+    def read(self, stream: IO[str], above: int, top: Sequence[Sequence[str]]) -> Part:
+        jobs, workers, last = [], pa.cpu_count(), ""
+        with ThreadPoolExecutor(workers) as pool:
+            for text, lines in _blocks(stream, above):
+                check_headroom(workers * len(text))
+                jobs.append(pool.submit(self._block, text, lines))
+                if len(jobs) > 2 * workers:  # text that waits would only take up memory
+                    jobs[-2 * workers].result()
+                filled = text.rstrip(f' \t\n"{self.delimiter}')
+                last = filled[filled.rfind("\n") + 1 :] or last
+        for _, cells in _loose_rows([last], self.delimiter):
+            check_last_row(cells, [row[: len(cells)] for row in top])
+        if not jobs:
+            return Part(self.header, top, pd.DataFrame(), "line")
+        tables, lines, empty_rows = zip(*(job.result() for job in jobs), strict=True)
+        types = {pa.large_string(): TEXT, pa.int64(): pd.Int64Dtype()}
+        frame = pa.concat_tables(tables).to_pandas(types_mapper=types.get, **LEAN)
+        frame = frame.set_axis(lines[0].append(list(lines[1:]))).rename(columns=int)
+        return Part(self.header, top, frame, "line", self.decimal, [*itertools.chain(*empty_rows)])
 
-    def read_whole(
-        self, grid: Grid, width: int, types: Mapping[int, pa.DataType], survey: _Survey
-    ) -> Grid | None:
-        """Fill the grid at once, unless quotes may have joined lines."""
-        if survey.has_padded_quotes or survey.last_line.count('"') % 2:
-            return None
-        table = pyarrow.csv.read_csv(
-            self._as_utf8(),
-            pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(width))), skip_rows=self.above
-            ),
-            pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
+    def _block(self, text: str, lines: range) -> tuple[pa.Table, pd.Index, list[int]]:
+        """A block's cells, the line of each row, and those of the rows of empty cells."""
+        is_padded = '"' in text and re.search(f'[{self.delimiter} ] "', text)
+        if not is_padded and not (self.title and self.title in text):
+            with suppress(pa.ArrowInvalid):
+                table = self._parse(text)
+                blank = rf'\n[ \t"{self.delimiter}]*\n'
+                has_blank = all(map(_has_blank, table.columns)) and re.search(blank, f"\n{text}")
+                if len(table) == len(lines) and not has_blank and text.count('"') % 2 == 0:
+                    return table, pd.Index(lines), []
+        mended, origins, empty_rows = io.StringIO(), [], []
+        writer = csv.writer(mended, delimiter=self.delimiter)
+        for line, cells in self._rows(text, lines.start):
+            if is_blank(cells):
+                empty_rows += [line] * (len(cells) > 1)
+            elif not self.title or [x.lstrip("\ufeff") for x in cells] != self.header:
+                writer.writerow([*cells, *[""] * len(self.header)][: len(self.header)])
+                origins.append(line)
+        return self._parse(mended.getvalue()), pd.Index(origins, dtype="int64"), empty_rows
+
+    def _parse(self, text: str) -> pa.Table:
+        names = list(map(str, range(len(self.header))))
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data := f"{text}\n".encode()),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data), column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter),
             pyarrow.csv.ConvertOptions(
-                include_columns=list(map(str, types)),
-                column_types={str(at): kind for at, kind in types.items()},
-                null_values=_COMMON_NO_VALUES,
-                decimal_point=grid.notation.likely or ".",
-                check_utf8=False,
+                column_types=self.types, include_columns=self.types, decimal_point=self.decimal
             ),
-            # Arrow's own pool takes far more fresh pages for the same cells, and they are slow.
-            memory_pool=pa.system_memory_pool(),
         )
-        if survey.has_quotes and table.num_rows != self.count_lines():
-            return None
-        rows = max(table.num_rows - survey.trailing_lines, 0)
-        columns = {at: table[str(at)][:rows] for at in grid.positions.values()}
-        del table
-        for at, values in columns.items():
-            columns[at] = values if values.type in (pa.float64(), TEXT) else joined(values)
-        del values
-        release_memory()
-        grid = attrs.evolve(
-            grid, columns=columns, origins=range(self.above + 1, self.above + 1 + rows)
-        )
-        return self._without_blank_rows(grid)
 
-    def rows(self, width: int) -> Iterator[tuple[int, list[str]]]:
+    def _rows(self, text: str, start: int) -> Iterator[tuple[int, list[str]]]:
         """Each row with its first line, refusing any row whose cells may have shifted."""
-        reader = csv.reader(
-            self._lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True
-        )
-        line = self.above + 1
+        width, line, lines = len(self.header), start, io.StringIO(text)
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
-                if len(cells) != width:
-                    _check_width(cells, width, line)
+                if not is_blank(cells[width:]):
+                    raise InputError(
+                        f"line {line} has {len(cells)} cells, and the header has {width}. Name "
+                        "every column, and put quotes around a cell that holds the delimiter."
+                    )
+                if len(cells) == 1 < width and not is_blank(cells):
+                    raise InputError(
+                        f"line {line} is not a row of the table: it holds only {cells[0][:60]!r}, "
+                        f"and the header has {width} cells. Remove the line."
+                    )
                 yield line, cells
-                line = self.above + 1 + reader.line_num
+                line = start + reader.line_num
         except csv.Error as error:
             raise InputError(
                 f"line {line}: a quotation mark is not closed, or text follows it ({error}). "
                 "Put quotes around the whole cell, and double any inside it."
             ) from error
 
-    @property
-    def _filler(self) -> str:
-        return f' \t\n"{self.delimiter}'
 
-    def _lines(self) -> Iterator[str]:
-        with self.path.open(encoding=self.encoding) as stream:
-            yield from itertools.islice(stream, self.above, None)
-
-    def _pieces(self) -> Iterator[str]:
-        """The text below the header, in runs of whole lines."""
-        with self.path.open(encoding=self.encoding) as stream:
-            for _ in range(self.above):
-                stream.readline()
-            while piece := stream.read(_PIECE) + stream.readline():
-                yield piece
-
-    def count_lines(self) -> int:
-        return sum(piece.count("\n") + (piece[-1] != "\n") for piece in self._pieces())
-
-    def _as_utf8(self) -> pa.NativeFile:
-        # Arrow's threads outlive the call, and abort an exiting Python if they hold its objects.
-        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
-            return pa.OSFile(str(self.path))
-        copy = pa.BufferOutputStream()
-        copy.write(self.path.read_text(self.encoding).encode())
-        return pa.BufferReader(copy.getvalue())
-
-    def _without_blank_rows(self, grid: Grid) -> Grid:
-        blank = np.ones(len(grid.origins), dtype=bool)
-        # Text is the slowest to search.
-        for values in sorted(grid.columns.values(), key=lambda values: values.type == TEXT):
-            blank &= blank_cells(values)
-            if not blank.any():
-                return grid
-        # The other columns may hold something, and then the row has missing values.
-        suspects = np.flatnonzero(blank)
-        lines = list(itertools.compress(self._lines(), blank[: suspects[-1] + 1].tobytes()))
-        blank[suspects] = [not line.strip(self._filler) for line in lines]
-        has_cells = np.array([self.delimiter in line for line in lines])
-        empty_rows = suspects[blank[suspects] & has_cells] + self.above + 1
-        return attrs.evolve(grid.without(blank), empty_rows=empty_rows.tolist())
+def _blocks(stream: IO[str], line: int) -> Iterator[tuple[str, range]]:
+    """The text below a line, in blocks that end outside quotes, each with its lines."""
+    stream.seek(0)
+    size, above = sum(len(stream.readline()) for _ in range(line)), line
+    while text := stream.read(_BLOCK) + stream.readline():
+        if '"' in text and text.count('"') % 2:
+            while len(text) < 2 * _BLOCK and (more := stream.readline()):
+                text += more
+                if more.count('"') % 2:
+                    break
+        text += "\n" * (text[-1] != "\n")
+        lines = range(line + 1, (line := line + text.count("\n")) + 1)
+        check_rows(line - above)
+        check_bytes(size := size + len(text))
+        yield text, lines
 
 
-def _check_width(cells: Sequence[str], width: int, line: int) -> None:
-    if not is_blank(cells[width:]):
-        raise InputError(
-            f"line {line} has {len(cells)} cells, and the header has {width}. Name every column, "
-            "and put quotes around a cell that holds the delimiter, such as a decimal comma."
-        )
-    if len(cells) == 1 and not is_blank(cells):
-        raise InputError(
-            f"line {line} is not a row of the table: it holds only {cells[0][:60]!r}, and the "
-            f"header has {width} cells. Remove the line."
-        )
+def _has_blank(column: pa.ChunkedArray) -> bool:
+    cells = column.chunk(0).dictionary if column.type == _CODED else column
+    is_text = cells.type in (pa.string(), pa.large_string())
+    return bool(
+        pc.any(pc.equal(pc.utf8_trim_whitespace(cells), "")).as_py()
+        if is_text
+        else cells.null_count
+    )

@@ -1,52 +1,50 @@
-"""Finding a table's header row, and the wanted columns in it."""
+"""The top of a table: its header row, and the wanted columns in it."""
 
 import difflib
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
+import pandas as pd
 
 from fpdframe.core.errors import InputError, listing, unknown
 
-#: The header must be among this many rows at the top.
-HEADER_ROWS = 200
+#: The header must be among this many rows at the top, and as many below it are the sample.
+TOP_ROWS = 200
+_TOTALS = ("total", "totals", "grand total", "sum")
+#: These are common labels too.
+_STATISTICS = ("average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count")
 
-Holds: TypeAlias = Literal["numbers", "labels", "times"]
 
+class Column(NamedTuple):
+    """A column that is wanted from a table."""
 
-@attrs.frozen(init=False)
-class Column:
-    """A column that is wanted from a table.
-
-    Args:
-        choices: Names, and perhaps a position from 0. The first that the header has is taken.
-        optional: Whether the table may lack the column.
-        holds: How the column will be asked for, if only in one way. A text file is then
-            converted as it is read, which is faster.
-    """
-
-    choices: tuple[str | int, ...]
-    optional: bool
-    holds: Holds | None
-
-    def __init__(
-        self, *choices: str | int, optional: bool = False, holds: Holds | None = None
-    ) -> None:
-        for choice in choices:
-            if not (isinstance(choice, str) or (type(choice) is int and choice >= 0)):
-                raise InputError(
-                    f"A column is given by its name or by its position from 0, not by {choice!r}."
-                )
-        self.__attrs_init__(choices, optional, holds)
-
-    @property
-    def names(self) -> list[str]:
-        """The choices that are names."""
-        return [choice for choice in self.choices if isinstance(choice, str)]
+    #: Names, or a position from 0. The first that the header has is taken.
+    choices: Sequence[str | int]
+    optional: bool = False
+    #: How it will be read, if that is known. Plain text is then converted at once, which is faster.
+    holds: Literal["numbers", "times", "wall times", "labels", "text"] | None = None
 
 
 Wanted: TypeAlias = Mapping[str, Column]
+
+
+@attrs.frozen(eq=False)
+class Part:
+    """What one file or DataFrame holds."""
+
+    header: Sequence[str]
+    #: The first rows, spelt out.
+    top: Sequence[Sequence[str]]
+    #: The wanted columns by their position, with the source's own numbers for the rows.
+    frame: pd.DataFrame
+    #: What those numbers count.
+    unit: str
+    #: The decimal mark that it suggests.
+    likely: str | None = "."
+    #: The numbers of the blank rows that have cells, such as ``,,``.
+    empty_rows: Sequence[int] = ()
 
 
 def fold(name: str) -> str:
@@ -55,59 +53,64 @@ def fold(name: str) -> str:
     return " ".join(plain.casefold().split())
 
 
-def best_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> int:
-    """Which of the rows is most like the header.
+def is_blank(row: Sequence[Any]) -> bool:
+    """Whether a row holds nothing but spaces."""
+    return not any(str(cell).strip() for cell in row)
 
-    That is the one with most of the wanted names. A title may hold them too, so a tie goes to
-    a later row with more cells, unless that would pass over rows of data. Where names are
-    missing, near misses count, so that the error speaks of the right row.
+
+def best_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> int:
+    """Which of the rows is most like the header: the one with most of the wanted names.
+
+    A title may hold them too, so a tie goes to a later row with more cells, unless that would pass
+    over data. If no row has any, near misses count, so that the error speaks of the right row.
     """
-    names = [{fold(name) for name in column.names} for column in wanted.values()]
-    rows = list(rows)
-
-    def found(row: Sequence[str]) -> int:
-        # Folding a row at once is much quicker than cell by cell, and rules out most rows.
-        text = fold(" ".join(row))
-        possible = [each for each in names if any(name in text for name in each)]
-        cells = set(map(fold, row)) if possible else set()
-        return sum(not each.isdisjoint(cells) for each in possible)
-
-    def near(row: Sequence[str]) -> int:
-        cells = {fold(cell) for cell in row if any(map(str.isalpha, cell))}
-        return sum(
-            bool(difflib.get_close_matches(name, cells, n=1)) for each in names for name in each
-        )
-
-    scores = [found(row) for row in rows]
-    if not (most := max(scores)):
-        misses = [(near(row), len(row) if any(row) else 0) for row in rows]
-        return misses.index(max(misses))
-    filled = [sum(map(bool, row)) for row in rows]
-    best = scores.index(most)
+    names = [{fold(x) for x in column.choices if isinstance(x, str)} for column in wanted.values()]
+    folded = [set(map(fold, row)) for row in rows]
+    scores, filled = [sum(map(bool, map(row.intersection, names))) for row in folded], []
+    if not max(scores):
+        words = ([cell for cell in row if any(map(str.isalpha, cell))] for row in folded)
+        near = difflib.get_close_matches
+        misses = [sum(bool(near(name, row)) for name in set().union(*names)) for row in words]
+        return max(range(len(rows)), key=lambda row: (misses[row], len(rows[row]) * any(rows[row])))
+    best, filled = scores.index(max(scores)), [sum(map(bool, row)) for row in rows]
     for row in range(best + 1, len(rows)):
-        if scores[row] == most and filled[row] > filled[best]:
+        if scores[row] == scores[best] and filled[row] > filled[best]:
             best = row
         elif filled[row] >= filled[best] > 1:
             break
     return best
 
 
+def split_top(
+    rows: Sequence[Sequence[str]], wanted: Wanted, header: bool | None
+) -> tuple[int, Sequence[str]]:
+    """Which row the table begins at, and the names of its columns."""
+    if header is False:
+        at = max(range(len(rows)), key=lambda row: len(rows[row]) * any(rows[row]))
+        return at, list(map(str, range(len(rows[at]))))
+    names = rows[at := best_header(rows, wanted)]
+    asked = [str(column.choices[0]) for column in wanted.values()]
+    positions = list(map(str, range(len(names))))
+    is_named = any(isinstance(column.choices[0], str) for column in wanted.values())
+    if header is None and is_named and set(asked) <= set(positions) and names != positions:
+        raise InputError(
+            f"The columns are given as {listing(asked)}. If the file has no header and these are "
+            "positions from 0, set header = false; if they are names, header = true."
+        )
+    return at, names
+
+
 def locate(header: Sequence[str], wanted: Wanted) -> dict[str, int]:
     """The position of each wanted column that the header has."""
-    positions = {}
-    for key, column in wanted.items():
-        found = (_position(header, choice) for choice in column.choices)
-        position = next((each for each in found if each is not None), None)
-        if position is not None:
-            positions[key] = position
-        elif not column.optional:
-            raise _absent(header, column)
-    return positions
+    found = {key: [_position(header, x) for x in column.choices] for key, column in wanted.items()}
+    return {key: next(x for x in each if x >= 0) for key, each in found.items() if max(each) >= 0}
 
 
-def _position(header: Sequence[str], choice: str | int) -> int | None:
-    if isinstance(choice, int):
-        return choice if choice < len(header) else None
+def _position(header: Sequence[str], choice: str | int) -> int:
+    if type(choice) is int and choice >= 0:
+        return choice if choice < len(header) else -1
+    if not isinstance(choice, str):
+        raise InputError(f"Give a column by its name or its position from 0, not by {choice!r}.")
     alike = [position for position, cell in enumerate(header) if fold(cell) == fold(choice)]
     found = [position for position in alike if header[position].strip() == choice] or alike
     if len(found) > 1:
@@ -115,19 +118,25 @@ def _position(header: Sequence[str], choice: str | int) -> int | None:
             f"{len(found)} columns are called {choice!r}, at positions {listing(found)} from 0. "
             "Rename all but one."
         )
-    return found[0] if found else None
+    return found[0] if found else -1
 
 
-def _absent(header: Sequence[str], column: Column) -> InputError:
-    if not column.names:
-        return InputError(
-            f"There is no column at position {column.choices[0]}. Positions count from 0, and "
-            f"the header has {len(header)} columns: {listing(header)}."
-        )
-    name, *others = column.names
-    error = unknown("column", name, [cell.strip()[:60] for cell in header if cell.strip()])
-    if name.strip().isdecimal():
-        return InputError(
-            f"{error} For the column at position {name}, write {name} without quotes."
-        )
-    return InputError(f"{error} It may also be called {listing(others)}.") if others else error
+def absent(header: Sequence[str], column: Column) -> InputError:
+    """The error for a column that the header lacks."""
+    name, *others = column.choices
+    if isinstance(name, int):
+        return InputError(f"There is no column at position {name} from 0, in {listing(header)}.")
+    hint = f" It may also be called {listing(others)}." * bool(others)
+    hint += f" For the column at position {name}, write {name} without quotes." * name.isdecimal()
+    names = [cell.strip()[:60] for cell in header if cell.strip()]
+    return InputError(f"{unknown('column', name, names)}{hint}")
+
+
+def check_last_row(last: Sequence[str], top: Sequence[Sequence[str]]) -> None:
+    """Refuse a row of totals, whose numbers would pass for data."""
+    at, word = next(((at, cell) for at, cell in enumerate(last) if cell.strip()), (0, ""))
+    others = [row for row in top if row != last]
+    above = (row[at].strip(" -") for row in others if at < len(row))
+    words = _TOTALS + _STATISTICS * all(not cell[:1].isalpha() for cell in above)
+    if others and word.strip(" :").casefold() in words and not any(word in row for row in others):
+        raise InputError(f"The last row begins with {word!r}, so it is not data. Remove it.")

@@ -2,158 +2,66 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 
 from fpdframe.core.attributes import Label, label_text
-from fpdframe.core.errors import located, unknown
-from fpdframe.io.tables.cells import (
-    CODED,
-    TEXT,
-    Cells,
-    Codes,
-    distinct,
-    empty_as_null,
-    first,
-    from_numpy,
-    from_texts,
-    matches,
-    pieces,
-    spread,
-    to_mask,
-    to_numpy,
-)
-from fpdframe.io.tables.numerals import Notation, read_numbers
+from fpdframe.core.errors import InputError, located, unknown
+from fpdframe.io.tables.cells import NOT_AVAILABLE, Cells, Codes, first, matches, spread
+from fpdframe.io.tables.numerals import parse_numbers, read_numbers
 
-_WHOLE = r"(?:0|-?[1-9]\d{0,17})"
 _TRUTHS = ("True|False", "TRUE|FALSE", "true|false")
 
 
-class Labels(NamedTuple):
-    """Columns as labels."""
-
-    #: For each column, each row's position in ``labels``, or −1 where the cell is empty.
-    codes: tuple[Codes, ...]
-    #: The distinct labels of all the columns, sorted.
-    labels: tuple[Any, ...]
-
-
-def read_labels(columns: Sequence[Cells], notation: Notation) -> Labels:
-    """Columns that share one set of labels, typed and sorted together."""
-    if any(cells.values.type != CODED for cells in columns) and (numbered := _numbered(columns)):
-        return numbered
-    codes, texts = zip(*(_distinct_texts(cells.values) for cells in columns), strict=True)
-    shared, together = distinct(pa.concat_arrays(texts))
-    maps = np.split(shared, np.cumsum([len(each) for each in texts[:-1]], dtype=int))
-
-    def place(code: int) -> str:
-        rows = (spread(own, map_ == code, False) for own, map_ in zip(codes, maps, strict=True))
-        return columns[0].place(first(next(each for each in rows if each.any())))
-
-    notation = notation if any(cells.is_text for cells in columns) else Notation(".", ".")
-    labels, ranks = _sorted(_typed(Cells(columns[0].name, together, place), notation))
-    return Labels(
-        tuple(spread(own, ranks[map_], -1) for own, map_ in zip(codes, maps, strict=True)), labels
-    )
+def read_labels(cells: Cells, absent: str = "") -> tuple[Codes, tuple[Any, ...]]:
+    """Each cell's position among the sorted labels, and these. ``absent`` texts are missing."""
+    if cells.values.dtype.kind in "iub":
+        codes, values = cells.values.factorize()
+    else:
+        codes, texts = cells.distinct(absent)
+        values = _typed(cells, codes, texts)
+    ranks, labels = pd.Series(values).factorize(sort=True)
+    return spread(codes, ranks.astype(np.min_scalar_type(~len(labels))), -1), tuple(labels.tolist())
 
 
-def match_labels(cells: Cells, notation: Notation, labels: Sequence[Label]) -> Codes:
-    """Each row's position among the given labels, or −1 where the cell is empty."""
-    spelt = {_tidy(label_text(label)): position for position, label in enumerate(labels)}
-    known = {label: position for position, label in enumerate(labels)}
-    codes, texts = _distinct_texts(cells.values)
-    positions = [spelt.get(_tidy(text), -1) for text in texts.to_pylist()]
-    for code in (code for code, position in enumerate(positions) if position < 0):
-        # The label 1 also matches the cell 1.0.
-        row = first(codes == code)
-        cell = Cells(cells.name, texts.slice(code, 1), lambda _, row=row: cells.place(row))  # type: ignore[misc]
-        (value,) = _typed(cell, notation).to_pylist()
+def match_labels(cells: Cells, labels: Sequence[Label]) -> Codes:
+    """Each cell's position among the given labels, by its spelling or else by its value."""
+    known: dict[Any, int] = {label: position for position, label in enumerate(labels)}
+    known |= {_tidy(label_text(label)): position for position, label in enumerate(labels)}
+    codes, texts = cells.distinct()
+    positions = np.array([known.get(_tidy(text), -1) for text in texts], np.int32)
+    is_numeric = not any(isinstance(label, str) for label in labels)
+    for code in np.flatnonzero((positions < 0) & ~(matches(texts, NOT_AVAILABLE) & is_numeric)):
+        cell = cells.holding(cells.values.iloc[[first(codes == code)]])
+        (value,) = read_labels(cell)[1]
+        if is_numeric and isinstance(value, str):
+            with suppress(InputError):
+                value = float(read_numbers(cell)[0])  # it has a unit
         if value not in known:
-            with located(cells.place(row)):
-                raise unknown(f"value of {cells.name}", value, labels)
+            with located(cells.place(cell.values.index[0])):
+                raise unknown(f"value of {cells.values.name}", value, labels)
         positions[code] = known[value]
-    return spread(codes, np.array(positions, np.int32), -1)
+    return spread(codes, positions, -1)
 
 
-def _numbered(columns: Sequence[Cells]) -> Labels | None:
-    """Columns of small whole numbers, coded by a table, which is much quicker than by hashing."""
-    numbers = []
-    for cells in columns:
-        if (own := _small_numbers(cells.values)) is None:
-            return None
-        numbers.append(own)
-    if (size := max(int(own.max()) for own in numbers) + 1) > 4 * len(numbers[0]):
-        return None
-    is_used = np.zeros(size, dtype=bool)
-    for own in numbers:
-        is_used[own] = True
-    ranks = np.cumsum(is_used, dtype=np.int32) - 1
-    labels = tuple(np.flatnonzero(is_used).tolist())
-    return Labels(tuple(spread(own, ranks, -1) for own in numbers), labels)
-
-
-def _small_numbers(values: pa.Array) -> Codes | None:
-    """The cells as numbers, if all are whole, not negative, and spelt with no leading zero."""
-    if values.null_count or not len(values):
-        return None
-    if values.type == CODED:
-        codes, texts = distinct(values)
-        numbers = _small_numbers(texts)
-        return None if numbers is None else spread(codes, numbers, -1)
-    if values.type != TEXT and not pa.types.is_integer(values.type):
-        return None
-    parts = []
-    for piece in pieces(values):
-        try:
-            part = piece.cast(pa.int32())
-        except pa.ArrowInvalid:
-            return None
-        if piece.type == TEXT and not part.cast(TEXT).equals(piece):
-            return None
-        parts.append(to_numpy(part, np.int32))
-    whole: Codes = np.concatenate(parts)
-    return whole if whole.min() >= 0 else None
-
-
-def _sorted(values: pa.Array) -> tuple[tuple[Any, ...], Codes]:
-    """The distinct values in order, and the position of each value among them."""
-    labels = pc.unique(values)
-    labels = labels.take(pc.sort_indices(labels))
-    return tuple(labels.to_pylist()), to_numpy(pc.index_in(values, labels), np.int32)
-
-
-def _distinct_texts(values: pa.Array) -> tuple[Codes, pa.Array]:
-    codes, texts = distinct(values)
-    texts = texts.cast(TEXT)
-    trimmed = empty_as_null(pc.utf8_trim_whitespace(texts))
-    if trimmed.equals(texts):
-        return codes, texts
-    merged, texts = distinct(trimmed)
-    return spread(codes, merged, -1), texts
-
-
-def _typed(cells: Cells, notation: Notation) -> pa.Array:
+def _typed(cells: Cells, codes: Codes, texts: pd.Series) -> Any:
     """Distinct texts as the labels that they stand for."""
-    texts = cells.values
-    if matches(texts, _WHOLE).all():
-        return texts.cast(pa.int64())
-    marks = ".," if notation.likely == "," else "."
+    if matches(texts, r"0|-?[1-9]\d{0,17}").all():
+        return np.asarray(texts.astype("int64[pyarrow]"))
+    marks = ".," if cells.likely == "," else "."
     if matches(texts, rf"-?(?:0|[1-9]\d{{0,14}})(?:[{marks}]\d+)?(?:[eE][-+]\d\d?)?").all():
-        numbers = read_numbers(cells, notation)
-        if (numbers == numbers.round()).all() and (abs(numbers) < 2**53).all():
-            return from_numpy(numbers.astype(np.int64))
-        # 1.1 beside 1.10 shows that these are names.
+        numbers = parse_numbers(cells, codes, texts)
         fractions = numbers[numbers != numbers.round()]
-        if len(np.unique(fractions)) == len(fractions):
-            return from_numpy(numbers + 0.0)  # −0.0 is 0.0
+        if not len(fractions) and (abs(numbers) < 2**53).all():
+            return numbers.astype(np.int64)
+        if len(np.unique(fractions)) == len(fractions):  # 1.1 beside 1.10 shows that they are names
+            return numbers + 0.0  # −0.0 is 0.0
     if any(matches(texts, truths).all() for truths in _TRUTHS):
-        return texts.cast(pa.bool_())
-    if to_mask(pc.string_is_ascii(texts)).all():
-        return texts
-    return from_texts([_tidy(text) for text in texts.to_pylist()])
+        return matches(texts, "(?i:true)")
+    return np.array(list(map(_tidy, texts.tolist())), object)
 
 
 def _tidy(text: str) -> str:
