@@ -18,10 +18,20 @@ from fpdframe.core.errors import InputError
 from fpdframe.core.ideal_solver import IdealSolver
 from fpdframe.core.learner import Experience, Known, Learner
 from fpdframe.core.log import Log
-from fpdframe.core.wishes import StatedIdeal, WishSet, cost_of, ideal_in, log_desirability_of
+from fpdframe.core.theory import Backup, Remembering, found_in
+from fpdframe.core.wishes import (
+    Schedule,
+    StatedIdeal,
+    WishSet,
+    cost_of,
+    ideal_in,
+    log_desirability_of,
+)
 from fpdframe.design.completion import complete
+from fpdframe.design.lifting import unfolded
 from fpdframe.design.logged import LoggedModel
 from fpdframe.design.quantified import QuantifiedDesign
+from fpdframe.design.remembering import RememberingDesign
 from fpdframe.design.result import Design
 from fpdframe.design.safety import narrow
 from fpdframe.design.stated import StatedDesign
@@ -42,7 +52,18 @@ def _source(model: Environment | Learner | Log) -> Environment | Learner:
 
 
 def _design_from(designer: "Designer", experience: Experience, log: Log) -> Design:
-    return attrs.evolve(designer, model=experience.relearn(log)).design()
+    return attrs.evolve(designer, model=experience.relearn(log)).design_or_indifference()
+
+
+def _at_nu(schedule: Schedule, nu: float) -> Schedule:
+    """A rule is ``∝ ρ^(ν+1)``, so one that is given outright is the ``ρ`` of its root."""
+    logs, power = schedule.log_desirability, nu + 1 if schedule.is_rule else 1.0
+    return schedule._replace(log_desirability=lambda t: logs(t) / power)
+
+
+def _hopes(wishes: WishSet) -> bool:
+    """Whether anything is wished for, as against wishes that all have a weight of 0."""
+    return any(each.split_weight()[0] > 0 for each in wishes.stated())
 
 
 def _solvers(solvers: Iterable[IdealSolver] | None) -> tuple[IdealSolver, ...] | None:
@@ -118,6 +139,22 @@ class Designer:
         in a state is left out there, as long as another was. The design remembers how it
         was made, so that :func:`~fpdframe.analysis.assess` can repeat that on parts of the log.
         """
+        design = self.design_or_indifference()
+        whole = design.unfolded
+        if len(whole.hopeless_states) == len(whole.states) and _hopes(self.wishes):
+            raise InputError(
+                f"Every state is hopeless for {self.wishes.describe()}: "
+                + (
+                    "whatever is done, the model can go where the ideal gives 0. Widen the ideal; "
+                    "or, if it has underflowed, give its logarithm."
+                    if self.ideal
+                    else "nothing that is wished for can follow from any. Widen the wishes."
+                )
+            )
+        return design
+
+    def design_or_indifference(self) -> Design:
+        """As :meth:`design`, but all actions are alike if every state is hopeless."""
         learner = prepared(self._given, self.wishes)
         model, experience = learner.offline_model(), learner.experience()
         if experience is None or not len(experience.log):
@@ -133,32 +170,51 @@ class Designer:
             tried_only: Whether to leave out the actions that a learnt model has not seen.
             start: The step that an ideal which varies with time has come to.
         """
-        environment, risk = narrow(model, self.wishes, tried_only)
-        logs = log_desirability_of(self.wishes, environment)
+        if not found_in(self.wishes, Remembering):
+            return self._design(model, self.wishes, tried_only, start)
+        whole = self._design(*unfolded(model, self.wishes), tried_only, start)
+        return RememberingDesign.of(whole, self.wishes)
+
+    def _design(self, model: Environment, wishes: WishSet, tried_only: bool, start: int) -> Design:
+        environment, risk = narrow(model, wishes, tried_only)
+        if (schedule := wishes.schedule(environment)) is None:
+            logs = log_desirability_of(wishes, environment)
+        else:
+            schedule = _at_nu(schedule, self.nu)
+            logs = schedule.log_desirability(schedule.steps)
         common: dict[str, Any] = {
             "environment": environment,
             "model": model,
-            "wishes": self.wishes,
+            "wishes": wishes,
             "nu": float(self.nu),
             "risk": risk,
-            "cost": cost_of(self.wishes, environment),
+            "cost": cost_of(wishes, environment),
         }
-        ideal = self.ideal
-        if ideal is None:
-            completion = complete(environment, np.zeros(model.shape) if logs is None else logs)
+        ideal, theories = ideal_in(wishes), found_in(wishes, Backup)
+        if len(theories) > (ideal is not None):
+            raise InputError(
+                f"{type(theories[-1]).__name__} changes the recursion for a stated ideal, such as "
+                f"FixedIdeal, so {wishes.describe()} needs one ideal and one Backup."
+            )
+        if ideal is None or (schedule is not None and schedule.is_rule):
             return QuantifiedDesign(
-                **common, horizon=self.horizon, completion=completion, solvers=self.solvers
+                **common,
+                horizon=max(self.horizon, schedule.steps if schedule else 0),
+                completion=complete(environment, np.zeros(model.shape) if logs is None else logs),
+                solvers=self.solvers,
+                schedule=schedule,
             )
         if logs is not None:
             raise InputError(
-                f"{type(ideal).__name__} states the ideal transitions, and a wish with a "
-                f"desirability would choose them, so {self.wishes.describe()} has no meaning. "
+                f"{type(self.ideal).__name__} states the ideal transitions, and a wish with a "
+                f"desirability would choose them, so {wishes.describe()} has no meaning. "
                 "Keep one kind; costs and Forbidden go with either."
             )
         horizon = self.horizon if ideal.steps is None else min(self.horizon, ideal.steps - start)
         if horizon < 1:
             raise InputError(f"The ideal covers {ideal.steps} steps, and they have all been taken.")
-        return StatedDesign(**common, horizon=horizon, ideal=ideal, start=start)
+        theory = theories[0] if theories else Backup()
+        return StatedDesign(**common, horizon=horizon, ideal=ideal, start=start, theory=theory)
 
     def agent(self, seed: Seed = None) -> Agent:
         """An agent that designs as it goes. It learns on its own copy of the learner."""

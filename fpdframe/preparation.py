@@ -5,7 +5,8 @@ from fpdframe.core.errors import InputError
 from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import load_plugin
-from fpdframe.core.wishes import WishSet, cost_of, desirability_of
+from fpdframe.core.theory import Remembering
+from fpdframe.core.wishes import WishSet, cost_of, desirability_of, within
 from fpdframe.design.safety import permitted_actions
 from fpdframe.dynamics.choice import prefers_regression
 from fpdframe.dynamics.dynamics import Dynamics
@@ -62,7 +63,9 @@ def _name_lost_values(wishes: WishSet, log: Log, learner: Learner) -> bool:
     model = learner.offline_model()
     try:
         permitted_actions(model, wishes)
-        for wish in wishes.stated():
+        for wish in (
+            each for each in within(wishes) if not (each.parts() or isinstance(each, Remembering))
+        ):
             desirability_of(wish, model, signed=True)
             cost_of(wish, model, signed=True)
     except InputError:

@@ -19,12 +19,13 @@ from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike
 from fpdframe.core.learner import Learner, cannot_be_saved, snapshot_of
 from fpdframe.core.limits import MAX_STEPS, check_size
+from fpdframe.design.lifting import memory_of
 from fpdframe.handover import sensor
 
 
 @final
 class Agent:
-    """Acts by the first rule of a design on its current model, and learns from what follows.
+    """Acts by the rule of a design on its current model, and learns from what follows.
 
     :meth:`Designer.agent` makes one. Unlike a design that is handed over, it explores actions
     that have not been tried.
@@ -44,6 +45,13 @@ class Agent:
         self.actions = source.actions
         #: The number of transitions observed.
         self.steps = 0
+        self._memory = memory_of(source.model(), designer.wishes)
+        self.reset()
+
+    def reset(self) -> None:
+        """Begin a new episode: the steps count from 0, and the wishes' memory starts afresh."""
+        self._clock, self._latest = 0, None
+        self._value: int | None = None
 
     @property
     def learner(self) -> Learner | None:
@@ -52,7 +60,9 @@ class Agent:
 
     def rule(self, state: Label | Mapping[str, Any]) -> Array:
         """The probability with which the agent would now take each action in a state."""
-        weights = np.array(self._planner.weights(self._position(state), self.steps))
+        weights = np.array(
+            self._planner.weights(self._recalled(self._position(state)), self._clock)
+        )
         return np.asarray(weights / weights.sum())
 
     def act(self, state: Label | Mapping[str, Any]) -> Any:
@@ -84,8 +94,8 @@ class Agent:
         )
         first, last = self._cell(now), self._cell(after)
         self._source.update_readings(now, acted, after)
-        self._planner.notice(first, int(locate(actions, acted[None])[0]), last)
-        self.steps, self._latest = self.steps + 1, after
+        self._advance(first, int(locate(actions, acted[None])[0]), last)
+        self._latest = after
 
     def run(self, world: Environment, steps: int, start: Label | None = None) -> Run:
         """Act and learn in a simulated world, from the state ``start`` or else the first.
@@ -114,6 +124,7 @@ class Agent:
             "planner": self._planner.snapshot(),
             "world": {} if self._allowed is None else {"allowed": self._allowed},
             "past": {} if self._latest is None else {"readings": self._latest},
+            "episode": {"at": np.array([self._clock, -1 if self._value is None else self._value])},
         }
         arrays = {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
         file.write(path, self._identity(), file.Saved(self.steps, self._random, arrays))
@@ -130,9 +141,11 @@ class Agent:
             planner = planners.choose(self._designer, source, allowed)
             planner.restore(planners.section(saved.arrays, "planner"))
             source.restore(planners.section(saved.arrays, "learner"))
+            clock, value = map(int, saved.arrays.get("episode.at", (saved.steps, -1)))
         self._source, self._allowed, self._planner = source, allowed, planner
         self.steps, self._random = saved.steps, saved.random
-        self._latest = saved.arrays.get("past.readings")
+        self._latest, self._clock = saved.arrays.get("past.readings"), clock
+        self._value = value if 0 <= value < len(self._memory or ()) else None
 
     def __repr__(self) -> str:
         return f"Agent({self._designer.wishes.describe()}, after {self.steps:,} steps)"
@@ -157,13 +170,27 @@ class Agent:
         return cell
 
     def _act(self, state: int) -> int:
-        running = list(accumulate(self._planner.weights(state, self.steps)))
+        running = list(accumulate(self._planner.weights(self._recalled(state), self._clock)))
         return bisect_right(running, self._random.random() * running[-1])
 
     def _observe(self, state: int, action: int, next_state: int) -> None:
         self._source.update(state, action, next_state)
+        self._advance(state, action, next_state)
+
+    def _advance(self, state: int, action: int, next_state: int) -> None:
         self._planner.notice(state, action, next_state)
-        self.steps += 1
+        self.steps, self._clock = self.steps + 1, self._clock + 1
+        if self._memory is not None:
+            value = self._recalled(state) // len(self.states)
+            self._value = int(self._memory.after(value, action, next_state))
+
+    def _recalled(self, state: int) -> int:
+        """The position of a state together with the memory."""
+        if self._memory is None:
+            return state
+        if self._value is None:
+            self._value = self._memory.draw(state, self._random)
+        return self._value * len(self.states) + state
 
     def _enter(self, world: Environment) -> None:
         """Check the world's labels, and keep to the actions that it allows."""

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, final
 
 import numpy as np
@@ -13,6 +13,7 @@ from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.environment import Environment
 from fpdframe.core.learner import Learner, snapshot_of
 from fpdframe.core.probability import log_normalise
+from fpdframe.core.product import lifted
 from fpdframe.core.wishes import (
     WishSet,
     cost_of,
@@ -57,7 +58,7 @@ class Planner(ABC):
 
     @abstractmethod
     def weights(self, state: int, step: int) -> Sequence[float]:
-        """Numbers proportional to the probability of each action."""
+        """Numbers proportional to the probability of each action. The state includes any memory."""
 
     def notice(self, state: int, action: int, next_state: int) -> None:
         """Hear of a transition that the learner has seen."""
@@ -97,8 +98,10 @@ class EveryStep(Planner):
     """Designs afresh at each step: the receding horizon, to the letter."""
 
     def weights(self, state: int, step: int) -> Sequence[float]:
-        rule = self._designer.design_on(self._model(), start=step).rule()
-        return rule[state].tolist()  # type: ignore[no-any-return]
+        ideal = ideal_in(self._designer.wishes)
+        start = step if ideal is not None and not ideal.time_invariant else 0
+        design = self._designer.design_on(self._model(), start=start).unfolded
+        return design.applied_rule(step - start)[state].tolist()  # type: ignore[no-any-return]
 
 
 @final
@@ -107,10 +110,10 @@ class Once(Planner):
 
     def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
         super().__init__(designer, source, allowed)
-        self._rule = designer.design_on(self._model()).rule()
+        self._rules = designer.design_on(self._model()).unfolded.applied_rule
 
     def weights(self, state: int, step: int) -> Sequence[float]:
-        return self._rule[state].tolist()  # type: ignore[no-any-return]
+        return self._rules(step)[state].tolist()  # type: ignore[no-any-return]
 
 
 @final
@@ -163,14 +166,14 @@ class OnDoubling(Planner):
         super().__init__(designer, source, allowed)
         self._before = np.zeros(self._model().shape)
         self._since: Counter[tuple[int, int]] = Counter()
-        self._rule: Array | None = None
+        self._rule: Callable[[int], Array] | None = None
         self._planned_on: Arrays = {}
         self._possible: Any = None
         self._wait, self._left, self._doubled = 0.0, math.inf, False
 
     def weights(self, state: int, step: int) -> Sequence[float]:
         rule = self._plan() if self._rule is None else self._rule
-        return rule[state].tolist()  # type: ignore[no-any-return]
+        return (rule(step)[state] + self._bonus[state]).tolist()  # type: ignore[no-any-return]
 
     def notice(self, state: int, action: int, next_state: int) -> None:
         self._count(state, action, 1)
@@ -204,15 +207,16 @@ class OnDoubling(Planner):
         if (self._doubled and self._wait <= 0) or self._left <= 0:
             self._rule = None
 
-    def _plan(self) -> Array:
+    def _plan(self) -> Callable[[int], Array]:
         model = self._model()
-        design = self._designer.design_on(model)
+        design = self._designer.design_on(model).unfolded
         for pair, times in self._since.items():
             self._before[pair] += times
         if (evidence := model.evidence_counts()) is not None:
             self._before = evidence.astype(np.float64)
-        rule: Array = design.rule() + _exploration_bonus(design) / (1 + self._before)
-        if self._designer.wishes.forbidden_states(model) is not None:
+        rule = design.applied_rule
+        self._bonus = _exploration_bonus(design) / (1 + lifted(design.model, self._before))
+        if design.wishes.forbidden_states(design.model) is not None:
             self._possible = model.observed_model().checked_matrix
         self._planned_on = snapshot_of(self._source) or {}
         self._since.clear()

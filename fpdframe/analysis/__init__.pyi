@@ -7,6 +7,9 @@ from .metrics import Metric as Metric
 from .reachability import Reachability as Reachability
 from .rules.simplification import SimpleRules as SimpleRules
 from .rules.simplification import simplify as simplify
+from .weights.compromise import Compromise as Compromise
+from .weights.compromise import best_possible as best_possible
+from .weights.compromise import meet_targets as meet_targets
 from .weights.front import Conflict as Conflict
 from .weights.front import conflicts as conflicts
 from .weights.front import pareto_front as pareto_front

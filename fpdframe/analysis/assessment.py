@@ -7,9 +7,12 @@ from numpy.typing import ArrayLike
 from fpdframe.analysis.exact import assess_exactly
 from fpdframe.analysis.from_log import Trial
 from fpdframe.analysis.metrics import Assessment
+from fpdframe.analysis.outcomes import span_of
 from fpdframe.analysis.rules.simplification import SimpleRules, of_size
+from fpdframe.analysis.timed import assess_in_time
 from fpdframe.core.arrays import Seed, check_count, check_number, generator
 from fpdframe.core.attributes import Label
+from fpdframe.core.product import lifted
 from fpdframe.design.result import Design
 
 _LEVEL = 0.9
@@ -24,13 +27,13 @@ def assess(
     draws: int | None = None,
     seed: Seed = 0,
 ) -> Assessment:
-    """Work out what a rule achieves if it is used at every step.
+    """Work out what a design's strategy achieves: over the long run, or up to its deadline.
 
     On a given model that is exact. From a log, the design is repeated on parts of it, and each
     strategy is judged on the part that did not choose it; the result has intervals and a verdict.
 
     Args:
-        design: Gives the model, the wishes and, by default, the rule: its first.
+        design: Gives the model, the wishes and, by default, the rules.
         rule: Any other ``(S, A)`` rule or ``(S,)`` policy to assess against the same wishes. It
             should not have been chosen by the same log.
         start: The first state. By default the log's own starts, or else any state evenly.
@@ -43,7 +46,12 @@ def assess(
     check_number("level", level, above=0, below=1)
     check_count("draws", draws or 0, at_least=0)
     if (log := design.model.source_log()) is None:
-        return assess_exactly(design, rule, start, level, draws, seed)
+        if span_of(design):
+            return assess_in_time(design, rule, start, level)
+        whole = design.unfolded
+        return assess_exactly(
+            whole, None if rule is None else lifted(whole.model, rule), start, level, draws, seed
+        )
     return Trial(design, log, start, level, generator(seed)).assess(rule)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import successor_graph
+from fpdframe.core.product import Product
 from fpdframe.mdp import Chain
 
 
@@ -16,6 +17,8 @@ def final_states(model: Environment) -> Mask:
     """The states that others lead to, and that no action leaves; of a log, those that end it."""
     if (log := model.source_log()) is not None:
         return log.is_final
+    if isinstance(model, Product):
+        return model.tiled(final_states(model.world))
     left, entered = np.zeros((2, model.shape[0]), dtype=bool)
     if model.explicit_matrix() is not None:
         edges = successor_graph(model).tocoo()

@@ -91,7 +91,7 @@ def _metrics(
     found: dict[Key, Array] = {}
     for each in wished:
         table = np.tile(each.table, (copies, 1))
-        found[each.kind, each.name] = mean_per_step(chain, table, start, each.final)
+        found[each.kind, each.name] = mean_per_step(chain, table, start, each.skipped)
         if each.states is not None and each.kind != "danger":
             chance, steps = chain.reach(np.tile(each.states, copies))
             found["chance", each.name] = from_start(chance, start)

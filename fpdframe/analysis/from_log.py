@@ -7,15 +7,16 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fpdframe.analysis.by_model import judge_by_model
 from fpdframe.analysis.held_out.counting import CountingJudge
 from fpdframe.analysis.held_out.folds import FOLDS, SHORTEST, Split
 from fpdframe.analysis.held_out.quantities import Quantity, quantities
 from fpdframe.analysis.held_out.verdict import conclude
 from fpdframe.analysis.measures import measures
 from fpdframe.analysis.metrics import Assessment, Metric
+from fpdframe.analysis.outcomes import needs_course
 from fpdframe.analysis.replay.effects import effects_in
 from fpdframe.analysis.replay.judge import ReplayJudge
-from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
@@ -45,8 +46,7 @@ class Trial:
 
     def assess(self, rule: ArrayLike | None = None) -> Assessment:
         """The design's assessment, or that of a rule which the log did not choose."""
-        given = None if rule is None else as_rule(self._design.model, rule)
-        return self._judged(self._design, given, lambda design: design)
+        return self._judged(self._design, rule, lambda design: design)
 
     def assess_derived(self, design: Design, derive: Callable[[Design], Design]) -> Assessment:
         """That of a design which was derived from this one, as it is in each fold."""
@@ -65,12 +65,17 @@ class Trial:
         return [procedure(self._split.without(fold)) for fold in range(FOLDS)]
 
     def _judged(
-        self, design: Design, given: Array | None, derive: Callable[[Design], Design]
+        self, design: Design, rule: ArrayLike | None, derive: Callable[[Design], Design]
     ) -> Assessment:
         log, level, model = self._log, self._level, design.model.describe_learning()
         if (steps := log.counts[~log.is_final].sum()) < SHORTEST:
+            log = design.unfolded.model.source_log() or log
             short = _too_short(list(quantities(measures(design), log)), log, int(steps), level)
             return attrs.evolve(short, model=model)
+        if needs_course(design):
+            found = judge_by_model(design, rule, level, self._start, self._designs)
+            return attrs.evolve(found, model=model)
+        given = None if rule is None else as_rule(design.model, rule)
         setting = design, given, level, self._start, self._split, list(map(derive, self._designs))
         if design.model.rests_on_readings() or is_measured(log):
             judge = ReplayJudge(*setting, self._random)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Literal, final
+from typing import Any, Literal, final
 
 import attrs
 import numpy as np
@@ -14,8 +14,11 @@ from fpdframe.analysis.footing import Footing
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
-from fpdframe.core.errors import ConvergenceError
-from fpdframe.core.wishes import WishSet, cost_of, desirability_of, scored_terms
+from fpdframe.core.errors import ConvergenceError, PluginError
+from fpdframe.core.product import Product, in_time, lifted, world_of
+from fpdframe.core.theory import Entering, found_in
+from fpdframe.core.wishes import WishSet, Wrapper, cost_of, desirability_of, scored_terms
+from fpdframe.design.lifting import Lifted
 from fpdframe.design.result import Design
 from fpdframe.mdp import MDP, Average, Chain
 
@@ -28,8 +31,9 @@ class Measure:
     #: The wish in words, distinct among a design's measures.
     name: str
     #: "time" is a share of the steps, "score" the mean of a ``ρ``, "cost" that of a ``g``, and
-    #: "danger" the share of the steps in forbidden states.
-    kind: Literal["time", "score", "cost", "danger"]
+    #: "danger" the share of the steps in forbidden states. A "chance" or a "risk" is that of coming
+    #: to states that are never left.
+    kind: Literal["time", "score", "cost", "danger", "chance", "risk"]
     #: The amount for each state and action.
     table: Array = attrs.field(repr=False)
     #: The states to reach or to keep out of, if the wish has any.
@@ -46,15 +50,35 @@ class Measure:
     column: str | None = None
     #: For a table that depends on the transition probabilities: its value on another model.
     on_model: Callable[[Environment], Array | None] | None = attrs.field(default=None, repr=False)
+    #: For a wish that remembers: the states in which it is in force, whose steps alone count.
+    counted: Mask | None = attrs.field(default=None, repr=False)
+    #: For one with a deadline: its table and those states, at each step from 0.
+    at: Callable[[int], tuple[Array, Mask]] | None = attrs.field(default=None, repr=False)
+    #: For a chance: the steps within which it counts, or 0.
+    within: int = 0
+    #: For a wish that remembers and wants some states: those, in which a run counts its arrivals.
+    reached: Mask | None = attrs.field(default=None, repr=False)
+
+    @property
+    def is_once(self) -> bool:
+        """Whether it is about something that happens once."""
+        return self.kind in ("chance", "risk")
+
+    @property
+    def skipped(self) -> Mask | None:
+        """The states whose steps do not count."""
+        if self.counted is None:
+            return self.final
+        return ~self.counted if self.final is None else ~self.counted | self.final
 
     @property
     def sign(self) -> int:
         """1 if more is better, and −1 if less is."""
-        return 1 if self.kind in ("time", "score") else -1
+        return 1 if self.kind in ("time", "score", "chance") else -1
 
     def mean(self, chain: Chain, start: Array) -> float:
         """The long-run mean in a closed loop."""
-        return float(mean_per_step(chain, self.table, start, self.final)[0])
+        return float(mean_per_step(chain, self.table, start, self.skipped)[0])
 
     def best(self, environment: Environment, start: Array) -> float | None:
         """The best long-run mean of any strategy, heeding no other wish.
@@ -73,9 +97,13 @@ def best_chain(environment: Environment, rewards: Array) -> Chain:
     return Chain(environment, MDP(environment, scaled).solve(Average()).policy)
 
 
-def measures(design: Design) -> list[Measure]:
-    """The measures of a design's wishes, in the order in which they were stated."""
-    model = design.environment
+def measures(design: Design, model: Environment | None = None) -> list[Measure]:
+    """The measures of a design's wishes, in the order in which they were stated.
+
+    They are for the states of its ``unfolded`` form, on its own model or on another.
+    """
+    design = design.unfolded
+    model = design.environment if model is None else model
     final = ending(design)
     found = [
         attrs.evolve(
@@ -84,6 +112,8 @@ def measures(design: Design) -> list[Measure]:
         for position, wish in enumerate(design.wishes.stated())
         for measure in _of_wish(*wish.split_weight(), model)
     ]
+    for wrapper in found_in(design.wishes, Wrapper):
+        found += _declared(wrapper, 0.0, model)
     if (forbidden := design.wishes.forbidden_states(model)) is not None:
         table, arriving = _by_state(forbidden, model), forbidden.astype(float)
         found.append(
@@ -114,6 +144,8 @@ def ending(design: Design) -> Mask | None:
 
 def start_distribution(model: Environment, start: Label | None) -> Array:
     """One state; by default where the data was or its episodes began, or else any state."""
+    if isinstance(model, Product):
+        return model.begun(start_distribution(model.world, start))
     if (log := model.source_log()) is not None:
         return Footing.of(log, start).start
     if start is not None:
@@ -131,6 +163,12 @@ def entropies(rule: Array) -> Array:
 
 
 def _of_wish(weight: float, wish: WishSet, model: Environment) -> Iterator[Measure]:
+    if declared := _declared(wish, weight, model):
+        yield from declared
+        return
+    if isinstance(wish, Lifted) and wish.goal is not None:
+        yield from _of_memory(weight, wish, model)
+        return
     target, scored = wish.target(model), scored_terms(wish)
     scores = scored[0].scores(model) if scored else None
     measure = partial(Measure, wish.describe(), weight=weight, column=wish.logged_column())
@@ -149,6 +187,72 @@ def _of_wish(weight: float, wish: WishSet, model: Environment) -> Iterator[Measu
     if (cost := cost_of(wish, model, signed=True)) is not None:
         on_model = None if scored else partial(cost_of, wish, signed=True)
         yield measure("cost", cost, weight=weight, on_model=on_model)
+
+
+def _declared(wish: WishSet, weight: float, model: Environment) -> list[Measure]:
+    """The measures that a wish declares. The first has its weight."""
+    found: list[Measure] = []
+    world = world_of(model)
+    for name, given, is_cost in wish.indicators(world):
+        amounts = np.asarray(given)
+        if amounts.shape not in (world.shape, world.shape[:1]) or not np.isfinite(amounts).all():
+            raise PluginError(
+                f"The indicator {name!r} of {wish.describe()} must hold a finite number for each "
+                f"state, or each state and action, but has shape {amounts.shape}."
+            )
+        amounts, is_share = lifted(model, amounts), amounts.dtype == bool and not is_cost
+        kind: Any = "time" if is_share else "cost" if is_cost else "score"
+        measure = Measure(name, kind, 1.0 * amounts, weight=0.0 if found else weight)
+        if amounts.ndim == 1:
+            table, states = _by_state(amounts, model), amounts if is_share else None
+            measure = attrs.evolve(measure, table=table, states=states, arriving=1.0 * amounts)
+        found.append(measure)
+    return found
+
+
+@attrs.define(eq=False)
+class _InForce:
+    """The ``ρ`` or the cost of a wish that remembers at each step, and where it is in force."""
+
+    wish: Lifted
+    ask: Callable[..., Array | None]
+    moments: list[Any]
+    _latest: tuple[Any, Array, Mask] | None = None
+
+    def __call__(self, t: int) -> tuple[Array, Mask]:
+        moment = self.moments[min(t, len(self.moments) - 1)]
+        if self._latest is None or self._latest[0] is not moment:
+            table, wishes = self.ask(self.wish, moment, signed=True), self.wish.in_force(moment)
+            counted = np.repeat([each is not None for each in wishes], moment.world.shape[0])
+            self._latest = moment, np.zeros(moment.shape) if table is None else table, counted
+        return self._latest[1:]
+
+
+def _of_memory(weight: float, wish: Lifted, model: Any) -> Iterator[Measure]:
+    """The chance of a goal; or the mean of the wishes in force, while they are."""
+    own: Any = wish.wish
+    measure = partial(Measure, wish.describe(), weight=weight, column=wish.logged_column())
+    if own.is_goal:
+        met = np.repeat(np.asarray(wish.goal), model.world.shape[0])
+        kind: Any = "risk" if isinstance(own, Entering) else "chance"
+        states = met if kind == "chance" and not own.deadline else None
+        yield measure(kind, _by_state(met, model), states, arriving=1.0 * met, within=own.deadline)
+        return
+    steps, at = in_time(model)
+    for kind, ask in (("score", desirability_of), ("cost", cost_of)):
+        table = _InForce(wish, ask, [at(t) for t in range(steps + 1)])
+        tables = (ask(wish, moment, signed=True) for moment in dict.fromkeys(table.moments))
+        if (given := next((each for each in tables if each is not None), None)) is not None:
+            is_share = wish.target(model) is not None or np.isin(given, (0, 1)).all()
+            kind = "time" if kind == "score" and is_share and not wish.logged_column() else kind
+            late, counted = table(steps)
+            yield measure(
+                kind,
+                late,
+                counted=counted,
+                at=table if own.deadline else None,
+                reached=wish.target(model) if kind == "time" else None,
+            )
 
 
 def _by_state(values: Array | Mask, model: Environment) -> Array:

@@ -13,7 +13,9 @@ from fpdframe.core.errors import unknown
 if TYPE_CHECKING:
     import pandas as pd
 
-Kind: TypeAlias = Literal["time", "score", "cost", "danger", "chance", "steps", "risk", "entropy"]
+Kind: TypeAlias = Literal[
+    "time", "score", "cost", "danger", "chance", "steps", "risk", "last", "entropy"
+]
 Verdict: TypeAlias = Literal["better", "unclear", "worse"]
 Key: TypeAlias = tuple[Kind, str]
 
@@ -25,10 +27,11 @@ TITLES: dict[Kind, str] = {
     "chance": "Chance of reaching {}",
     "steps": "Steps to reach {}",
     "risk": "Chance of ever entering {}",
+    "last": "Chance of ending in {}",
     "entropy": "Entropy of the rule, in bits",
 }
 #: The kinds that are shown in per cent.
-SHARES = ("time", "danger", "chance", "risk")
+SHARES = ("time", "danger", "chance", "risk", "last")
 
 
 @final
@@ -38,7 +41,7 @@ class Metric:
 
     #: What is measured, in words.
     title: str
-    #: "time", "score", "cost", "danger", "chance", "steps", "risk" or "entropy".
+    #: "time", "score", "cost", "danger", "chance", "steps", "risk", "last" or "entropy".
     kind: Kind
     #: The wish that it belongs to.
     wish: str
@@ -68,8 +71,8 @@ class Metric:
                 if 100 <= abs(value) < 1e7
                 else f"{value * (abs(value) > 1e-12) + 0.0:.3g}"
             )
-        if 1e-12 < value < 5e-4:
-            return "<0.1%"
+        if 1e-12 < value < 5e-4:  # a small risk is what a limit is about
+            return f"{100 * value:.1g}%" if self.kind in ("danger", "risk") else "<0.1%"
         return ">99.9%" if 1e-9 < 1 - value < 5e-4 else f"{abs(value):.1%}"
 
 
@@ -102,8 +105,10 @@ class Assessment:
 
     def __getitem__(self, key: str | tuple[str, str]) -> Metric:
         named = [(metric.kind, metric) for metric in self.metrics]
-        # The long run's share of time in a final state is the chance of ending there.
+        # The long run's share of time in a final state is the chance of ending there, and the share
+        # of one step is a chance too.
         named += [("time", metric) for metric in self.metrics if metric.kind == "chance"]
+        named += [("chance", metric) for metric in self.metrics if metric.kind == "time"]
         for kind, metric in named:
             if key in (kind, (kind, metric.wish)):
                 return metric

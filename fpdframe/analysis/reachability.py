@@ -58,6 +58,8 @@ class Reachability:
                 f"source must be an Environment or a Design, but is a {type(source).__name__}. "
                 "For a log or a learner, pass its design, or that design's environment."
             )
+        if isinstance(source, Design) and ideal is None:
+            source = source.unfolded
         model = source.environment if isinstance(source, Design) else source
         rule = source.rule() if isinstance(source, Design) else None
         mask = np.zeros(len(model.states), dtype=bool)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fpdframe.cli.output import JsonFlag, check_outputs, note, print_json, print_table, say
-from fpdframe.core.errors import InputError, located, unknown
+from fpdframe.core.errors import InputError, listing, located, unknown
 from fpdframe.core.files import write_csv
 
 if TYPE_CHECKING:
@@ -21,6 +21,12 @@ def advise(
     readings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="One reading, in place of a table."),
+    ] = None,
+    step: Annotated[
+        int | None, typer.Option(min=1, help="The step's number, for a strategy with a deadline.")
+    ] = None,
+    memory: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="What the strategy would now remember.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The seed of any random choice.")] = 0,
     output: Annotated[
@@ -39,6 +45,14 @@ def advise(
         raise InputError("Give either a table, or each reading with --set. --output needs a table.")
     check_outputs([(output, (".csv",))], [strategy, table or strategy])
     loaded = Strategy.load(strategy, seed)
+    if table is None and loaded.steps and step is None:
+        raise InputError("This strategy's rule varies with the step. Give --step, from 1.")
+    if table is None and loaded.memory is not None and memory is None and step != 1:
+        raise InputError(
+            f"This strategy remembers “{loaded.memory.name}”. Give --memory, one of "
+            f"{listing(loaded.memory.labels)}; or --step 1 at the start."
+        )
+    loaded.resume((step or 1) - 1, memory)
     if table is None:
         advice = loaded.advise(_parsed(loaded, readings or []))
         if as_json:

@@ -93,6 +93,7 @@ def design(
 def _as_data(problem: "Problem", found: "Summary") -> dict[str, Any]:
     import attrs
 
+    from fpdframe.analysis.outcomes import needs_course
     from fpdframe.report.strategy import notes
 
     result, metrics, source = found.design, found.assessment, problem.log
@@ -123,6 +124,21 @@ def _as_data(problem: "Problem", found: "Summary") -> dict[str, Any]:
         }
     if problem.weighting is not None:
         data["weight"] = problem.weighting.weight
+    if problem.compromise is not None:
+        met = problem.compromise
+        data["targets"] = [
+            {
+                "wish": place + 1,
+                "target": target,
+                "achieved": met.achieved[place],
+                "weight": met.weights[place],
+            }
+            for place, target in problem.targets.items()
+        ]
+    if needs_course(result):
+        whole = result.unfolded
+        rules = [whole.applied_rule(t) for t in range(whole.steps + 1)]
+        data["unfolded"] = {"states": list(whole.states), "rules": rules}
     if found.rules is not None and found.rules.design is result:
         data["rules"] = found.rules.lines
     if metrics is not None:
@@ -141,7 +157,11 @@ def _print(problem: "Problem", found: "Summary", as_rules: bool) -> None:
     say(f"Wishes: {result.wishes.describe()}")
     if (model := result.model.describe_learning()) is not None:
         say("\n  ".join([f"Model: {model}", *(metrics.learnt if metrics else ())]))
-    if problem.weighting is not None:
+    if problem.compromise is not None:
+        for place, target in problem.targets.items():
+            wish, achieved = result.wishes.stated()[place], problem.compromise.achieved[place]
+            say(f"The target {target:g} for {wish.describe()} is met, at {achieved:.4g}.")
+    elif problem.weighting is not None:
         say(f"The target is met at weight = {problem.weighting.weight!r} and nu = {result.nu:g}.")
     if as_rules and found.rules is not None:
         say(f"\nThe choice of {space_name(result.actions)}, in simple rules\n")
@@ -159,8 +179,9 @@ def print_rule(result: "Design") -> None:
     import numpy as np
 
     from fpdframe.core.attributes import label_text
-    from fpdframe.report.strategy import advised, notes, observations, space_name
+    from fpdframe.report.strategy import advised, notes, observations, space_name, variation_text
 
+    varies, result = variation_text(result), result.unfolded
     # Of more states than fit, those with advice come first, and of them the most often logged.
     has_advice, log = advised(result), result.model.source_log()
     rank = has_advice * (1 if log is None else 1 + log.counts.sum(axis=1))
@@ -179,5 +200,7 @@ def print_rule(result: "Design") -> None:
     reason = "not allowed" if result.counts is None else "not tried, or not allowed"
     legend = "" if possible.all() else f' ("-": {reason})'
     say(f"\nThe probability of each choice of {space_name(result.actions)}{legend}\n")
+    if varies:
+        say(f"{varies}\n")
     header, cells_by_column = zip(*columns, strict=True)
     print_table(header, zip(*cells_by_column, strict=True), total=len(result.states))

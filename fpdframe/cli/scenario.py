@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, final
 
 import attrs
+import numpy as np
 
 from fpdframe.agent.run import Run
 from fpdframe.analysis.measures import Measure, measures, start_distribution
+from fpdframe.analysis.outcomes import span_of
 from fpdframe.core.attributes import Label
+from fpdframe.core.automaton import Automaton
 from fpdframe.core.environment import Environment
+from fpdframe.core.product import Product
 from fpdframe.designer import Designer
 
 if TYPE_CHECKING:
@@ -24,13 +28,27 @@ class Scenario:
     world: Environment
     start: Label
     measures: tuple[Measure, ...]
+    #: What the wishes remember, and the steps up to their deadline.
+    memory: Automaton | None = None
+    span: int = 0
 
     @classmethod
     def of(cls, problem: "Problem", learn: bool | None) -> "Scenario":
         """By default a run starts in the log's commonest state, or in the model's first."""
         world = problem.model
         start = world.states[int(start_distribution(world, problem.start).argmax())]
-        return cls(problem.closed_loop(learn), world, start, tuple(measures(problem.design)))
+        design = problem.design
+        memory = (
+            design.unfolded.model.memory if isinstance(design.unfolded.model, Product) else None
+        )
+        return cls(
+            problem.closed_loop(learn),
+            world,
+            start,
+            tuple(measures(design)),
+            memory,
+            span_of(design),
+        )
 
     def run(self, steps: int, seed: int) -> Run:
         """One closed loop."""
@@ -38,11 +56,26 @@ class Scenario:
 
     def outcomes(self, run: Run) -> dict[str, float]:
         """Each wish's mean over a run; for one on actions, until the episode ends."""
-        states, found = run.states[:-1], {}
+        states, actions, found = run.states, run.actions, {}
+        if self.memory is not None:
+            values = self.memory.along(states[:-1], actions, states[1:], [0])
+            values = np.append(values, self.memory.after(values[-1], actions[-1], states[-1]))
+            states = values * len(self.world.states) + states
         for each in self.measures:
-            amounts = each.table[states, run.actions]
-            counted = amounts if each.final is None else amounts[~each.final[states]]
-            found[each.name] = float(counted.mean()) if counted.size else 0.0
+            amounts = each.table[states[:-1], actions]
+            counted = (
+                np.ones(len(actions), bool) if each.skipped is None else ~each.skipped[states[:-1]]
+            )
+            for t in range(min(self.span, len(actions))) if each.at else ():
+                table, in_force = each.at(t)  # type: ignore[misc]
+                amounts[t], counted[t] = table[states[t], actions[t]], in_force[states[t]]
+            if each.reached is not None:  # what came about, and not what was to be expected
+                amounts = each.reached[states[1:]].astype(np.float64)
+            found[each.name] = float(amounts[counted].mean()) if counted.any() else 0.0
+            if each.is_once:
+                found[each.name] = float(
+                    each.table[states[: (each.within or len(states)) + 1][-1], 0]
+                )
         return found
 
 

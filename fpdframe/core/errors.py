@@ -3,9 +3,9 @@
 import difflib
 import importlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 
 _SHOWN = 8
 _SEARCHED = 5_000
@@ -36,6 +36,9 @@ class TargetError(InputError):
 
     #: The best that can be had.
     best: float = float("nan")
+    #: For the smallest set of targets that conflict: by each wish's position, the best that it can
+    #: have while the set's others are met.
+    conflict: Mapping[int, float] = MappingProxyType({})
 
 
 class MissingExtraError(FpdError, ImportError):

@@ -2,9 +2,9 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from typing import Any, final
+from typing import Any, NamedTuple, final
 
 import attrs
 import numpy as np
@@ -14,10 +14,32 @@ from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.attributes import Where
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, PluginError
-from fpdframe.core.probability import log
+from fpdframe.core.probability import log, log_sum
 
 _BLOCK_CELLS = 2**22
-_LARGEST = np.finfo(np.float64).max.item()
+LARGEST = np.finfo(np.float64).max.item()
+
+
+class Indicator(NamedTuple):
+    """Something that assessments are to report: its mean over the steps."""
+
+    #: Its name in tables.
+    name: str
+    #: ``(S, A)`` for each step, or ``(S,)`` for each state. A mask gives a share of the time.
+    amounts: ArrayLike
+    #: Whether less is better.
+    is_cost: bool = False
+
+
+class Schedule(NamedTuple):
+    """A ``ρ`` that varies with the step."""
+
+    #: The number of steps that have a ``ρ`` of their own.
+    steps: int
+    #: ``ln ρ`` at a step from 0. At ``steps`` it is the one for all later steps.
+    log_desirability: Callable[[int], Array]
+    #: Whether it is a rule to be followed as it is, whatever ``ν``.
+    is_rule: bool = False
 
 
 class WishSet(ABC):
@@ -43,6 +65,10 @@ class WishSet(ABC):
         desirability = desirability_of(self, environment)
         return None if desirability is None else log(desirability)
 
+    def schedule(self, environment: Environment) -> Schedule | None:
+        """A ``ρ`` that varies with the step, which the Designer then takes in the other's place."""
+        return None
+
     def cost(self, environment: Environment) -> ArrayLike | None:
         """``g`` of equation (15): a non-negative ``(S, A)`` cost of acting, or ``None``."""
         return None
@@ -54,6 +80,14 @@ class WishSet(ABC):
     def forbidden_actions(self, environment: Environment) -> Mask | None:
         """An ``(S, A)`` mask of actions never to take, or ``None``."""
         return None
+
+    def risk_tolerance(self) -> float:
+        """Where forbidden states cannot be avoided, how much more than the least risk will do."""
+        return 0.0
+
+    def indicators(self, environment: Environment) -> Sequence[Indicator]:
+        """What assessments are to measure for this wish, in place of its ``ρ`` or its target."""
+        return ()
 
     def target(self, environment: Environment) -> Mask | None:
         """An ``(S,)`` mask of the states that this wish wants reached, for assessments."""
@@ -74,6 +108,10 @@ class WishSet(ABC):
     def stated(self) -> tuple["WishSet", ...]:
         """The single wishes inside this one, through sums and wrappers."""
         return (self,)
+
+    def parts(self) -> tuple["WishSet", ...]:
+        """The wishes that this one is made of."""
+        return ()
 
     def split_weight(self) -> tuple[float, "WishSet"]:
         """This wish's weight, and the wish at a weight of 1. See :class:`Weighted`."""
@@ -109,6 +147,9 @@ class Wrapper(WishSet):
     """
 
     wishes: WishSet
+    #: True if it holds nothing that is sized by the states, so that it can be given the product
+    #: of the model with a memory.
+    takes_memory: bool = False
 
     @property
     def plans_ahead(self) -> bool:  # type: ignore[override]
@@ -128,6 +169,9 @@ class Wrapper(WishSet):
 
     def stated(self) -> tuple[WishSet, ...]:
         return self.wishes.stated()
+
+    def parts(self) -> tuple[WishSet, ...]:
+        return (self.wishes,)
 
 
 @attrs.frozen(eq=False)
@@ -175,7 +219,8 @@ class StatedIdeal(WishSet):
 
     For a set of acceptable ideals, give the member that is nearest to the model in
     Kullback-Leibler divergence (Proposition 2). Such a wish has no ``ρ``: it combines with costs
-    and with what is forbidden, and with nothing else.
+    and with what is forbidden, and with nothing else. A subclass implements
+    :meth:`ideal_transitions` or :meth:`log_ideal_transitions`.
     """
 
     #: The number of steps that the ideal covers, if it ends.
@@ -183,9 +228,19 @@ class StatedIdeal(WishSet):
     #: True promises that the ideal ignores ``t``, so that it is asked for only once.
     time_invariant: bool = False
 
-    @abstractmethod
     def ideal_transitions(self, environment: Environment, states: Positions, t: int) -> ArrayLike:
         """``mⁱ`` at step ``t`` from the states at these positions: ``(len(states), A, S)``."""
+        if type(self).log_ideal_transitions is StatedIdeal.log_ideal_transitions:
+            raise PluginError(
+                f"{type(self).__name__} must implement ideal_transitions or log_ideal_transitions."
+            )
+        return np.exp(log_ideal_of(self, environment, states, t))
+
+    def log_ideal_transitions(
+        self, environment: Environment, states: Positions, t: int
+    ) -> ArrayLike:
+        """``ln mⁱ``, up to a constant in each row. Implement this if ``mⁱ`` would underflow."""
+        return log(ideal_transitions_of(self, environment, states, t))
 
     def ideal_rule(self, environment: Environment, t: int) -> ArrayLike | None:
         """``rⁱ`` at step ``t`` as ``(S, A)``; ``None`` leaves it to Proposition 3."""
@@ -193,15 +248,14 @@ class StatedIdeal(WishSet):
 
     def divergence(self, environment: Environment, t: int) -> Array:
         """``KL(m ‖ mⁱ)`` as ``(S, A)``. Override it where it has a closed form."""
-        from scipy.special import rel_entr
-
         states, actions = environment.shape
         size = max(1, _BLOCK_CELLS // (states * actions))
         blocks = []
         for first in range(0, states, size):
             block = np.arange(first, min(first + size, states))
-            ideal = ideal_transitions_of(self, environment, block, t)
-            blocks.append(rel_entr(environment.rows(block), ideal).sum(axis=2))
+            ideal, rows = log_ideal_of(self, environment, block, t), environment.rows(block)
+            ratios = np.subtract(log(rows), ideal, out=np.zeros_like(rows), where=rows > 0)
+            blocks.append((rows * ratios).sum(axis=2))
         return np.asarray(np.maximum(np.concatenate(blocks), 0.0))
 
     @final
@@ -241,6 +295,29 @@ class Sum(WishSet):
     def forbidden_actions(self, environment: Environment) -> Any:
         return _join(np.logical_or, (each.forbidden_actions(environment) for each in self.members))
 
+    def schedule(self, environment: Environment) -> Schedule | None:
+        schedules = [(each, each.schedule(environment)) for each in self.members]
+        if not (timed := [schedule for _, schedule in schedules if schedule]):
+            return None
+        others = (log_desirability_of(x, environment) for x, schedule in schedules if not schedule)
+        rest = _join(np.logaddexp, others)
+        if rest is None and len(timed) == 1:
+            return timed[0]
+        if any(each.is_rule for each in timed):
+            raise InputError(
+                f"In {self.describe()}, a rule is given outright. Add only limits to it."
+            )
+
+        def logs(t: int) -> Any:
+            return _join(
+                np.logaddexp, [rest, *(x.log_desirability(min(t, x.steps)) for x in timed)]
+            )
+
+        return Schedule(max(each.steps for each in timed), logs)
+
+    def parts(self) -> tuple[WishSet, ...]:
+        return self.members
+
     def describe(self) -> str:
         return " + ".join(member.describe() for member in self.members)
 
@@ -251,6 +328,13 @@ class Sum(WishSet):
 def terms(wishes: WishSet) -> tuple[WishSet, ...]:
     """The members of a sum, or the one wish."""
     return wishes.members if isinstance(wishes, Sum) else (wishes,)
+
+
+def within(wishes: WishSet) -> Iterator[WishSet]:
+    """A wish and all that it is made of, from the outside in."""
+    yield wishes
+    for part in wishes.parts():
+        yield from within(part)
 
 
 def scored_terms(wishes: WishSet) -> list[ScoredWish]:
@@ -293,7 +377,7 @@ def cost_of(wish: WishSet, environment: Environment, *, signed: bool = False) ->
 
 
 def _total(wishes: WishSet, method: str, environment: Environment, signed: bool) -> Array | None:
-    lowest = -_LARGEST if signed else 0.0
+    lowest = -LARGEST if signed else 0.0
     tables = (
         checked_table(wish, method, getattr(wish, method)(environment), environment, lowest)
         for wish in terms(wishes)
@@ -324,13 +408,26 @@ def ideal_transitions_of(
     return ideal
 
 
+def log_ideal_of(wish: StatedIdeal, environment: Environment, states: Positions, t: int) -> Array:
+    """A wish's ``ln mⁱ``, checked and normalised."""
+    logs = np.asarray(wish.log_ideal_transitions(environment, states, t), dtype=np.float64)
+    wanted = (len(states), *environment.shape[::-1])
+    if logs.shape != wanted or not (logs < np.inf).all():
+        raise PluginError(
+            f"{type(wish).__name__}.log_ideal_transitions must return shape {wanted} with no NaN "
+            f"or +inf, but returned shape {logs.shape}."
+        )
+    totals = log_sum(logs.reshape(-1, wanted[2])).reshape(*wanted[:2], 1)
+    return np.asarray(logs - np.where(np.isfinite(totals), totals, 0.0))
+
+
 def checked_table(
     wish: WishSet,
     method: str,
     result: ArrayLike | None,
     environment: Environment,
     lowest: float = 0.0,
-    highest: float = _LARGEST,
+    highest: float = LARGEST,
 ) -> Array | None:
     """What a wish's method returned, as an ``(S, A)`` array within bounds."""
     if result is None:

@@ -135,6 +135,18 @@ def plan_for_scores(
     )
 
 
+def caution_for(model: Environment, outcomes: Array) -> tuple[Array, Array]:
+    """For one step on a model from a log: what each action pays for its uncertainty about a value
+    of the next state, beyond the surest action's, and its standard error."""
+    log = model.source_log()
+    if log is None or not isinstance(model, Estimate):
+        raise InputError("Caution needs the model of a design from a log.")
+    errors = lower_errors(model, outcomes, log.counts, model.concentration, _CAUTION)
+    least = np.where(model.allowed, errors, np.inf).min(axis=1, keepdims=True)
+    leaving = _WORST * np.ptp(outcomes) * model.chance_of_leaving()
+    return _CAUTION * (errors - least) + leaving, errors
+
+
 def cost_of_leaving(model: Estimate, rewards: Array) -> Array:
     """What each action is expected to pay for a step beyond the model's evidence."""
     return np.asarray(_WORST * np.ptp(rewards[model.allowed]) * model.chance_of_leaving())

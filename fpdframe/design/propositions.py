@@ -3,6 +3,7 @@
 Numbers are those of Kárný and Siváková, *Model-Based Preference Quantification*.
 """
 
+from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
@@ -14,10 +15,19 @@ from fpdframe.core.probability import log_normalise, log_sum
 _Logs = TypeVar("_Logs", float, Array)
 
 
-def divergence_to_go(environment: Environment, divergence: Array, next_value: Array) -> Array:
-    """Proposition 1, (4): ``d = KL(m ‖ mⁱ) + E[V_next]``, where ``0 · ∞`` is 0."""
-    infinite = np.isinf(next_value)
-    total: Array = divergence + environment.expect(np.where(infinite, 0.0, next_value))
+def divergence_to_go(
+    environment: Environment,
+    divergence: Array,
+    next_value: Array,
+    finite: Callable[[Array, Array], Array],
+) -> Array:
+    """Proposition 1, (4): ``d = KL(m ‖ mⁱ) + E[V_next]``, where ``0 · ∞`` is 0.
+
+    ``finite`` does the sum where nothing is infinite, as :meth:`fpdframe.Backup.to_go` does.
+    """
+    infinite, is_barred = np.isinf(next_value), np.isinf(divergence)
+    total = finite(np.where(is_barred, 0.0, divergence), np.where(infinite, 0.0, next_value))
+    total[is_barred] = np.inf
     if infinite.any():
         total[environment.expect(infinite) > 0] = np.inf
     total[~environment.allowed] = np.inf
@@ -27,11 +37,6 @@ def divergence_to_go(environment: Environment, divergence: Array, next_value: Ar
 def least_divergence(log_ideal_rule: Array, divergence: Array) -> Array:
     """Proposition 1, (4): ``V = −ln Σ_a rⁱ exp(−d)``."""
     return -log_sum(log_ideal_rule - divergence)
-
-
-def optimal_rule(log_ideal_rule: Array, divergence: Array) -> Array:
-    """Proposition 1, (5): the logarithm of ``r° ∝ rⁱ exp(−d)``."""
-    return log_normalise(log_ideal_rule - divergence)
 
 
 def best_ideal_rule(divergence: Array, cost: Array | None, nu: float) -> Array:

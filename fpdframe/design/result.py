@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array, Mask, Positions, Seed, check_count
+from fpdframe.core.arrays import Array, Mask, Positions, Seed, check_count, read_only
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
+from fpdframe.core.limits import MAX_DENSE_CELLS, check_size
 from fpdframe.core.log import Log
+from fpdframe.core.product import Product, world_of
 from fpdframe.core.space import Space
 from fpdframe.core.wishes import WishSet
 from fpdframe.design.recursion import Recursion
@@ -23,6 +25,9 @@ from fpdframe.handover.table import RuleTable
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: Rules that were asked for are kept up to so many cells, for an agent's next episode.
+_KEPT_CELLS = 2**22
 
 
 @attrs.frozen(slots=False, eq=False, repr=False, kw_only=True)
@@ -61,6 +66,25 @@ class Design(ABC):
     def rule(self, t: int = 0) -> Array:
         """``r°``: the probability of each action in each state, ``(S, A)``."""
         return np.exp(self._log_rule(self._step(t)))
+
+    @property
+    def steps(self) -> int:
+        """How many steps have a rule of their own; 0 if the first rule serves at every step."""
+        return 0
+
+    @property
+    def unfolded(self) -> "Design":
+        """The design whose states include what its wishes remember; itself if they do not."""
+        return self
+
+    def applied_rule(self, t: int) -> Array:
+        """The rule that a strategy follows at any step from 0, however late."""
+        t = min(t, self.steps)
+        if t not in self._applied:
+            if len(self._applied) * self.environment.allowed.size > _KEPT_CELLS:
+                self._applied.clear()
+            self._applied[t] = read_only(np.exp(self._log_applied_rule(t)))
+        return self._applied[t]
 
     def ideal_rule(self, t: int = 0) -> Array:
         """``rⁱ``: the ideal probability of each action in each state, ``(S, A)``."""
@@ -137,7 +161,7 @@ class Design(ABC):
         return attrs.evolve(self, procedure=procedure)
 
     def strategy(self, seed: Seed = None) -> Strategy:
-        """What is handed over: the first rule, to be used at every step, as it is assessed."""
+        """What is handed over. It follows :meth:`applied_rule`, which is what is assessed."""
         return Strategy(rule_table(self), seed)
 
     def to_frame(self, t: int = 0) -> "pd.DataFrame":
@@ -167,7 +191,17 @@ class Design(ABC):
 
     @cached_property
     def _recursion(self) -> Recursion:
-        return Recursion(len(self.states), self.horizon)
+        return Recursion(self._terminal_value(), self.horizon)
+
+    @cached_property
+    def _applied(self) -> dict[int, Array]:
+        return {}
+
+    def _terminal_value(self) -> Array:
+        return np.zeros(len(self.states))
+
+    def _log_applied_rule(self, t: int) -> Array:
+        return self._log_rule(t if t < self.steps else 0)
 
     def _value(self, t: int) -> Array:
         return self._recursion.value(t, self._backup)
@@ -198,4 +232,23 @@ class Design(ABC):
 
 def rule_table(design: Design) -> RuleTable:
     """All that a design's strategy knows."""
-    return table_of(design.model, design.rule(), permitted_actions(design.model, design.wishes))
+    whole = design.unfolded
+    cells = (whole.steps + 1) * whole.environment.allowed.size
+    check_size("The rules of all steps, in cells,", cells, MAX_DENSE_CELLS, "Plan fewer steps.")
+    rules = np.array([whole.applied_rule(t) for t in range(whole.steps + 1)])
+    world, permitted = world_of(whole.model), permitted_actions(whole.model, whole.wishes)
+    memory = (
+        whole.model.memory
+        if isinstance(whole.model, Product) and whole.model.shape != world.shape
+        else None
+    )
+    return table_of(
+        world, rules, np.logical_and.reduce(permitted.reshape(-1, *world.shape)), memory
+    )
+
+
+def first_table(design: Design) -> RuleTable:
+    """The same for the first step alone, with the memory that a run starts with."""
+    return table_of(
+        design.model, design.rule()[None], permitted_actions(design.model, design.wishes), None
+    )

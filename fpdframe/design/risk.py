@@ -19,12 +19,18 @@ from fpdframe.mdp.solvers.policy_iteration import policy_iteration
 
 #: Risks that differ by less than this share count as equal.
 _TIE = 1e-9
+#: A state's slack is cut tenfold so many times, before it is dropped.
+_CUTS = 4
 #: Where entering is certain in the end, time in forbidden states is counted at this discount.
 _DISCOUNT = 0.999
 
 
-def least_risky(model: Environment, forbidden: Mask) -> tuple[Mask, Array]:
-    """The mask of those actions, and each state's chance."""
+def least_risky(model: Environment, forbidden: Mask, tolerance: float) -> tuple[Mask, Array]:
+    """The mask of those actions, and each state's least chance.
+
+    No strategy that keeps to them has a chance that is higher by more than the tolerance or, where
+    entering is certain, a share of the time in forbidden states that is.
+    """
     allowed = np.array(can_stay(model, ~forbidden))
     exposed = ~allowed.any(axis=1)
     allowed[exposed] = model.allowed[exposed]
@@ -37,7 +43,10 @@ def least_risky(model: Environment, forbidden: Mask) -> tuple[Mask, Array]:
     uncertain = exposed & (allowed & (model.expect(escapes) > 0)).any(axis=1)
     if uncertain.any():
         try:
-            best, least = _best_escapes(model.restricted(allowed), stopped, forbidden, safe)
+            # Where avoidance is certain, ``allowed`` has left no risky action.
+            best, least = _best_escapes(
+                model.restricted(allowed), stopped, forbidden, safe, tolerance
+            )
         except ConvergenceError as error:
             raise ConvergenceError(
                 "The process takes so long to come to a forbidden or a safe state that floating "
@@ -46,26 +55,32 @@ def least_risky(model: Environment, forbidden: Mask) -> tuple[Mask, Array]:
         allowed[uncertain] = best[uncertain]
         risk[uncertain] = least[uncertain].clip(np.finfo(np.float64).tiny, 1.0)
     if (doomed := exposed & ~uncertain).any():
-        allowed[doomed] = _rarest_visits(model.restricted(allowed), forbidden)[doomed]
+        allowed[doomed] = _rarest_visits(model.restricted(allowed), forbidden, tolerance)[doomed]
     return allowed, risk
 
 
 def _best_escapes(
-    model: Environment, stopped: Environment, forbidden: Mask, safe: Mask
+    model: Environment, stopped: Environment, forbidden: Mask, safe: Mask, tolerance: float
 ) -> tuple[Mask, Array]:
     def chances(policy: Positions) -> Array:
         return model.expect(Chain(stopped, policy).reach(forbidden).probability)
 
     first_guess = model.expect(1 - best_reach(stopped, safe).probability)
-    policy, best, least = _improve(model.allowed, first_guess, chances)
+    policy, risks = _improve(model.allowed, first_guess, chances)
+    least, slack = risks.min(axis=1), np.full(len(policy), tolerance)
     # Repeating an action that is only nearly as safe can add up to a real risk.
-    adds_up = best_reach(stopped.restricted(best), forbidden).probability > least + 1e-6
-    adds_up &= ~forbidden
+    for cuts in range(_CUTS + 1 if tolerance else 0, -1, -1):
+        best = _ties(risks, slack * (cuts > 0)) & model.allowed
+        worst = best_reach(stopped.restricted(best), forbidden).probability
+        if not (adds_up := (worst > least + max(tolerance, 1e-6)) & ~forbidden).any():
+            break
+        slack[adds_up] /= 10
     best[adds_up] = policy[adds_up, None] == np.arange(best.shape[1])
     return best, least
 
 
-def _rarest_visits(model: Environment, forbidden: Mask) -> Mask:
+def _rarest_visits(model: Environment, forbidden: Mask, tolerance: float) -> Mask:
+    """What a strategy adds to the share of the time is the mean of its actions' excess visits."""
     entering = model.expect(forbidden)
 
     def visits(policy: Positions) -> Array:
@@ -73,24 +88,26 @@ def _rarest_visits(model: Environment, forbidden: Mask) -> Mask:
         return entering + _DISCOUNT * model.expect(np.maximum(later, 0.0))
 
     first_guess = -MDP(model, -entering).solve(Discounted(_DISCOUNT)).q
-    return _improve(model.allowed, first_guess, visits)[1]
+    return _ties(_improve(model.allowed, first_guess, visits)[1], tolerance)
 
 
 def _improve(
     allowed: Mask, risks: Array, evaluate: Callable[[Positions], Array]
-) -> tuple[Positions, Mask, Array]:
-    """Policy iteration from a near-optimal guess: a policy, the actions that tie, and the risk."""
+) -> tuple[Positions, Array]:
+    """Policy iteration from a near-optimal guess: a policy, and each action's risk under it."""
     states = np.arange(len(allowed))
 
-    def ties(risks: Array) -> Mask:
-        return np.asarray(risks <= risks.min(axis=1, keepdims=True) * (1 + _TIE))
-
-    policy, risks = policy_iteration(
+    return policy_iteration(
         np.where(allowed, risks, np.inf).argmin(axis=1),
         lambda policy: np.where(allowed, evaluate(policy), np.inf),
-        lambda policy, risks: [np.where(ties(risks)[states, policy], policy, risks.argmin(axis=1))],
+        lambda policy, risks: [
+            np.where(_ties(risks)[states, policy], policy, risks.argmin(axis=1))
+        ],
     )
-    return policy, ties(risks), risks[states, policy]
+
+
+def _ties(risks: Array, slack: Array | float = 0.0) -> Mask:
+    return np.asarray(risks <= (risks.min(axis=1) * (1 + _TIE) + slack)[:, None])
 
 
 def _stopped_at(model: Environment, forbidden: Mask) -> Environment:

@@ -8,6 +8,7 @@ from fpdframe.core.arrays import Array, Mask, read_only
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, PluginError
 from fpdframe.core.wishes import WishSet
+from fpdframe.design.lifting import Lifted
 
 _CONFIDENCE = 0.95
 #: Beside another harmless action, one whose bound is below this (29 tries) counts as safe too.
@@ -21,6 +22,9 @@ def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Envir
         The narrowed model, and each state's least chance of ever entering a forbidden state.
     """
     allowed = permitted_actions(model, wishes)
+    for wish in (each for each in wishes.stated() if isinstance(each, Lifted)):
+        if (banned := wish.bans(model)) is not None:  # those that give way
+            allowed = np.where((allowed & ~banned).any(axis=1)[:, None], allowed & ~banned, allowed)
     evidence = model.evidence_counts() if tried_only or model.source_log() else None
     if evidence is not None:
         tried = allowed & (evidence > 0)
@@ -31,12 +35,14 @@ def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Envir
         from fpdframe.design.risk import least_risky
 
         seen = model.observed_model().restricted(allowed)
-        allowed, risk = least_risky(seen, forbidden)
+        limits = (each for each in wishes.stated() if each.forbidden_states(model) is not None)
+        tolerance = min((each.risk_tolerance() for each in limits), default=0.0)
+        allowed, risk = least_risky(seen, forbidden, tolerance)
         if (
             evidence is not None
             and (allowed & ~(proven := _proven(seen, evidence, forbidden, risk))).any()
         ):
-            allowed, risk = least_risky(seen.restricted(proven), forbidden)
+            allowed, risk = least_risky(seen.restricted(proven), forbidden, tolerance)
     return model if allowed is model.allowed else model.restricted(allowed), read_only(risk)
 
 

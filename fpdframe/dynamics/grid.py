@@ -12,7 +12,7 @@ from fpdframe.core.cells import Bounds, bound_edges, bounds_in, changing_edges, 
 from fpdframe.core.errors import LimitError
 from fpdframe.core.log import Log
 from fpdframe.core.space import Space
-from fpdframe.core.wishes import WishSet
+from fpdframe.core.wishes import WishSet, within
 
 #: The cells of a grid. Twice as many along each axis moved no simulated plant's result by a point.
 CELLS = 3_000
@@ -33,7 +33,7 @@ _MANY_LABELS = 24
 
 def bounds_of(wishes: WishSet) -> Bounds:
     """The numeric bounds in the wishes' conditions."""
-    return bounds_in(wish.conditions() for wish in wishes.stated())
+    return bounds_in(wish.conditions() for wish in within(wishes))
 
 
 def cut_for(log: Log, wishes: WishSet, *, fine: bool = False) -> Log:

@@ -3,13 +3,16 @@
 import numpy as np
 
 from fpdframe.core.arrays import Array, Mask
+from fpdframe.core.automaton import Automaton
 from fpdframe.core.cells import changing_edges, typical
 from fpdframe.core.environment import Environment
 from fpdframe.handover.table import RuleTable
 
 
-def table_of(model: Environment, rule: Array, permitted: Mask) -> RuleTable:
-    """``permitted`` marks the actions that the limits leave in each state."""
+def table_of(
+    model: Environment, rules: Array, permitted: Mask, memory: Automaton | None
+) -> RuleTable:
+    """``rules`` has one for each step. ``permitted`` marks the actions that the limits leave."""
     states, actions, log = (
         model.states.with_attributes(),
         model.actions.with_attributes(),
@@ -33,11 +36,12 @@ def table_of(model: Environment, rule: Array, permitted: Mask) -> RuleTable:
     return RuleTable(
         states,
         actions,
-        rule,
+        rules,
         default / (default.sum() or 1.0),
         model.evidence_counts(),
         final,
         ranges,
         clips,
         typical(actions, logged),
+        memory,
     )

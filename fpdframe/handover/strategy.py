@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, final
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array, Seed, generator
-from fpdframe.core.attributes import Attribute, label_text
+from fpdframe.core.arrays import Array, Seed, check_count, generator
+from fpdframe.core.attributes import Attribute, Label, label_text
 from fpdframe.core.cells import locate
 from fpdframe.core.errors import InputError
 from fpdframe.core.files import PathLike
@@ -43,8 +43,9 @@ class Advice:
 class Strategy:
     """Takes readings or a state's label, and gives an action, by the rule that was assessed.
 
-    :meth:`Design.strategy` and :meth:`load` make one. It remembers what its lags need, so give it
-    each step in turn. A reading that is missing or wrong is an error that changes nothing.
+    :meth:`Design.strategy` and :meth:`load` make one. It counts the steps, and remembers what its
+    lags and wishes need, so give it each step in turn.
+    A reading that is missing or wrong is an error that changes nothing.
     """
 
     def __init__(self, table: RuleTable, seed: Seed = None) -> None:
@@ -57,9 +58,18 @@ class Strategy:
             (part.cell_edges().tolist() if part.is_measured else None, len(part.labels), low, high)
             for part, (low, high) in zip(self._parts, table.clips.T.tolist(), strict=True)
         ]
-        #: The last row serves a combination that is not among the states.
-        self._running = np.vstack([table.rule, table.default]).cumsum(axis=1)
-        self._running /= self._running[:, -1:].clip(1e-300)
+        #: By step, memory and state. The last row serves any combination that is no state.
+        rules = table.rules.reshape(len(table.rules), -1, len(table.states), len(table.actions))
+        default = (
+            table.default * rules.any(axis=2, keepdims=True) if table.varies else table.default
+        )
+        default = np.where(default.any(axis=-1, keepdims=True), default, table.default)
+        self._running = np.concatenate([rules, default + 0 * rules[:, :, :1]], axis=2).cumsum(
+            axis=3
+        )
+        self._running /= self._running[..., -1:].clip(1e-300)
+        self._now, self._varies = self._running[0, 0], table.varies
+        self.reset()
         self._final = np.append(table.final, False)
 
     @property
@@ -76,6 +86,16 @@ class Strategy:
     def inputs(self) -> tuple[Attribute, ...]:
         """The readings that a step needs."""
         return tuple(part for part in self.states.attributes if part.origin.is_read)
+
+    @property
+    def steps(self) -> int:
+        """How many steps have a rule of their own."""
+        return len(self._table.rules) - 1
+
+    @property
+    def memory(self) -> Attribute | None:
+        """The name and the labels of what its wishes make it remember."""
+        return None if self._table.memory is None else self._table.memory.attribute
 
     def act(self, readings: Any) -> Any:
         """The action for a mapping of readings, or for a state's label; ``None`` in a final state.
@@ -101,6 +121,14 @@ class Strategy:
             )
         import pandas as pd
 
+        names = [field.name for field in attrs.fields(Advice)]
+        if self._varies:  # each row has a rule of its own
+            sensor.table_of(self._parts, readings)
+            each = (
+                attrs.astuple(self.advise(row), recurse=False)
+                for row in readings.to_dict("records")
+            )
+            return pd.DataFrame(each, readings.index, names)
         states, actions, rows = self._steps(readings)
         keys = pd.DataFrame(np.column_stack([states, actions, self._sides(rows, readings)]))
         codes = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
@@ -109,12 +137,22 @@ class Strategy:
             attrs.asdict(self._advice(state, action, sides), recurse=False)
             for state, action, *sides in distinct
         ]
-        names = [field.name for field in attrs.fields(Advice)]
         return pd.DataFrame(found, columns=names).take(codes).set_axis(readings.index)
 
     def reset(self) -> None:
         """Begin a new episode: forget the steps before."""
-        self._last = None
+        self._last, self._clock = None, 0
+        self._value: int | None = None
+        self._taken: int | None = None
+
+    def resume(self, step: int = 0, memory: Label | None = None) -> None:
+        """Go on as if so many steps had been taken, and the :attr:`memory` now had this label."""
+        check_count("step", step, at_least=0)
+        if memory is not None and self.memory is None:
+            raise InputError("This strategy remembers nothing, so it takes no memory.")
+        value = None if memory is None or self.memory is None else self.memory.index(memory)
+        self.reset()
+        self._clock, self._value = step, value
 
     def save(self, path: PathLike) -> None:
         """Write one JSON file with no code in it, atomically. The steps before are not kept."""
@@ -162,17 +200,35 @@ class Strategy:
             if len(self._table.states.shape) < len(codes):
                 state = int(self.states.locate(list(np.array(codes)[:, None]))[0])
                 self._check_known(state < 0)
-        action = bisect(self._running[state].tolist(), self._random.random())
+        if self._varies:
+            self._now = self._running[min(self._clock, self.steps), self._recalled(state)]
+        self._taken = action = bisect(self._now[state].tolist(), self._random.random())
+        self._clock += 1
         if self._final[state]:
-            action, self._last = -1, None
+            action = -1
+            self.reset()
         elif self._has_lags and row:
             self._last = np.concatenate([row, self._table.settings[action]])
         return state, action, row
 
+    def _recalled(self, state: int) -> int:
+        """The memory's value in a state. A combination that is unknown is the start of nothing."""
+        if (memory := self._table.memory) is None:
+            return 0
+        if self._value is None:
+            self._value = (
+                memory.draw(state, self._random)
+                if state >= 0
+                else int(memory.start.sum(axis=1).argmax())
+            )
+        elif self._taken is not None and (state >= 0 or memory.follow.shape[2] == 1):
+            self._value = int(memory.after(self._value, self._taken, state))
+        return self._value
+
     def _steps(self, frame: "pd.DataFrame") -> tuple[Any, Any, Array]:
-        """The same for each row. Only lags make them wait for each other."""
+        """The same for each row. Only lags and a memory make them wait for each other."""
         rows = sensor.table_of(self._parts, frame)
-        if self._has_lags and len(rows):
+        if (self._has_lags or self._varies) and len(rows):
             states, actions, lagged = map(
                 np.array, zip(*map(self._step, rows.tolist()), strict=True)
             )
@@ -180,7 +236,7 @@ class Strategy:
         states = locate(self.states, rows.clip(*self._table.clips))
         self._check_known(bool((states < 0).any()))
         draws = self._random.random(len(rows))
-        actions = sum((column[states] <= draws for column in self._running.T[:-1]), 0 * states)
+        actions = sum((column[states] <= draws for column in self._now.T[:-1]), 0 * states)
         return states, np.where(self._final[states], -1, actions), rows
 
     def _check_known(self, is_new: bool) -> None:
@@ -219,5 +275,9 @@ class Strategy:
                 notes.append("little data")
             if np.count_nonzero(seen) == 1 < len(seen):
                 notes.append(f"only {label_text(self._labels[int(seen.argmax())])} was tried")
-        chance = (table.rule[state] if state >= 0 else table.default)[action]
+        chance = (
+            np.diff(self._now[state], prepend=0.0)[action]
+            if self._varies or state < 0
+            else table.rules[0, state, action]
+        )
         return Advice(self._labels[action], float(chance), evidence, "; ".join(notes))

@@ -9,13 +9,14 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Mask, as_finite
 from fpdframe.core.attributes import Attribute, Origin, as_label
+from fpdframe.core.automaton import Automaton
 from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike, write_text
 from fpdframe.core.formats import Format
 from fpdframe.core.probability import as_distributions
 from fpdframe.core.space import Space
 
-FORMAT = Format("fpdframe strategy", 1)
+FORMAT = Format("fpdframe strategy", 2)
 
 
 @attrs.frozen(eq=False)
@@ -24,9 +25,11 @@ class RuleTable:
 
     states: Space
     actions: Space
-    #: ``(S, A)``, and ``(A,)`` for a combination that is not among the states: all 0 if each
-    #: action is forbidden somewhere.
-    rule: Array
+    #: ``(steps + 1, values · S, A)``: a rule for each step and each value of the memory. The last
+    #: holds from then on.
+    rules: Array
+    #: ``(A,)`` for a combination that is not among the states: all 0 if each action is forbidden
+    #: somewhere.
     default: Array
     #: ``(S, A)`` observations, or what a regression is worth; ``None`` for a given model.
     evidence: Array | None
@@ -37,11 +40,19 @@ class RuleTable:
     clips: Array
     #: ``(A, attributes)``: the readings of each action.
     settings: Array
+    memory: Automaton | None
+
+    @property
+    def varies(self) -> bool:
+        """Whether the rule depends on the step or on a memory."""
+        return len(self.rules) > 1 or self.memory is not None
 
     def document(self) -> dict[str, Any]:
         """What the file holds."""
         states, is_whole = self.states, len(self.states.shape) == len(self.states.attributes)
-        return FORMAT.header() | {
+        # A plain strategy stays readable by programs that know only the first version.
+        header = FORMAT._replace(version=1 + self.varies).header()
+        return header | {
             "inputs": [
                 _described(*each)
                 for each in zip(states.attributes, self.ranges.T, self.clips.T, strict=True)
@@ -51,11 +62,22 @@ class RuleTable:
             ],
             "settings": self.settings.tolist(),
             "states": None if is_whole else np.column_stack(states.codes()).tolist(),
-            "rule": self.rule.tolist(),
+            **self._described_rules(),
             "default": self.default.tolist() if self.default.any() else None,
             "evidence": None if self.evidence is None else self.evidence.round(1).tolist(),
             "final": np.flatnonzero(self.final).tolist(),
         }
+
+    def _described_rules(self) -> dict[str, Any]:
+        if not self.varies:
+            return {"rule": self.rules[0].tolist()}
+        memory = self.memory and {
+            "name": self.memory.attribute.name,
+            "labels": self.memory.attribute.labels,
+            "follow": self.memory.follow.tolist(),
+            "start": self.memory.start.tolist(),
+        }
+        return {"rules": self.rules.tolist(), "memory": memory}
 
     def write(self, path: PathLike) -> None:
         """Write the file, atomically."""
@@ -83,10 +105,13 @@ class RuleTable:
 
     @classmethod
     def _of(cls, document: dict[str, Any]) -> "RuleTable":
-        parts, rule = (
-            list(map(_attribute, document["inputs"])),
-            as_distributions("rule", document["rule"]),
-        )
+        parts, memory = list(map(_attribute, document["inputs"])), document.get("memory")
+        rules = as_distributions("rule", document.get("rules") or [document["rule"]])
+        if memory is not None:
+            labels = list(map(as_label, memory["labels"]))
+            memory = Automaton(
+                str(memory["name"]), labels, memory["follow"], chances=memory["start"]
+            )
         states = (
             Space.product(parts)
             if document["states"] is None
@@ -102,7 +127,7 @@ class RuleTable:
         table = cls(
             states,
             actions,
-            rule,
+            rules,
             np.zeros(len(actions))
             if document["default"] is None
             else as_distributions("default", document["default"]),
@@ -115,10 +140,13 @@ class RuleTable:
             as_finite("settings", document["settings"]).reshape(
                 len(actions), len(actions.attributes)
             ),
+            memory,
         )
+        if memory is not None:
+            memory.check_fits(*shape)
         names = {part.name for part in (*parts, *actions.attributes)}
         if (
-            rule.shape != shape
+            rules.shape[1:] != (shape[0] * len(memory or [0]), shape[1])
             or table.default.shape != shape[1:]
             or any(part.origin.lag and part.origin.lag[0] not in names for part in parts)
         ):

@@ -10,7 +10,7 @@ from fpdframe.core.attributes import Attribute
 from fpdframe.core.cells import extents
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
-from fpdframe.design.result import Design, rule_table
+from fpdframe.design.result import Design, first_table
 from fpdframe.handover.strategy import FEW
 from fpdframe.handover.table import RuleTable
 from fpdframe.report import style
@@ -53,7 +53,7 @@ def plot_advice(
     from matplotlib.colors import ListedColormap
     from matplotlib.patches import Patch
 
-    table, names = rule_table(design), list(columns or map_columns(design))
+    table, names = first_table(design), list(columns or map_columns(design))
     if len(names) > 2:
         raise InputError(f"A map takes one or two columns, but got {len(names)}.")
     parts, ax = table.states.attributes, style.axes(ax)
@@ -125,9 +125,9 @@ def _slice(table: RuleTable, log: Log | None, places: Sequence[int]) -> tuple[An
     """For each cell of the map, the choice in its commonest state, and the evidence for it."""
     codes, visits = (
         table.states.codes(),
-        np.ones(len(table.rule)) if log is None else log.counts.sum(axis=1),
+        np.ones(len(table.states)) if log is None else log.counts.sum(axis=1),
     )
-    evidence = np.full(table.rule.shape, np.inf) if table.evidence is None else table.evidence
+    evidence = np.full(table.rules[0].shape, np.inf) if table.evidence is None else table.evidence
     has_advice = evidence.any(axis=1) & ~table.final
     usual = sum(
         (
@@ -137,7 +137,7 @@ def _slice(table: RuleTable, log: Log | None, places: Sequence[int]) -> tuple[An
         ),
         1e3 * has_advice,
     )
-    order, choices = np.argsort(usual, kind="stable"), table.rule.argmax(axis=1)
+    order, choices = np.argsort(usual, kind="stable"), table.rules[0].argmax(axis=1)
     parts = [table.states.attributes[place] for place in places]
     state = np.full([len(part.labels) for part in parts], -1)
     state[

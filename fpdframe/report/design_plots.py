@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fpdframe.core.attributes import Label
+from fpdframe.core.wishes import within
 from fpdframe.design.result import Design
 from fpdframe.report import style
 from fpdframe.report.strategy import space_name, stranded
@@ -82,7 +83,7 @@ def _arrows(ax: "Axes", design: Design, rule: Any) -> None:
     means = sums / sums.sum(axis=2, keepdims=True)
 
     kinds = stranded(design).astype(float)
-    for wish in design.wishes.stated():
+    for wish in within(design.wishes):
         for code, mask in enumerate((wish.target, wish.forbidden_states), 2):
             if (marked := mask(design.environment)) is not None:
                 kinds[marked] = code

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fpdframe.analysis.measures import Measure, measures
 from fpdframe.analysis.metrics import Assessment
+from fpdframe.analysis.outcomes import needs_course
 from fpdframe.analysis.reachability import Reachability
 from fpdframe.analysis.weights.front import conflicts
 from fpdframe.core.attributes import Label, label_text
@@ -35,6 +36,8 @@ def findings(design: Design, assessment: Assessment, start: Label | None) -> Ite
             yield f"Out of reach: no strategy {had} “{metric.wish}” more than {best} of the time."
         elif metric.kind == "risk" and metric.best > 0:
             yield f"Not avoidable: the least chance of ever entering a forbidden state is {best}."
+    if needs_course(design):
+        return
     is_fitted = design.model.rests_on_readings()
     for measure in measures(design):
         if measure.kind == "time" and measure.states is not None and not is_fitted:

@@ -11,11 +11,22 @@ const fields = strategy.inputs.map((input) => {
   } else {
     for (const code of input.order) field.add(new Option(input.labels[code], code));
   }
+  return input.ending ? field : shown(input.name, field);
+});
+
+const memory = document.createElement("select");
+strategy.memory?.labels.forEach((label, value) => memory.add(new Option(label, value)));
+if (strategy.memory) shown(strategy.memory.name, memory);
+
+const step = Object.assign(document.createElement("input"), { type: "number", min: 1, value: 1 });
+if (strategy.rules.length > 1) shown("step", step);
+
+function shown(name, field) {
   const label = document.createElement("label");
-  label.append(input.name, field);
+  label.append(name, field);
   form.insertBefore(label, form.querySelector("output"));
   return field;
-});
+}
 
 function brief(number) {
   return Number(number.toPrecision(6));
@@ -43,7 +54,8 @@ function advise() {
   if (state < 0 || strategy.evidence?.[state].every((seen) => seen === 0)) {
     return ["", ["There is no data here, so there is no advice"]];
   }
-  const rule = strategy.rule[state];
+  const rules = strategy.rules[Math.min(Math.max(Math.round(step.value), 1), strategy.rules.length) - 1];
+  const rule = rules[(Number(memory.value) * rules.length) / (strategy.memory?.labels.length ?? 1) + state];
   const ranked = [...rule.keys()].sort((first, second) => rule[second] - rule[first]);
   if (strategy.evidence?.[state][ranked[0]] < strategy.few) notes.push("little data");
   const chosen = ranked.filter((action, rank) => rank === 0 || rule[action] >= 0.05);

@@ -14,6 +14,7 @@ import numpy as np
 
 from fpdframe.analysis.measures import start_distribution, wished_states
 from fpdframe.analysis.metrics import Assessment
+from fpdframe.analysis.outcomes import needs_course
 from fpdframe.analysis.reachability import Reachability
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.files import PathLike, write_text
@@ -94,9 +95,10 @@ def write_page(
         log=None if log is None else strategy.log_summary(log),
         learnt=design.counts is not None,
         is_fitted=design.model.rests_on_readings(),
-        parts=design.states.with_attributes().attributes,
+        parts=design.unfolded.states.with_attributes().attributes,
         action_name=strategy.space_name(design.actions),
-        state_count=len(design.states),
+        state_count=len(design.unfolded.states),
+        varies=strategy.variation_text(design),
         rules=found.rules,
         worth_of_rules=list(found.worth_of_rules()),
         map=_map(design),
@@ -112,7 +114,7 @@ def write_page(
             for each in forecasts
         ],
         footing=list(_footing(design, found.start)),
-        rows=list(_advice(design, found.start)),
+        rows=list(_advice(design.unfolded, found.start)),
         few=FEW,
         span=strategy.span_text(design),
         assessment=assessment,
@@ -189,7 +191,7 @@ def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
 
 def _form(design: Design) -> dict[str, Any] | None:
     """The strategy's file, with its labels as they are shown."""
-    if np.prod(design.model.shape) > _MOST_IN_FORM:
+    if np.prod(design.unfolded.model.shape) * (design.steps + 1) > _MOST_IN_FORM:
         return None
     table = rule_table(design)
     form: dict[str, Any] = json.loads(json.dumps(table.document(), default=str))
@@ -198,8 +200,10 @@ def _form(design: Design) -> dict[str, Any] | None:
             "labels": list(map(label_text, part.labels)),
             "order": strategy.natural_order(part),
         }
-    return form | {
-        "rule": table.rule.round(4).tolist(),
+    memory = table.memory and table.memory.attribute
+    return {key: value for key, value in form.items() if key != "rule"} | {
+        "rules": table.rules.round(4).tolist(),
+        "memory": memory and {"name": memory.name, "labels": list(map(label_text, memory.labels))},
         "outputs": list(map(label_text, table.actions)),
         "few": FEW,
     }
@@ -218,7 +222,7 @@ def _map(design: Design) -> _Picture:
     )
     caption = (
         f"The likeliest choice of {strategy.space_name(design.actions)} by "
-        f"{' and '.join(names)}{others}."
+        f"{' and '.join(names)}{others}{', at the first step' * needs_course(design)}."
     )
     return _Picture(
         _svg(lambda ax: plot_advice(design, names, ax), 4.6 if len(names) > 1 else 2.2), caption
@@ -226,7 +230,7 @@ def _map(design: Design) -> _Picture:
 
 
 def _graph(design: Design, start: Label | None) -> _Picture | None:
-    if not wished_states(design).any() or design.model.rests_on_readings():
+    if needs_course(design) or not wished_states(design).any() or design.model.rests_on_readings():
         return None
     caption = (
         "The states by their fewest steps to a wished one, under the strategy. Lines are "

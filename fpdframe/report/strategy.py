@@ -8,17 +8,22 @@ import numpy as np
 
 from fpdframe.analysis.episodes import final_states
 from fpdframe.analysis.measures import wished_states
+from fpdframe.analysis.outcomes import needs_course, span_of
 from fpdframe.core.arrays import Mask
 from fpdframe.core.attributes import Attribute, label_text
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps, successor_graph
 from fpdframe.core.log import Log
+from fpdframe.core.product import Product
 from fpdframe.core.space import Space
 from fpdframe.design.result import Design
 from fpdframe.handover.strategy import FEW
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: A state's note lists so many changes of its likeliest action from step to step.
+_CHANGES = 6
 
 
 def space_name(space: Space) -> str:
@@ -44,7 +49,8 @@ def natural_order(part: Attribute) -> list[int]:
 
 def stranded(design: Design) -> Mask:
     """The states, of those with advice, from which the wished states cannot be reached."""
-    hopeless = design.states.mask(design.hopeless_states) | _stranded(design, design.model)
+    hopeless = design.states.mask(design.hopeless_states) & (not needs_course(design))
+    hopeless |= _stranded(design, design.model)
     return np.asarray(hopeless & advised(design))
 
 
@@ -81,6 +87,19 @@ def notes(design: Design) -> list[str]:
         add(
             unproven & known & (not design.model.rests_on_readings()), "no way to the wish was seen"
         )
+    changes: dict[int, list[str]] = {}
+    last = choices
+    for t in range(1, design.steps):
+        now = design.applied_rule(t).argmax(axis=1)
+        for state in np.flatnonzero(now != last).tolist():
+            changes.setdefault(state, []).append(
+                f"{label_text(design.actions[now[state]])} from step {t + 1}"
+            )
+        last = now
+    add(
+        known & np.isin(np.arange(len(states)), list(changes)),
+        lambda s: ", ".join(changes[s][:_CHANGES]) + ", …" * (len(changes[s]) > _CHANGES),
+    )
     risk, bound = design.risk, design.risk_bound
     add((risk > 0) & advised(design), lambda state: f"risk of a forbidden state: {risk[state]:.3g}")
     if bound is not None:
@@ -101,8 +120,13 @@ def advised(design: Design) -> Mask:
 
 def span_text(design: Design) -> str:
     """What an assessment's figures are taken over."""
+    if steps := span_of(design):
+        source = "" if design.model.source_log() is None else ", on models of held-out data"
+        return f"over the first {steps:,} steps{source}"
     if (log := design.model.source_log()) is None:
         return "times and means are over the long run"
+    if needs_course(design):
+        return "on models of held-out data, over the starts and the span of the log"
     if design.model.rests_on_readings():
         return "by replaying the log's steps under it"
     if len(log.firsts) > 1 or log.is_final.any():
@@ -113,25 +137,48 @@ def span_text(design: Design) -> str:
 def _stranded(design: Design, model: Environment) -> Mask:
     """The states from which the design's actions lead to no wished state in a model."""
     wished = wished_states(design)
-    if not wished.any() or model.explicit_matrix() is None:
+    if not wished.any() or isinstance(model, Product) or model.explicit_matrix() is None:
         return np.zeros(model.shape[0], dtype=bool)
     graph = successor_graph(model.restricted(design.environment.allowed))
     return fewest_steps(graph, wished) < 0
 
 
 def strategy_table(design: Design) -> "pd.DataFrame":
-    """A row for each state: its labels, each action's probability, observations and notes."""
+    """A row for each state: its labels, each action's probability, observations and notes.
+
+    If the rule varies, there is one for each step too, and the last step's holds from then on.
+    """
     import pandas as pd
 
+    design = design.unfolded
     states = design.states.to_index().to_frame(index=False).astype(object).map(label_text)
-    rule = np.where(design.states.mask(design.final_states)[:, None], np.nan, design.rule())
-    parts = [states, pd.DataFrame(rule, columns=list(map(label_text, design.actions)))]
+    is_final, last = (
+        design.states.mask(design.final_states)[:, None],
+        pd.DataFrame({"note": notes(design)}),
+    )
     if design.counts is not None:
-        parts.append(pd.DataFrame({"observations": observations(design)}))
-    return pd.concat([*parts, pd.DataFrame({"note": notes(design)})], axis="columns")
+        last.insert(0, "observations", observations(design))
+    tables = []
+    for t in range(design.steps + 1):
+        rule = np.where(is_final, np.nan, design.applied_rule(t))
+        parts = [states, pd.DataFrame(rule, columns=list(map(label_text, design.actions))), last]
+        step = [pd.Series(t + 1, states.index, name="step")] * bool(design.steps)
+        tables.append(pd.concat([*step, *parts], axis="columns"))
+    return pd.concat(tables, ignore_index=True)
 
 
 def observations(design: Design) -> Any:
     """How many observations each state's rule rests on, as whole numbers."""
     assert design.counts is not None
     return design.counts.sum(axis=1).round().astype(np.int64)
+
+
+def variation_text(design: Design) -> str:
+    """What the choice depends on, beside the state; empty if on nothing."""
+    model, text = design.unfolded.model, ""
+    if isinstance(model, Product) and len(model.memory) > 1:
+        text = f"It depends on “{model.memory.attribute.name}”, which the strategy keeps itself. "
+    if design.steps:
+        text += f"Each of the first {design.steps:,} steps has its own rule. "
+        text += "A table shows the first, and notes the changes."
+    return text.strip()

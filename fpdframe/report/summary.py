@@ -6,6 +6,7 @@ import attrs
 
 from fpdframe.analysis.assessment import assess, assess_with_rules
 from fpdframe.analysis.metrics import Assessment
+from fpdframe.analysis.outcomes import needs_course
 from fpdframe.analysis.rules.simplification import MOST_TESTS, SimpleRules, simplify
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
@@ -57,6 +58,8 @@ class Summary:
             cause = f"No rules of up to {MOST_TESTS} tests keep each wish and 95% of the gain"
             if len(self.design.states) > _MOST_STATES:
                 cause = f"The model has over {_MOST_STATES:,} states, too many to look for rules"
+            if needs_course(self.design):
+                cause = "Simple rules have no memory and no clock, and this strategy needs one"
             raise InputError(f"{cause}. Leave out --simple.")
         return Summary(self.rules.design, self.start, self.of_rules, self.rules, self.of_rules)
 

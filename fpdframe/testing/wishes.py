@@ -5,9 +5,12 @@ from operator import methodcaller
 import numpy as np
 from scipy.special import logsumexp
 
-from fpdframe.core.arrays import Positions
+from fpdframe.analysis.measures import measures
+from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.environment import Environment
+from fpdframe.core.probability import log, log_normalise
 from fpdframe.core.tabular import TabularEnvironment
+from fpdframe.core.theory import Backup, Remembering, found_in
 from fpdframe.core.wishes import (
     ScoredWish,
     WishSet,
@@ -22,6 +25,8 @@ from fpdframe.testing.assertions import checking, divergence_of, is_mask, requir
 
 def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
     """Check a wish's outputs, that it is repeatable, and that its design meets Proposition 1.
+
+    In the place of that, a :class:`~fpdframe.Backup` must be monotone and magnify nothing.
 
     Args:
         wish: The wish.
@@ -41,13 +46,15 @@ def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
         same(again.rule(), design.rule(), unsteady)
         same(again.value(), design.value(), unsteady)
 
-        logs = log_desirability_of(wish, design.environment)
-        plain = wish.desirability(design.environment)
+        is_plain = not found_in(wish, Remembering)
+        logs = log_desirability_of(wish, design.environment) if is_plain else None
+        plain = wish.desirability(design.environment) if is_plain else None
         same(
             0 if logs is None else np.exp(logs),
             0 if plain is None else plain,
             "log_desirability is not the logarithm of desirability. Derive one from the other.",
         )
+        measures(design)  # refuses indicators of the wrong shape
         if isinstance(wish, ScoredWish) and given.shape[0] <= 1_000:
             _check_ignores_probabilities(wish, given)
         target = wish.target(given)
@@ -62,7 +69,29 @@ def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
         for limit in (methodcaller(f"forbidden_{kind}", given) for kind in ("states", "actions")):
             dropped = limit(wish) is None and any(limit(each) is not None for each in wish.stated())
             require(not dropped, "it drops what a wish inside it forbids. Subclass Wrapper.")
-        _check_proposition_1(design, states)
+        whole = design.unfolded
+        if theories := found_in(whole.wishes, Backup):
+            _check_backup(theories[0], whole.environment)
+        else:
+            _check_proposition_1(whole, some_states(whole.environment))
+
+
+def _check_backup(theory: Backup, model: Environment) -> None:
+    """A backup is monotone, and does not stretch a shift, or its recursion has no meaning."""
+    random, evenly = np.random.default_rng(0), log_normalise(log(model.allowed))
+    divergence, low = random.random(model.shape), 5 * random.random(model.shape[0])
+
+    def backed_up(values: Array) -> Array:
+        kept = values.copy(), divergence.copy()
+        to_go = np.asarray(theory.to_go(model, divergence, values))
+        same(values, kept[0], "to_go changed the next value. Work on a copy.")
+        same(divergence, kept[1], "to_go changed the divergence. Work on a copy.")
+        return np.asarray(theory.choose(evenly, np.where(model.allowed, to_go, np.inf))[0])
+
+    for rise in (np.ones(len(low)), *(random.random((5, len(low))) < 0.5)):
+        change = backed_up(low + rise) - backed_up(low)
+        require(change.min() > -1e-9, "a worse next value made a value better. Check the signs.")
+        require(change.max() < 1 + 1e-9, "it magnifies the next value, so values would blow up.")
 
 
 def _check_ignores_probabilities(wish: ScoredWish, model: Environment) -> None:

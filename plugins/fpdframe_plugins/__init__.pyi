@@ -19,3 +19,7 @@ from .wishes.graded import Reward as Reward
 from .wishes.ideal_sets import IdealActions as IdealActions
 from .wishes.ideal_sets import IdealStates as IdealStates
 from .wishes.look_ahead import LookAhead as LookAhead
+from .wishes.switching import MinimumHold as MinimumHold
+from .wishes.switching import SwitchingCost as SwitchingCost
+from .wishes.timed import During as During
+from .wishes.timed import InOrder as InOrder

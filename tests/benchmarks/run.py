@@ -11,7 +11,18 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-ORDER = ("advice", "plants", "handover", "design", "loop", "logs", "mdp", "networks", "analysis")
+ORDER = (
+    "advice",
+    "plants",
+    "handover",
+    "design",
+    "time",
+    "loop",
+    "logs",
+    "mdp",
+    "networks",
+    "analysis",
+)
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 

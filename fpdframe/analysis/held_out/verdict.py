@@ -16,7 +16,7 @@ _OPENINGS: dict[Verdict, str] = {
     "unclear": "Unclear whether it is better than as logged",
     "worse": "Worse than as logged",
 }
-_UNLOGGED = "A cause that is not in the log can fake an effect, and no interval shows that."
+UNLOGGED = "A cause that is not in the log can fake an effect, and no interval shows that."
 #: A gain that is nearer to 0 is rounding.
 _NOTHING = 1e-7
 #: A reading is suspect if it lies so many times the others' range away from them.
@@ -26,18 +26,35 @@ _APART = 3.0
 def conclude(judge: Judge) -> Assessment:
     """The metrics, with the verdict and what to know beside it."""
     metrics, level, (gain, low, high) = tuple(judge.metrics()), judge.level, judge.gain()
+    verdict, summary = in_words(
+        judge.listed, judge.weights, (gain, low, high), level, judge.ends, judge.is_unsound
+    )
     if not judge.weights.any():
-        return Assessment(metrics, level, "unclear", "Unclear: no wish has a figure to compare.")
-    nothing = math.inf if judge.is_unsound else _NOTHING * np.abs(judge.weights).max()
-    verdict: Verdict = "better" if low > nothing else "worse" if high < -nothing else "unclear"
+        return Assessment(metrics, level, verdict, summary)
     remarks = [*_outliers(judge.log), *judge.remarks()]
     unmet = list(_never_logged(judge))
     remarks += unmet or (judge.wanted_data() if verdict == "unclear" else ())
     remarks += _riskier(metrics)
     remarks += _safer(metrics, judge.listed) if verdict != "better" else ()
-    change = _change(judge.listed, judge.weights, (gain, low, high), level, judge.ends)
-    summary = f"{_OPENINGS[verdict]}: {change}."
-    return Assessment(metrics, level, verdict, summary, gain, (low, high), (*remarks, _UNLOGGED))
+    return Assessment(metrics, level, verdict, summary, gain, (low, high), (*remarks, UNLOGGED))
+
+
+def in_words(
+    listed: Sequence[Quantity],
+    weights: Array,
+    gain: Sequence[float],
+    level: float,
+    ends: bool,
+    is_unsound: bool = False,
+) -> tuple[Verdict, str]:
+    """The verdict on a gain with its two bounds, and the sentence that gives it."""
+    if not weights.any():
+        return "unclear", "Unclear: no wish has a figure to compare."
+    nothing = math.inf if is_unsound else _NOTHING * np.abs(weights).max()
+    verdict: Verdict = (
+        "better" if gain[1] > nothing else "worse" if gain[2] < -nothing else "unclear"
+    )
+    return verdict, f"{_OPENINGS[verdict]}: {_change(listed, weights, gain, level, ends)}."
 
 
 def _change(

@@ -16,6 +16,7 @@ import numpy as np
 from fpdframe.analysis.footing import Flow, Footing
 from fpdframe.analysis.held_out.quantities import quantities, weights_of
 from fpdframe.analysis.measures import measures, start_distribution
+from fpdframe.analysis.outcomes import needs_course
 from fpdframe.analysis.rules.tree import Grower, Node, wording
 from fpdframe.core.arrays import Array, Mask, Positions, check_number, group_sums
 from fpdframe.core.attributes import Label, label_text
@@ -63,7 +64,8 @@ def simplify(
     """The fewest thresholds that were found to keep a share of the gain; ``None`` if 20 cannot.
 
     The gain is over the logged behaviour, or else over acting at random. The rules keep the limits,
-    and pay as the design does for leaving the logged range.
+    and pay as the design does for leaving the logged range. A strategy that remembers, or that
+    varies with the step, has none.
 
     Args:
         design: The design.
@@ -71,6 +73,8 @@ def simplify(
         start: The first state, as in :func:`assess`.
     """
     check_number("keep", keep, above=0, at_most=1)
+    if needs_course(design):
+        return None
     search = _Search(design, start)
     for tests in range(MOST_TESTS + 1):
         tree = search.tree(tests)

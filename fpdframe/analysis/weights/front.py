@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.measures import Measure, best_chain, measures, start_distribution
+from fpdframe.analysis.outcomes import span_of
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
@@ -51,7 +52,9 @@ def pareto_front(
         second: The position of the other's.
         start: The first state, as in :func:`assess`.
     """
-    wished = measures(design)
+    wished, design = measures(design), design.unfolded
+    if span_of(design):
+        raise InputError("A design with a deadline has no long-run front. Use trade_off.")
     if first == second or not 0 <= min(first, second) <= max(first, second) < len(wished):
         raise InputError(
             f"A front needs two of the design's {len(wished)} measures, numbered from 0, "
@@ -80,6 +83,9 @@ def pareto_front(
 
 def conflicts(design: Design, start: Label | None = None) -> list[Conflict]:
     """The pairs of a design's wishes that pull against each other."""
+    if span_of(design):
+        return []
+    design = design.unfolded
     weights, found = start_distribution(design.model, start), []
     wished = [
         measure
@@ -94,13 +100,20 @@ def conflicts(design: Design, start: Label | None = None) -> list[Conflict]:
     return found
 
 
+def _share(measure: Measure) -> float:
+    """The share of the steps in which a schedule counts."""
+    return 1.0 if measure.counted is None else float(measure.counted.mean())
+
+
 class _Corners:
     """Maximises weighted sums of two measures, each signed and scaled to a range of 1."""
 
     def __init__(self, model: Environment, pair: tuple[Measure, Measure], start: Array) -> None:
         self._model, self._start = model, start
         self.scales = np.array([each.sign * (np.ptp(each.table) or 1.0) for each in pair])
-        self._tables = np.array([each.table for each in pair]) / self.scales[:, None, None]
+        self._tables = (
+            np.array([each.table / _share(each) for each in pair]) / self.scales[:, None, None]
+        )
 
     def __call__(self, weights: Array | tuple[float, float]) -> Array:
         chain = best_chain(self._model, np.tensordot(weights, self._tables, 1))

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.measures import Measure
+from fpdframe.analysis.outcomes import needs_course
 from fpdframe.analysis.weights.trade_offs import Family, Scale
 from fpdframe.core.arrays import check_number
 from fpdframe.core.attributes import Label
@@ -105,11 +106,12 @@ class _Search:
         self._family, self._target, self._near = family, target, near
         self._scale = Scale(family(1.0), start)
         self._measure = _measure_of(self._scale, wish)
-        self._close = _CLOSE * float(np.ptp(self._measure.table))
+        self._close = _CLOSE * (float(np.ptp(self._measure.table)) or 1.0)
 
     def run(self, strict: bool = True) -> Weighting:
         scale, measure = self._scale, self._measure
-        best = None if scale.log else measure.best(scale.design.environment, scale.start)
+        is_plain = not (scale.log or needs_course(scale.design))
+        best = None if not is_plain else measure.best(scale.design.environment, scale.start)
         if best is not None and self._surplus(best) < 0:
             raise _impossible(measure, self._target, best, "any strategy")
         # Exploration holds every wish back, however heavy its weight, and a larger ν explores less.
@@ -136,7 +138,11 @@ class _Search:
         ) and (enough.surplus > self._close or high > 2 * low):
             middle = attempt(math.sqrt(low * high))
             short, enough = (short, middle) if middle.surplus >= 0 else (middle, enough)
-        return self._mixed(short, enough) if self._scale.log else enough
+        return (
+            self._mixed(short, enough)
+            if self._scale.log and not needs_course(self._scale.design)
+            else enough
+        )
 
     def _mixed(self, short: _Attempt, enough: _Attempt) -> _Attempt:
         """Where the outcome jumps past the target, the mixture of both rules that meets it."""
@@ -158,7 +164,7 @@ class _Search:
     def _attempt(self, weight: float, factor: float) -> _Attempt:
         designer = self._family(weight)
         designer = attrs.evolve(designer, nu=(designer.nu + 1) * factor - 1)
-        return self._judged(weight, designer, designer.design())
+        return self._judged(weight, designer, designer.design_or_indifference())
 
     def _judged(self, weight: float, designer: Designer, design: Design) -> _Attempt:
         outcomes, own = self._scale.candidate(weight, design).outcomes, self._measure

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias, final
 
 import attrs
@@ -11,6 +12,7 @@ from fpdframe.analysis.episodes import mean_per_step
 from fpdframe.analysis.footing import Flow, Footing
 from fpdframe.analysis.held_out.quantities import of_measure
 from fpdframe.analysis.measures import Measure, ending, entropies, measures, start_distribution
+from fpdframe.analysis.outcomes import Outcomes, needs_course
 from fpdframe.core.arrays import Array, check_count
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
@@ -49,19 +51,29 @@ class Scale:
     def __init__(self, designer: Designer, start: Label | None) -> None:
         if not isinstance(designer, Designer):
             raise InputError(f"The family must return a Designer, but returned {designer!r}.")
-        self.design = designer.design()
+        self.design = designer.design_or_indifference()
         self.measures, self._final = measures(self.design), ending(self.design)
         self.start = start_distribution(self.design.model, start)
         self.log, self._first = self.design.model.source_log(), start
 
     def candidate(self, value: float, design: Design) -> Candidate:
         """Assess a member's design."""
+        if needs_course(design):
+            course, rules = self._course, design.unfolded.applied_rule
+            figures = dict(
+                zip((x.name for x in self.measures), course.figures(rules).tolist(), strict=True)
+            )
+            return Candidate(value, design, figures, course.entropy(rules))
         if self.log is not None:
             return Candidate(value, design, *self._on_the_footing(design, self.log))
         chain = Chain(design.model, design.rule())
         outcomes = {each.name: each.mean(chain, self.start) for each in self.measures}
         entropy = mean_per_step(chain, entropies(chain.rule), self.start, self._final)
         return Candidate(value, design, outcomes, float(entropy[0]))
+
+    @cached_property
+    def _course(self) -> Outcomes:
+        return Outcomes(self.design, self._first)
 
     def _on_the_footing(self, design: Design, log: Log) -> tuple[dict[str, float], float]:
         """The outcomes and the entropy on the finest model, over the log's starts and span."""
@@ -143,7 +155,7 @@ def trade_off(
     if not chosen:
         raise InputError("values is empty. Give at least one.")
     scale = Scale(family(min(chosen, key=lambda value: abs(value - 1))), start)
-    found = [scale.candidate(value, family(value).design()) for value in chosen]
+    found = [scale.candidate(value, family(value).design_or_indifference()) for value in chosen]
     while values is None and len(found) < points:
         # An interval of nearly equal values that is still long is a jump, and has no inside.
         wide = np.diff(np.log([each.value for each in found])) > 1e-7
@@ -152,5 +164,5 @@ def trade_off(
             break
         after = int(gaps.argmax())
         value = math.sqrt(found[after].value * found[after + 1].value)
-        found.insert(after + 1, scale.candidate(value, family(value).design()))
+        found.insert(after + 1, scale.candidate(value, family(value).design_or_indifference()))
     return TradeOff(tuple(found), start, scale.design)

@@ -33,6 +33,15 @@ def call_with(function: Callable[..., _Result], table: Mapping[str, Any], **give
         for name, each in parameters.items()
         if name not in given and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
     }
+    listed = [
+        x for x, each in parameters.items() if each.kind is each.VAR_POSITIONAL and x in table
+    ]
+    arguments = [
+        item
+        for name in listed
+        for item in (table[name] if isinstance(table[name], list) else [table[name]])
+    ]
+    table = {key: value for key, value in table.items() if key not in listed}
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     for key in table:
         if key not in named and not takes_any:
@@ -42,7 +51,7 @@ def call_with(function: Callable[..., _Result], table: Mapping[str, Any], **give
             raise InputError(f"The key {name!r} is missing. Add it.")
     hints = _hints(function)
     values = {key: _structured(key, value, hints.get(key)) for key, value in table.items()}
-    return function(**given, **values)
+    return function(*arguments, **given, **values)
 
 
 def _hints(function: Callable[..., Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A problem file as objects: a log or a model, wishes, and the settings of the design."""
 
+import inspect
 import operator
 from collections.abc import Mapping
 from functools import cached_property, reduce
@@ -16,7 +17,8 @@ from fpdframe.core.files import PathLike, files_in
 from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
 from fpdframe.core.registry import Group, load_plugin
-from fpdframe.core.wishes import WishSet, cost_of, desirability_of, ideal_in
+from fpdframe.core.theory import Remembering, StatedRule, found_in
+from fpdframe.core.wishes import WishSet, cost_of, desirability_of, ideal_in, within
 from fpdframe.design.logged import LoggedModel
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
@@ -25,6 +27,7 @@ from fpdframe.io.problem.document import SOURCE_SECTIONS, Document, read_documen
 from fpdframe.io.problem.fields import call_with
 
 if TYPE_CHECKING:
+    from fpdframe.analysis.weights.compromise import Compromise
     from fpdframe.analysis.weights.targets import Weighting
     from fpdframe.analysis.weights.trade_offs import Family
 
@@ -63,8 +66,6 @@ class Problem:
     def __attrs_post_init__(self) -> None:
         # Every mistake is found now, once, and placed.
         tables = self._document["wishes"]
-        if sum("target" in table for table in tables) > 1:
-            raise InputError("Only one wish can have a target. Give the others a weight.")
         _ = self._settings, self.model, self.start
         if "learner" in self._document:
             _ = self._learner
@@ -119,30 +120,54 @@ class Problem:
             return as_label(states[states.index(label)])
 
     @cached_property
-    def weighting(self) -> "Weighting | None":
-        """The weight that was found for the wish that has a ``target``, if one has."""
-        from fpdframe.analysis.weights.targets import find_weight
+    def compromise(self) -> "Compromise | None":
+        """The strategy that meets the targets, unless there is none or a weight is searched for."""
+        from fpdframe.analysis.weights.compromise import meet_targets
 
-        for position, table in enumerate(self._document["wishes"]):
-            if "target" in table:
-                with located(self.path):
-                    family, target = self.family(position), table["target"]
-                    return find_weight(family, target, wish=position, start=self.start)
-        return None
+        if not self.targets or self._searches_weight:
+            return None
+        with located(self.path):
+            designer = self._designer(self._document["wishes"])
+            return meet_targets(designer, self.targets, start=self.start)
+
+    @cached_property
+    def weighting(self) -> "Weighting | None":
+        """The weight that was found for the wish that has a ``target``, if just one has."""
+        from fpdframe.analysis.weights.targets import Weighting, find_weight
+
+        if len(self.targets) != 1:
+            return None
+        ((position, target),) = self.targets.items()
+        if (met := self.compromise) is not None:
+            return Weighting(
+                met.weights[position], met.achieved[position], met.designer, met.design
+            )
+        with located(self.path):
+            return find_weight(self.family(position), target, wish=position, start=self.start)
 
     @cached_property
     def designer(self) -> Designer:
         """The Designer that the file describes."""
-        if self.weighting is not None:
-            return self.weighting.designer
-        return self._designer(self._document["wishes"])
+        found = self.weighting or self.compromise
+        return found.designer if found else self._designer(self._document["wishes"])
 
     @cached_property
     def design(self) -> Design:
         """Its design."""
-        designer = self.designer
+        found, designer = self.weighting or self.compromise, self.designer
         with located(self.path):
-            return designer.design() if self.weighting is None else self.weighting.design
+            return found.design if found else designer.design()
+
+    @property
+    def _searches_weight(self) -> bool:
+        """Whether one target is met by its weight, which keeps the caution of a design from a log,
+        and any exploring that the file asks for."""
+        tables = [self._document["wishes"][place] for place in self.targets]
+        explores = self._document.get("design", {}).keys() - {"start", "horizon"}
+        wishes = _sum(self._document["wishes"])
+        is_plain = not found_in(wishes, Remembering) and ideal_in(wishes) is None
+        is_weighed = len(tables) == 1 and _wish(1, tables[0]).forbidden_states(self.model) is None
+        return is_plain and is_weighed and bool(self.log or explores or "learner" in self._document)
 
     def family(self, wish: int = -1) -> "Family":
         """A function from the weight of one wish, counted from 0, to the Designer."""
@@ -161,14 +186,18 @@ class Problem:
             learn: Whether the agent learns as it goes, starting from the log or from nothing.
                 By default it does if the file has a ``[learner]``, and else follows the design.
         """
-        learns = "learner" in self._document if learn is None else learn
-        if not learns:
-            return attrs.evolve(self.designer, model=self.design.environment)
-        return (
-            self.designer
-            if self.log is not None
-            else attrs.evolve(self.designer, model=self._learner)
-        )
+        if not ("learner" in self._document if learn is None else learn):
+            designer, whole = self.designer, self.design.unfolded
+            allowed = whole.environment.allowed.reshape(-1, *self.design.model.shape).any(axis=0)
+            return attrs.evolve(designer, model=self.design.model.restricted(allowed))
+        designer = self.designer
+        if (met := self.compromise) is not None:  # a learner goes by the targets' multipliers
+            tables = [_without_target(table) for table in self._document["wishes"]]
+            for place in self.targets:
+                if _wish(1, tables[place]).forbidden_states(self.model) is None:
+                    tables[place] |= {"weight": max(met.weights[place], 0.0)}
+            designer = self._designer(tables)
+        return designer if self.log is not None else attrs.evolve(designer, model=self._learner)
 
     def varied(self, changes: Mapping[str, Any]) -> "Problem":
         """The problem with other values at paths such as ``wishes.2.weight`` or ``design.nu``."""
@@ -226,20 +255,31 @@ def _wish(number: int, table: dict[str, Any]) -> WishSet:
             check_number("target", table["target"])
             if "weight" in table:
                 raise InputError("A target sets the weight, so give only one of the two.")
-        wish: WishSet = _plugin("wishes", _without_target(table))
+        fields, inner = _without_target(table), table.get("wishes")
+        if isinstance(inner, list) and inner and all(isinstance(each, dict) for each in inner):
+            if any("target" in each for each in inner):
+                raise InputError("Give the target to the outer wish.")
+            fields["wishes"] = [_wish(*each) for each in enumerate(inner, 1)]
+            kind = load_plugin("wishes", str(table.get("type")))
+            taken = inspect.signature(kind).parameters.get("wishes")
+            if taken is None or taken.kind is not taken.VAR_POSITIONAL:
+                fields["wishes"] = reduce(operator.add, fields["wishes"])
+        wish: WishSet = _plugin("wishes", fields)
         return wish
 
 
 def _check_wish(number: int, table: dict[str, Any], model: Environment) -> None:
     """Try a wish alone, so that an unknown label is an error of this wish and not of the sum."""
-    wish = _wish(number, table)
-    with located(f"wish {number}"):
-        wish.target(model)
-        wish.forbidden_states(model)
-        wish.forbidden_actions(model)
-        if not wish.plans_ahead:
-            desirability_of(wish, model, signed=True)
-        cost_of(wish, model, signed=True)
+    for wish in within(_wish(number, table)):
+        with located(f"wish {number}"):
+            wish.target(model)
+            wish.forbidden_states(model)
+            wish.forbidden_actions(model)
+            if isinstance(wish, Remembering):
+                wish.automaton(model)
+            elif not (wish.plans_ahead or wish.parts()):
+                desirability_of(wish, model, signed=True)
+                cost_of(wish, model, signed=True)
 
 
 def _without_target(table: dict[str, Any]) -> dict[str, Any]:
@@ -248,7 +288,7 @@ def _without_target(table: dict[str, Any]) -> dict[str, Any]:
 
 def _planned(wishes: WishSet, settings: _Settings) -> WishSet:
     """The wishes, looking ahead unless the file says otherwise or they state their own ideal."""
-    states_ideal = ideal_in(wishes) is not None
+    states_ideal = ideal_in(wishes) is not None or bool(found_in(wishes, StatedRule))
     options: dict[str, Any] = {} if settings.attain is None else {"attain": settings.attain}
     if settings.discount is not None:
         from fpdframe.mdp import Discounted

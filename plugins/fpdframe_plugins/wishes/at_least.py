@@ -14,6 +14,9 @@ from fpdframe_plugins.wishes import selection
 class AtLeast(StatedIdeal):
     """Put at least a given probability on these states, at every step.
 
+    This constrains the ideal and not the outcome, which may fall short of it. To have a share of
+    the time met, :doc:`set a target </weights>`.
+
     Of the ideals that do, the nearest to the model (Proposition 2) is the model itself where
     that already does. Elsewhere it is the model rescaled inside and outside the set.
 

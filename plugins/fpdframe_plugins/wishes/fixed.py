@@ -15,6 +15,7 @@ from fpdframe import (
     StatedIdeal,
     TabularEnvironment,
     as_distributions,
+    log_normalise,
 )
 
 
@@ -24,6 +25,15 @@ def _transitions(given: Any) -> Array | Environment:
     if sparse.issparse(given):
         return TabularEnvironment(given)
     return as_distributions("the ideal transitions", given)
+
+
+def _logs(given: Any) -> Array:
+    logs = np.array(given, dtype=np.float64, ndmin=1)
+    if not np.isfinite(logs.max(axis=-1)).all():
+        raise InputError(
+            "Each row of logarithms needs a finite entry, and none may be NaN or +inf."
+        )
+    return log_normalise(logs.reshape(-1, logs.shape[-1])).reshape(logs.shape)
 
 
 def _rule(given: ArrayLike | None) -> Array | None:
@@ -43,12 +53,19 @@ class FixedIdeal(StatedIdeal):
             stands for all states or all actions.
         rule: ``rⁱ`` as ``(A,)``, ``(S, A)`` or ``(T, S, A)``; by default even over the allowed
             actions.
+        logarithmic: Whether ``transitions`` is an array of logarithms, up to a constant in each
+            row. A narrow ideal such as ``−(x − 20)² / 0.002`` then does not underflow.
     """
 
-    transitions: Array | Environment = attrs.field(converter=_transitions)
+    transitions: Array | Environment
     rule: Array | None = attrs.field(default=None, converter=_rule)
+    logarithmic: bool = attrs.field(default=False, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        given = self.transitions
+        object.__setattr__(
+            self, "transitions", _logs(given) if self.logarithmic else _transitions(given)
+        )
         if isinstance(self.transitions, np.ndarray) and self.transitions.ndim not in (1, 3, 4):
             raise InputError(
                 "The ideal transitions must have shape (S,), (S, A, S) or (T, S, A, S), "
@@ -70,7 +87,16 @@ class FixedIdeal(StatedIdeal):
 
     def ideal_transitions(self, environment: Environment, states: Positions, t: int) -> Array:
         ideal = self._at(environment, t)
-        return ideal.rows(states) if isinstance(ideal, Environment) else ideal[states]
+        rows = ideal.rows(states) if isinstance(ideal, Environment) else ideal[states]
+        return np.exp(rows) if self.logarithmic else rows
+
+    def log_ideal_transitions(self, environment: Environment, states: Positions, t: int) -> Any:
+        ideal: Any = self._at(environment, t)
+        return (
+            ideal[states]
+            if self.logarithmic
+            else super().log_ideal_transitions(environment, states, t)
+        )
 
     def ideal_rule(self, environment: Environment, t: int) -> Array:
         if self.rule is None:
@@ -89,7 +115,12 @@ class FixedIdeal(StatedIdeal):
             wished = ideal.checked_matrix[cells.row, cells.col]
         else:
             wished = ideal[*np.divmod(cells.row, environment.shape[1]), cells.col]
-        total = np.bincount(cells.row, rel_entr(cells.data, wished), minlength=cells.shape[0])
+        terms = (
+            cells.data * (np.log(cells.data) - wished)
+            if self.logarithmic
+            else rel_entr(cells.data, wished)
+        )
+        total = np.bincount(cells.row, terms, minlength=cells.shape[0])
         return np.maximum(total, 0.0).reshape(environment.shape)
 
     def describe(self) -> str:

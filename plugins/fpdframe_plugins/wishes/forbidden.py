@@ -4,7 +4,7 @@ from typing import final
 
 import attrs
 
-from fpdframe import Environment, InputError, Label, Mask, ScoredWish, Where
+from fpdframe import Environment, InputError, Label, Mask, ScoredWish, Where, check_number
 from fpdframe_plugins.wishes import selection
 
 
@@ -22,6 +22,8 @@ class Forbidden(ScoredWish):
         actions: Labels of actions.
         where: Conditions on named attributes, of states or of actions. If the wish names actions,
             here or in ``actions``, conditions on states say where those actions are forbidden.
+        tolerance: Where no strategy is safe, risks within this of the least count as equal: the
+            chance of ever entering or, if that is 1, the share of the time.
     """
 
     states: tuple[Label, ...] | None = attrs.field(
@@ -31,8 +33,10 @@ class Forbidden(ScoredWish):
         default=None, converter=selection.optional_labels
     )
     where: Where | None = attrs.field(default=None, converter=selection.optional_where)
+    tolerance: float = attrs.field(default=1e-4, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        check_number("tolerance", self.tolerance, at_least=0, below=1)
         if self.states is None and self.actions is None and not self.where:
             raise InputError("Forbidden names nothing. Give states, actions or where.")
 
@@ -57,6 +61,9 @@ class Forbidden(ScoredWish):
             )
         chosen = selection.select(environment.actions, self.actions or None, on_actions)
         return selection.select(environment.states, None, on_states)[:, None] & chosen
+
+    def risk_tolerance(self) -> float:
+        return self.tolerance
 
     def conditions(self) -> Where:
         return self.where or {}

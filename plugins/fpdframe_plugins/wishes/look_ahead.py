@@ -5,10 +5,12 @@ Markov decision process, and the design is handed ``ρ' = exp(β · advantage)``
 is then ``∝ exp(2β · advantage)``, and ``β`` is the smallest at which that rule closes the stated
 share of the gap between acting at random and acting best.
 
-From a log the advantages are those of a cautious plan.
+From a log the advantages are those of a cautious plan. Under a deadline or a finite horizon each
+step has its own, and they share one ``β``.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, final
 
 import attrs
@@ -19,6 +21,7 @@ from fpdframe import (
     Environment,
     InputError,
     Mask,
+    Schedule,
     WishSet,
     Wrapper,
     cautious_plan,
@@ -26,16 +29,17 @@ from fpdframe import (
     cost_of,
     desirability_of,
     ideal_in,
+    in_time,
+    lifted,
     log_normalise,
+    total_scores,
+    world_of,
 )
 from fpdframe.mdp import MDP, Chain, Criterion, Discounted, FiniteHorizon
 from fpdframe_plugins.wishes.planning import Plan, plan_for
-from fpdframe_plugins.wishes.temperature import find_inverse_temperature
+from fpdframe_plugins.wishes.stages import Stages
+from fpdframe_plugins.wishes.temperature import IMMATERIAL, NOISE, find_inverse_temperature
 
-#: A start whose gap is below this share of its value is held to that share instead.
-_IMMATERIAL = 0.01
-#: Advantages below this share of the largest value are rounding, and count as ties.
-_NOISE = 1e-13
 #: From a log, actions whose scores differ by this share of a standard error are mixed. That costs
 #: next to nothing, and lets the rule move continuously with a weight.
 _TIE = 1e-3
@@ -66,7 +70,7 @@ class LookAhead(Wrapper):
     attain: float = attrs.field(default=_Unstated(0.95), eq=lambda x: (x, type(x) is _Unstated))
     criterion: Criterion | None = None
 
-    plans_ahead = True
+    plans_ahead = takes_memory = True
 
     def __attrs_post_init__(self) -> None:
         check_number("attain", self.attain, above=0, below=1)
@@ -84,16 +88,50 @@ class LookAhead(Wrapper):
         return np.exp(self.log_desirability(environment))
 
     def log_desirability(self, environment: Environment) -> Array:
-        desirability = desirability_of(self.wishes, environment, signed=True)
-        cost = cost_of(self.wishes, environment, signed=True)
-        rewards = np.zeros(environment.shape) + (0.0 if desirability is None else desirability)
-        rewards -= 0.0 if cost is None else cost
-        stake = None if desirability is None or cost is None else desirability
-        if (log := environment.source_log()) is not None:
-            return self._from_log(environment, ~log.is_final[:, None], rewards, stake) / 2
-        if self.criterion is None:  # where a constant changes nothing, it only costs digits
-            rewards -= rewards[environment.allowed].min()
-        return self._exploring(environment, rewards, stake) / 2
+        if (schedule := self.schedule(environment)) is not None:
+            return schedule.log_desirability(0)
+        return self._for_ever(environment)[0] / 2
+
+    def schedule(self, environment: Environment) -> Schedule | None:
+        (deadline, at), criterion = in_time(environment), self.criterion
+        if isinstance(criterion, FiniteHorizon):
+            if deadline > criterion.steps:
+                raise InputError(
+                    f"The deadline, {deadline}, is past the horizon, {criterion.steps}."
+                )
+            given = (
+                np.zeros(world_of(environment).shape[0])
+                if criterion.terminal is None
+                else criterion.terminal
+            )
+            terminal = lifted(environment, world_of(environment).per_state(given, "terminal"))
+            steps, afterwards, discount = criterion.steps, None, criterion.discount
+        elif deadline:
+            steps, (afterwards, terminal) = deadline, self._for_ever(environment)
+            discount = criterion.discount if isinstance(criterion, Discounted) else 1.0
+        else:
+            return None
+        log = environment.source_log()
+        # A final state pays once, on arrival, but it still counts at a deadline.
+        unpaid = 0.0 if log is None else self._rewards(environment)[0] * log.is_final[:, None]
+
+        @lru_cache(4)
+        def rewards(model: Environment) -> tuple[Array, Array]:
+            paid = np.where(model.allowed, self._rewards(model)[0] - unpaid, -np.inf)
+            return paid, total_scores(self.wishes, model)[0]
+
+        stages = Stages(
+            environment, lambda t: rewards(at(t)), steps, terminal, discount, 1 - self.attain
+        )
+
+        def logs(t: int) -> Array:
+            if t == steps:
+                return logs(0) if afterwards is None else afterwards / 2
+            if log is not None and isinstance(self.attain, _Unstated):
+                return _sharp(*stages.advantage(t), stages.value(t)) / 2
+            return stages.log_odds(t) / 2
+
+        return Schedule(steps, logs)
 
     def cost(self, environment: Environment) -> None:
         return None  # the plan has paid it
@@ -101,40 +139,60 @@ class LookAhead(Wrapper):
     def describe(self) -> str:
         return f"{self.wishes.describe()}, looking ahead"
 
-    def _exploring(self, model: Environment, rewards: Array, stake: Array | None) -> Array:
+    def _rewards(self, model: Environment) -> tuple[Array, Array | None]:
+        """``ρ − g``, and ``ρ`` if there are both."""
+        desirability = desirability_of(self.wishes, model, signed=True)
+        cost = cost_of(self.wishes, model, signed=True)
+        rewards = np.zeros(model.shape) + (0.0 if desirability is None else desirability)
+        rewards -= 0.0 if cost is None else cost
+        return rewards, None if desirability is None or cost is None else desirability
+
+    def _for_ever(self, model: Environment) -> tuple[Array, Array]:
+        """The logarithm of the rule that does not vary, and the best values."""
+        rewards, stake = self._rewards(model)
+        if (log := model.source_log()) is not None:
+            return self._from_log(model, ~log.is_final[:, None], rewards, stake)
+        if self.criterion is None:  # where a constant changes nothing, it only costs digits
+            rewards -= rewards[model.allowed].min()
         rewards = np.where(model.allowed, rewards, 0.0)
         if not (scale := np.abs(rewards).max()):
-            return rewards
+            return rewards, rewards[:, 0]
         process = MDP(model, rewards / scale)
         plan = plan_for(process, self.criterion)
-        return _log_odds(process, plan, None if stake is None else stake / scale, 1 - self.attain)
+        odds = _log_odds(process, plan, None if stake is None else stake / scale, 1 - self.attain)
+        return odds, scale * plan.values
 
     def _from_log(
         self, model: Environment, going: Mask, rewards: Array, stake: Array | None
-    ) -> Array:
-        """The logarithm of the rule, for a strategy that will learn no more."""
+    ) -> tuple[Array, Array]:
+        """The same for a strategy that will learn no more."""
         criterion, rewards = self.criterion, rewards * going
         stake = None if stake is None else stake * going
-        if isinstance(criterion, FiniteHorizon):
-            return self._exploring(model, rewards, stake)
         discount = criterion.discount if isinstance(criterion, Discounted) else None
         advantage, errors, values, discount, default, _ = cautious_plan(
             model, self.wishes, rewards, discount
         )
         if isinstance(self.attain, _Unstated):
-            least = _NOISE * np.abs(values).max() + np.finfo(np.float64).tiny
-            odds = advantage / np.maximum(_TIE * errors.min(axis=1, keepdims=True), 100 * least)
+            odds = _sharp(advantage, errors, values)
         else:
             policy, nothing = advantage.argmax(axis=1), np.zeros(model.shape, dtype=bool)
             plan = Plan(Discounted(discount), advantage, values, values, policy, 0.0, nothing)
             odds = _log_odds(MDP(model, rewards), plan, stake, 1 - self.attain)
         odds = np.where(default.any(axis=1, keepdims=True), np.log(default + 1e-300), odds)
-        return np.where(odds > _NEVER, odds, -np.inf)
+        return np.where(odds > _NEVER, odds, -np.inf), values
+
+
+def _sharp(advantage: Array, errors: Array, values: Array) -> Array:
+    """The logarithm of a rule that does not explore."""
+    least = NOISE * np.abs(values).max() + np.finfo(np.float64).tiny
+    with np.errstate(over="ignore"):
+        odds = advantage / np.maximum(_TIE * errors.min(axis=1, keepdims=True), 100 * least)
+    return np.where(odds > _NEVER, odds, -np.inf)
 
 
 def _log_odds(process: MDP, plan: Plan, stake: Array | None, wanted: float) -> Array:
     """``2β · advantage``, with the ``β`` that leaves the wanted share of the gap open."""
-    model, noise = process.environment, _NOISE * np.abs(plan.values).max()
+    model, noise = process.environment, NOISE * np.abs(plan.values).max()
     advantage = np.where(plan.advantage < -noise, plan.advantage, 0.0)
     shortfall = _shortfall(process, plan, advantage)
     gap = shortfall(model.allowed / model.allowed.sum(axis=1, keepdims=True))
@@ -143,7 +201,7 @@ def _log_odds(process: MDP, plan: Plan, stake: Array | None, wanted: float) -> A
         # for no more than all the ρ that the best strategy earns.
         earned = _earned(MDP(model, stake), plan.criterion, plan.policy)
         gap = np.minimum(gap, earned.clip(0)) if earned.mean() > noise else gap
-    material = np.maximum(gap, _IMMATERIAL * np.abs(plan.worth) + 100 * (plan.error_bound + noise))
+    material = np.maximum(gap, IMMATERIAL * np.abs(plan.worth) + 100 * (plan.error_bound + noise))
     advantage[plan.ruinous] = -np.inf
     if gap.mean() <= noise:
         return advantage
@@ -160,7 +218,10 @@ def _shortfall(process: MDP, plan: Plan, advantage: Array) -> Callable[[Array], 
     criterion, model = plan.criterion, process.environment
     if isinstance(criterion, Discounted):
         # What a rule loses is the discounted sum of its advantages, with nothing to cancel.
-        regret = np.where(model.allowed, -advantage, 0.0)
+        exact = (
+            process.rewards + criterion.discount * model.expect(plan.values) - plan.values[:, None]
+        )
+        regret = -np.where(np.isfinite(advantage), advantage, exact) * model.allowed
         return lambda rule: Chain(model, rule).discounted_values(regret, criterion.discount)
     best = _earned(process, criterion, plan.policy)
     return lambda rule: best - _earned(process, criterion, rule)

@@ -9,12 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fpdframe import Array, Environment, Mask, Positions, fewest_steps, successor_graph
-from fpdframe.mdp import MDP, Chain, Criterion, Discounted, Solution, end_components
+from fpdframe import (
+    Array,
+    ConvergenceError,
+    Environment,
+    Mask,
+    Positions,
+    fewest_steps,
+    successor_graph,
+)
+from fpdframe.mdp import MDP, Average, Chain, Criterion, Discounted, Solution, end_components
 
 _SHORTEST_HORIZON, _LONGEST_HORIZON = 1e3, 1e6
 #: The share of the values that transients may make up.
 _TRANSIENT_SHARE = 0.1
+#: The share of the long run that a plan may give up.
+_FORGONE = 0.002
 #: What a backup can certify, relative to the values.
 _PRECISION = 1e-13
 
@@ -53,20 +63,48 @@ def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
     groups, inner = end_components(model)
     horizon = _first_horizon(model, process.rewards)
     tolerance = max(1e-6, _PRECISION * horizon**2)
+    long_run = _long_run(process) if (model.allowed & ~inner).any() else None
+    ruinous = nothing if long_run is None else _ruinous(model, long_run, groups, inner)
     while True:
         criterion = Discounted(1 - 1 / horizon)
-        solution = process.solve(criterion, tolerance)
-        if horizon >= _LONGEST_HORIZON or not _transients_matter(solution, groups):
+        safe = MDP(model.restricted(~ruinous), process.rewards) if ruinous.any() else process
+        solution = safe.solve(criterion, tolerance)
+        chain = None if inner[model.allowed].all() else Chain(model, solution.policy)
+        is_short = _transients_matter(solution, groups) or _forgoes(process, chain, long_run)
+        if horizon >= _LONGEST_HORIZON or not is_short:
             break
         horizon = min(10 * horizon, _LONGEST_HORIZON)
         tolerance = _PRECISION * horizon * 10 * max(solution.values.max(), process.rewards.max())
+    if chain is not None:  # so is a slip out of a component that this plan means to stay in
+        slips = model.allowed & ~inner & (solution.advantage < -2 * solution.error_bound)
+        ruinous = ruinous | (slips & np.isin(groups, groups[chain.recurrent])[:, None])
+    return Plan.of(criterion, solution, ruinous)
 
-    # A slip that leaves a component is a loss that comes once, unless the best strategy means to
-    # stay there. Then any chance of it, at every step, makes it certain in the end.
-    leaving = model.allowed & ~inner & (solution.advantage < -2 * solution.error_bound)
-    if leaving.any():
-        leaving &= np.isin(groups, groups[Chain(model, solution.policy).recurrent])[:, None]
-    return Plan.of(criterion, solution, leaving)
+
+def _long_run(process: MDP) -> Solution | None:
+    try:
+        return process.solve(Average())
+    except ConvergenceError:  # the model is too close to falling apart to tell
+        return None
+
+
+def _ruinous(model: Environment, best: Solution, groups: Positions, inner: Mask) -> Mask:
+    """The actions that lose gain, in the components where the best long run is had.
+
+    Elsewhere such a loss comes once. There the action would come up again and again, if only
+    after exploring, so any chance of the loss makes it certain.
+    """
+    assert best.gain is not None
+    stays = np.isin(groups, groups[Chain(model, best.policy).recurrent])[:, None]
+    loses = model.expect(best.gain) < best.gain[:, None] * (1 - _PRECISION)
+    return np.asarray(model.allowed & ~inner & stays & loses)
+
+
+def _forgoes(process: MDP, chain: Chain | None, best: Solution | None) -> bool:
+    """Whether a plan gives up some of the long run for what comes sooner."""
+    if chain is None or best is None or best.gain is None:
+        return False
+    return bool((chain.gain(process.rewards) < (1 - _FORGONE) * best.gain - best.error_bound).any())
 
 
 def _first_horizon(model: Environment, rewards: Array) -> float:

@@ -13,6 +13,10 @@ import numpy as np
 
 from fpdframe import Array, ConvergenceError
 
+#: A start whose gap is below this share of its value is held to that share instead.
+IMMATERIAL = 0.01
+#: Advantages below this share of the largest value are rounding, and count as ties.
+NOISE = 1e-13
 #: The search ends once a trial's loss is within this share of the wanted loss.
 _NEAR = 0.05
 _MAX_TRIALS = 60

@@ -1,0 +1,137 @@
+"""Several targets at once, against the linear program."""
+
+import numpy as np
+import pytest
+
+from fpdframe import Designer, TabularEnvironment, TargetError
+from fpdframe.analysis import assess, meet_targets
+from fpdframe.io import read_problem
+from fpdframe_plugins import (
+    ActionCost,
+    During,
+    Forbidden,
+    IdealActions,
+    IdealStates,
+    LookAhead,
+    SwitchingCost,
+)
+from oracles import long_run_optimum, play, sparse_table, with_memory
+
+STATE, ACTION = (each.reshape(-1) for each in np.indices((8, 3)))
+EVEN = np.full(8, 1 / 8)
+
+
+@pytest.mark.parametrize("successors", [1, 3])
+@pytest.mark.parametrize("seed", range(12))
+def test_all_are_met_and_the_rest_is_near_the_optimum(seed, successors):
+    table, random = sparse_table(seed, successors=successors), np.random.default_rng(seed)
+    costs, shares = random.random(3), random.uniform([0.05, 0.1, 0.3], [0.3, 0.5, 0.7])
+    wishes = IdealStates([0]) + IdealStates([1]) + IdealActions([2]) + ActionCost(costs)
+    floors = [(STATE == 1, shares[0]), (ACTION == 2, shares[1]), (-costs[ACTION], -shares[2])]
+    floors = [(1.0 * each, least) for each, least in floors]
+    best = long_run_optimum(table, EVEN, 1.0 * (STATE == 0), floors)
+    designer, targets = Designer(TabularEnvironment(table), wishes), dict(enumerate(shares, 1))
+    if best is None:
+        with pytest.raises(TargetError) as caught:
+            meet_targets(designer, targets)
+        conflict = [floors[place - 1] for place in caught.value.conflict]
+        assert long_run_optimum(table, EVEN, 0.0 * STATE, conflict) is None
+        for place, most in caught.value.conflict.items():
+            others = [floors[each - 1] for each in caught.value.conflict if each != place]
+            assert abs(
+                long_run_optimum(table, EVEN, floors[place - 1][0], others)
+            ) == pytest.approx(most, abs=1e-5)
+        return
+    found = assess(meet_targets(designer, targets).design)
+    assert found["time", "state 0"].strategy >= 0.98 * best - 1e-9
+    assert found["time", "state 1"].strategy >= shares[0] - 1e-6
+    assert found["time", "action 2"].strategy >= shares[1] - 1e-6
+    assert found["cost"].strategy <= shares[2] + 1e-6
+
+
+def test_two_places_that_no_single_policy_joins():
+    table = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]]])
+    wishes = IdealStates([0]) + IdealStates([1]) + IdealActions([0])
+    met = meet_targets(Designer(TabularEnvironment(table), wishes), {0: 0.3, 1: 0.6}, start=0)
+    assert met.design.unfolded is met.design
+    assert assess(met.design, start=0)["time", "action 0"].strategy > 0.99
+
+
+@pytest.mark.parametrize("is_absorbing", [True, False])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_chance_of_ever_entering(seed, is_absorbing):
+    table = sparse_table(seed)
+    table[0, 0] = table[6] = np.eye(8)[6]
+    table[7] = np.eye(8)[7] if is_absorbing else table[7]
+    table[5] = np.eye(8)[5] if is_absorbing else table[5]
+    product = with_memory(table, 2, lambda m, a, s: max(m, int(s == 7)))
+    start, entered = np.eye(16)[0], np.arange(48) >= 24
+    best = long_run_optimum(product, start, 1.0 * np.tile(STATE == 5, 2), [(-1.0 * entered, -0.05)])
+    designer = Designer(TabularEnvironment(table), LookAhead(IdealStates([5]) + Forbidden([7])))
+    design = meet_targets(designer, {1: 0.05}, start=0).design
+    found = assess(design, start=0)
+    assert found["risk"].strategy <= 0.05 + 1e-6
+    assert found["time"].strategy >= 0.98 * best
+    states, _ = play(design.strategy(0), table, 0, 40, 400)
+    assert (states == 7).any(axis=1).mean() < 0.09
+
+
+def test_a_deadline_and_a_budget_of_switches():
+    table = sparse_table(1)
+    wishes = LookAhead(During(IdealStates([5]), [6]) + SwitchingCost() + IdealActions([0]))
+    met = meet_targets(Designer(TabularEnvironment(table), wishes), {0: 0.3, 1: 0.2}, start=0)
+    found = assess(met.design, start=0)
+    assert (found["time"].strategy, met.achieved[0]) == pytest.approx((0.3, 0.3))
+    states, actions = play(met.design.strategy(0), table, 0, 6, 2000)
+    assert (states[:, -1] == 5).mean() == pytest.approx(0.3, abs=0.03)
+    assert (np.diff(actions) != 0).sum() / actions.size < 0.22
+
+
+def test_targets_from_a_log_hold_in_the_true_world():
+    table = sparse_table(2)
+    model = TabularEnvironment(table)
+    log = Designer(model, ActionCost([0, 0, 0])).run(model, 20_000, seed=0).to_log()
+    wishes = LookAhead(IdealStates([0]) + IdealActions([1]) + IdealActions([2]))
+    met = meet_targets(Designer(log, wishes), {1: 0.3, 2: 0.4})
+    true = assess(Designer(model, wishes).design(), met.design.rule())
+    best = long_run_optimum(
+        table, EVEN, 1.0 * (STATE == 0), [(1.0 * (ACTION == 1), 0.3), (1.0 * (ACTION == 2), 0.4)]
+    )
+    assert min(met.achieved[1] - 0.3, met.achieved[2] - 0.4) > -1e-6
+    assert true["time", "action 1"].strategy > 0.28
+    assert true["time", "state 0"].strategy > 0.95 * best
+    low, high = assess(met.design)["time"].interval
+    assert low - 0.01 < true["time"].strategy < high + 0.01
+
+
+def test_in_a_problem_file(tmp_path):
+    text = """
+    [environment]
+    type = "grid-world"
+    size = 4
+    variant = "plain"
+    [[wishes]]
+    type = "in-order"
+    wishes = [
+        { type = "ideal-states", states = [[4, 1]] },
+        { type = "ideal-states", states = [[4, 4]] },
+    ]
+    within = 12
+    [[wishes]]
+    type = "forbidden"
+    states = [[3, 2]]
+    target = 0.1
+    [[wishes]]
+    type = "during"
+    wishes = [{ type = "ideal-actions", actions = ["up"] }]
+    steps = [1, 2]
+    target = 0.5
+    [design]
+    start = [1, 1]
+    """
+    (path := tmp_path / "problem.toml").write_text(text)
+    problem = read_problem(path)
+    found = assess(problem.design, start=problem.start)
+    assert (found["risk"].strategy, found["time"].strategy) == pytest.approx((0.1, 0.5), abs=1e-6)
+    with pytest.raises(TargetError, match=r"0.99 for state \(4, 1\), then"):
+        problem.varied({"wishes.1.target": 0.99}).design  # noqa: B018
