@@ -148,7 +148,7 @@ class Designer:
                     "whatever is done, the model can go where the ideal gives 0. Widen the ideal; "
                     "or, if it has underflowed, give its logarithm."
                     if self.ideal
-                    else "nothing that is wished for can follow from any. Widen the wishes."
+                    else "within the limits, nothing that is wished for can follow. Wish for more."
                 )
             )
         return design

@@ -3,7 +3,7 @@
 A fold's strategy is worked out exactly on the whole log's model and on the model that chose it.
 The jackknife's pseudo-value ``F·whole − (F − 1)·own`` is then what the held-out fold says of it, to
 first order, and the folds' spread gives the interval. The logged behaviour is put through the
-same models. What they get wrong about it is added to each interval.
+same models. Where they get its time in the wished states wrong, that is added to the interval.
 """
 
 from collections.abc import Sequence
@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fpdframe.analysis.held_out.figures import Figure
-from fpdframe.analysis.held_out.folds import FOLDS
+from fpdframe.analysis.held_out.folds import FOLDS, Split
 from fpdframe.analysis.held_out.quantities import weights_of
 from fpdframe.analysis.held_out.verdict import UNLOGGED, in_words
 from fpdframe.analysis.metrics import Assessment, Metric
 from fpdframe.analysis.outcomes import Outcomes, Rules
-from fpdframe.core.arrays import Array
+from fpdframe.core.arrays import Array, Mask, group_sums
 from fpdframe.core.attributes import Label
+from fpdframe.core.environment import Environment
 from fpdframe.core.log import Log
 from fpdframe.core.product import lifted, world_of
 from fpdframe.design.logged import habit
@@ -31,17 +32,22 @@ def judge_by_model(
     rule: ArrayLike | None,
     level: float,
     start: Label | None,
+    split: Split,
     designs: Sequence[Design],
 ) -> Assessment:
     """The assessment, given the design of each fold."""
-    whole, world = Outcomes(design, start), world_of(design.unfolded.model)
+    world = _unshrunk(design)
+    whole = Outcomes(design, start, world)
     model, log, listed = whole.design.model, whole.log, whole.quantities
     assert log is not None
     given = None if rule is None else as_rule(model, lifted(model, rule))
-    usual, even = _usual(log, model.allowed), habit(log.counts > 0, model.allowed)
+    usual, even = (
+        _usual(log, model.allowed, model.shape[0] // world.shape[0]),
+        habit(log.counts > 0, model.allowed),
+    )
     modelled, ours, logged = whole.figures(lambda t: usual), [], []
     for each in designs:
-        without = Outcomes(design, start, own := world_of(each.unfolded.model))
+        without = Outcomes(design, start, own := _unshrunk(each))
         logged.append(FOLDS * modelled - (FOLDS - 1) * without.figures(lambda t: usual))
         rules: Rules = each.unfolded.applied_rule if given is None else lambda t: given
         models = (
@@ -50,8 +56,14 @@ def judge_by_model(
             else (Outcomes(each, start, x) for x in (world, own))
         )
         ours.append(np.array([FOLDS, 1 - FOLDS]) @ [x.figures(rules) for x in models])
-    seen = _as_logged(whole, log, modelled)
-    misses, random = np.abs(seen - modelled), whole.figures(lambda t: even)
+    seen, random = (
+        _as_logged(whole, log, np.ones(len(log), bool), modelled),
+        whole.figures(lambda t: even),
+    )
+    logged = [_as_logged(whole, log, split.folds() == fold, x) for fold, x in enumerate(logged)]
+    misses = np.abs(seen - modelled) * [
+        x.states is not None or x.reached is not None for x in whole.measures
+    ]
 
     metrics = []
     for place, quantity in enumerate(listed):
@@ -70,6 +82,12 @@ def judge_by_model(
     )
 
 
+def _unshrunk(design: Design) -> Environment:
+    """A design's world without the prior, whose pull every fold would share."""
+    world = world_of(design.unfolded.model)
+    return world.observed_model().with_amounts_of(world)
+
+
 def _estimate(pseudo_values: Array, margin: float, level: float) -> list[float]:
     """The mean and its bounds. Each fold also helped to choose the others' strategies, which can
     double the variance."""
@@ -78,20 +96,21 @@ def _estimate(pseudo_values: Array, margin: float, level: float) -> list[float]:
     return [figure.value, low - float(margin), high + float(margin)]
 
 
-def _usual(log: Log, allowed: ArrayLike) -> Array:
-    """The logged rule with each memory, or else with any."""
-    counts = habit(log.counts, np.asarray(allowed))
-    np.add.at(counts, (log.state, log.action), 1.0)
-    return habit(counts, np.asarray(allowed))
+def _usual(log: Log, allowed: Mask, values: int) -> Array:
+    """The logged rule: the state's, times the odds that the memory adds to each action."""
+    plain, value = habit(log.counts, allowed), log.state // (len(allowed) // values)
+    seen = group_sums(value, np.eye(plain.shape[1])[log.action], values)
+    odds = (seen + 1) / (group_sums(value, plain[log.state], values) + 1)
+    return habit(plain * odds.repeat(len(allowed) // values, axis=0), allowed)
 
 
-def _as_logged(whole: Outcomes, log: Log, modelled: Array) -> Array:
-    """The log's own means, where it has them: for what is counted at every step."""
-    seen, going = modelled.copy(), ~log.is_final[log.state]
+def _as_logged(whole: Outcomes, log: Log, kept: Mask, modelled: Array) -> Array:
+    """The means of some of the log's steps, for what is counted at every step; else the model's."""
+    seen, going = modelled.copy(), kept & ~log.is_final[log.state]
     for place, each in enumerate(whole.quantities if not whole.steps else ()):
         measure = whole.measures[place]
         steps = going if measure.counted is None else going & measure.counted[log.state]
         if not measure.is_once and steps.any():
             total = (each.acting[log.state, log.action] + each.arriving[log.next_state]) @ steps
-            seen[place] = total / (steps.sum() if each.per_step else len(log.firsts))
+            seen[place] = total / (steps if each.per_step else kept[log.firsts]).sum().clip(1)
     return seen

@@ -73,7 +73,7 @@ class Trial:
             short = _too_short(list(quantities(measures(design), log)), log, int(steps), level)
             return attrs.evolve(short, model=model)
         if needs_course(design):
-            found = judge_by_model(design, rule, level, self._start, self._designs)
+            found = judge_by_model(design, rule, level, self._start, self._split, self._designs)
             return attrs.evolve(found, model=model)
         given = None if rule is None else as_rule(design.model, rule)
         setting = design, given, level, self._start, self._split, list(map(derive, self._designs))

@@ -54,7 +54,6 @@ def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
             0 if plain is None else plain,
             "log_desirability is not the logarithm of desirability. Derive one from the other.",
         )
-        measures(design)  # refuses indicators of the wrong shape
         if isinstance(wish, ScoredWish) and given.shape[0] <= 1_000:
             _check_ignores_probabilities(wish, given)
         target = wish.target(given)
@@ -69,7 +68,7 @@ def check_wish(wish: WishSet, environment: Environment | None = None) -> None:
         for limit in (methodcaller(f"forbidden_{kind}", given) for kind in ("states", "actions")):
             dropped = limit(wish) is None and any(limit(each) is not None for each in wish.stated())
             require(not dropped, "it drops what a wish inside it forbids. Subclass Wrapper.")
-        whole = design.unfolded
+        measures(whole := design.unfolded)  # refuses indicators of the wrong shape
         if theories := found_in(whole.wishes, Backup):
             _check_backup(theories[0], whole.environment)
         else:

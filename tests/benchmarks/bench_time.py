@@ -7,11 +7,15 @@ number that Storm gives; a design also tunes its exploring and gives the first r
 import numpy as np
 import stormpy
 from harness import Row, faster, seconds, times, within
+from mdp_peers import storm_model
 from scipy import sparse
+from stormpy import logic
 
-from fpdframe import Designer, TabularEnvironment
-from fpdframe.analysis import best_possible, meet_targets
+from fpdframe import Designer, StatedRule, TabularEnvironment
+from fpdframe.analysis import assess, best_possible, meet_targets
+from fpdframe.io import read_log
 from fpdframe_plugins import (
+    ActionCost,
     During,
     Forbidden,
     GridWorld,
@@ -21,24 +25,14 @@ from fpdframe_plugins import (
     MinimumHold,
     SwitchingCost,
 )
-
-
-def storm_model(model, labels):
-    matrix, (states, actions) = sparse.coo_array(model.checked_matrix), model.shape
-    builder = stormpy.SparseMatrixBuilder(0, 0, 0, False, True, 0)
-    entries = (each.tolist() for each in (matrix.row, matrix.col, matrix.data))
-    builder.add_next_values(*entries, list(range(0, states * actions, actions)))
-    labelling = stormpy.StateLabeling(states)
-    for name, places in labels.items():
-        labelling.add_label(name)
-        labelling.set_states(name, stormpy.BitVector(states, list(map(int, places))))
-    parts = stormpy.SparseModelComponents(builder.build(), labelling)
-    return stormpy.storage.SparseMdp(parts)
+from oracles import sparse_table
+from plants import PLANTS
 
 
 def check(model, query):
-    formula = stormpy.parse_properties(query)[0]
-    return stormpy.model_checking(model, formula, only_initial_states=True).at(0)
+    return stormpy.model_checking(
+        model, logic.parse_property(query), only_initial_states=True
+    ).get_value_vector()[0]
 
 
 def with_traps(grid, stops):
@@ -56,7 +50,7 @@ def questions(size):
         min(2 * size, 100),
     )
     near, far = size // 4 if size < 100 else 25, (size // 4 if size < 100 else 25) * (size + 1)
-    peer = storm_model(model, {"init": [0], "a": [near], "b": [far]})
+    peer = storm_model(model.checked_matrix, 4, a=[near], b=[far])
     first, second = IdealStates([near]), IdealStates([far])
     for name, wish, query in (
         (
@@ -79,12 +73,12 @@ def questions(size):
             peer,
             query,
         )
-    if size > 100:
+    if size > 32:  # Storm takes over five minutes at 10,000 states
         return
     traps = np.random.default_rng(size).random(count) < 0.03
     traps[[0, near, far]] = False
     model = with_traps(grid, traps | np.isin(np.arange(count), [near, far]))
-    peer = storm_model(model, {"init": [0], "a": [near], "b": [far], "trap": np.flatnonzero(traps)})
+    peer = storm_model(model.checked_matrix, 4, a=[near], b=[far], trap=np.flatnonzero(traps))
     designer = Designer(model, second + first + Forbidden(np.flatnonzero(traps)))
     least = best_possible(Designer(model, first), start=0)[0] / 2
     query = f'multi(Pmax=? [F "b"], P>={least} [F "a"], P<=0.9 [F "trap"])'
@@ -95,7 +89,7 @@ def questions(size):
     yield "two targets", meet, None, peer, query
 
 
-def rows():
+def against_storm():
     ratios = []
     for size in (10, 32, 100, 316):
         for name, optimum, design, peer, query in questions(size):
@@ -108,6 +102,8 @@ def rows():
     mean = np.exp(np.log(ratios).mean())
     yield Row("Geometric mean", "", "", f"{times(mean)} as fast", "≥ 2×", mean >= 2)
 
+
+def memories():
     grid, goal = GridWorld(size=60, variant="plain"), IdealStates([(40, 40)])
     plain = seconds(Designer(grid, LookAhead(goal)).design, 2)
     for name, wishes, size in (
@@ -121,3 +117,66 @@ def rows():
         yield within(
             f"3,600 states, {name}: {size} values", ours, "the plain design", plain, 1.5 * size
         )
+
+
+def promises():
+    """How often the 90% interval from a log holds in the true world."""
+    goal = IdealStates([0, 1, 2])
+    for name, wish in (
+        ("a cost of switching", goal + SwitchingCost(0.1)),
+        ("a deadline", During(goal, [5])),
+        ("two states in order", InOrder(IdealStates([3]), goal, within=6)),
+    ):
+        trials = []
+        for seed in range(60):
+            world = TabularEnvironment(sparse_table(seed, 15, 3, 6))
+            log = Designer(world, ActionCost([0, 0, 0])).run(world, 1_500, seed=seed).to_log()
+            design = Designer(log, LookAhead(wish)).design()
+            true = assess(Designer(world, Following(wish, design)).design(), start=0)
+            trials.append((assess(design, start=0).metrics[0], true.metrics[0].strategy))
+        yield held(f"60 logs of 15 states, {name}", trials)
+    trials = []
+    for name in ("a room with weather", "an unseen wall", "a draining tank", "logistic growth"):
+        plant = PLANTS[name]
+        goal = IdealStates(where={"x": dict(zip(("min", "max"), plant.band, strict=True))})
+        for seed in range(4):
+            frame = plant.frame(1_000, np.random.default_rng(seed))
+            log = read_log(frame, states="x", context=plant.context, actions="action")
+            design = Designer(log, LookAhead(goal + SwitchingCost(0.2))).design()
+            trials.append((assess(design)["time"], in_plant(plant, design.strategy(0))))
+    yield held("16 logs of 4 plants, a cost of switching", trials)
+
+
+class Following(StatedRule):
+    takes_memory = True
+
+    def __init__(self, wishes, design):
+        self.wishes, self.design = wishes, design.unfolded
+
+    def rule(self, environment):
+        rules = [self.design.applied_rule(t) for t in range(self.design.steps)]
+        return rules or self.design.rule()
+
+
+def in_plant(plant, strategy):
+    def policy(seen, last, draws):
+        return np.array(
+            [strategy.act(dict(zip(("x", *plant.context), seen[0].tolist(), strict=True)))]
+        )
+
+    return plant.run(policy, 10_000, np.random.default_rng(99), 1)[2][100:].mean()
+
+
+def held(workload, trials):
+    share = np.mean([each.interval[0] <= true <= each.interval[1] for each, true in trials])
+    error = 100 * np.median([abs(each.strategy - true) for each, true in trials])
+    workload = f"{workload}: the 90% interval holds"
+    return Row(
+        workload, f"{share:.0%}", f"median error {error:.1f} points", "", "≥ 85%", share >= 0.85
+    )
+
+
+def rows():
+    yield from against_storm()
+    yield from memories()
+    yield from promises()

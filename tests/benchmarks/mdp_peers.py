@@ -64,9 +64,32 @@ def mdpsolver(criterion):
     return Contender("mdpsolver", build, solve)
 
 
+def storm_model(matrix, actions, rewards=None, **marked):
+    """`actions` is their number, or each state's first row. State 0 is the initial one."""
+    from stormpy import datastructures, models
+
+    cells = sparse.coo_array(matrix)
+    builder = datastructures.SparseMatrixBuilder[float](0, 0, 0, False, True)
+    groups = list(actions) if np.ndim(actions) else range(0, cells.shape[0], actions)
+    builder.add_next_values(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), groups)
+    labels = models.StateLabeling(cells.shape[1])
+    for name, states in {"init": [0], **marked}.items():
+        labels.add_label(name)
+        for state in map(int, states):
+            labels.add_label_to_state(name, state)
+    paid = (
+        {}
+        if rewards is None
+        else {"": models.SparseRewardModel[float](None, rewards.reshape(-1).tolist())}
+    )
+    return models.SparseMdp[float](
+        models.SparseModelComponents[float](builder.build(), labels, paid)
+    )
+
+
 def storm(criterion):
     import stormpy
-    from stormpy import datastructures, logic, models
+    from stormpy import logic
 
     if isinstance(criterion, Discounted):
         question = f"Cdiscount={criterion.discount}"
@@ -75,17 +98,7 @@ def storm(criterion):
     wanted = logic.parse_property(f"Rmax=? [{question}]")
 
     def build(transitions, rewards):
-        count, actions = rewards.shape
-        cells = sparse.coo_array(transitions.reshape(rewards.size, -1))
-        builder = datastructures.SparseMatrixBuilder[float](0, 0, 0, False, True)
-        groups = range(0, rewards.size, actions)
-        builder.add_next_values(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), groups)
-        labels = models.StateLabeling(count)
-        labels.add_label("init")
-        labels.add_label_to_state("init", 0)
-        paid = models.SparseRewardModel[float](None, rewards.reshape(-1).tolist())
-        parts = models.SparseModelComponents[float](builder.build(), labels, {"": paid})
-        return models.SparseMdp[float](parts)
+        return storm_model(transitions.reshape(rewards.size, -1), rewards.shape[1], rewards)
 
     return Contender(
         "Storm", build, lambda model: stormpy.model_checking(model, wanted).get_value_vector()

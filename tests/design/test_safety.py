@@ -97,7 +97,7 @@ def test_forbidding_everything_is_an_error():
 @pytest.mark.parametrize("leak", [1e-6, 5e-10, 1e-16])
 def test_a_tiny_risk_that_is_repeated_is_not_mistaken_for_a_tie(leak):
     table = np.array([[[1 - leak, 0, leak], [0, 0.99, 0.01]], [[0, 1, 0]] * 2, [[0, 0, 1]] * 2])
-    design = Designer(TabularEnvironment(table), IdealStates([0]) + Forbidden([2])).design()
+    design = Designer(TabularEnvironment(table), IdealStates([0, 1]) + Forbidden([2])).design()
     assert design.rule()[0].tolist() == [0, 1]
     assert design.risk[0] == pytest.approx(0.01)
 
@@ -107,6 +107,8 @@ def test_tiny_risks_are_told_apart(goes_on_from):
     table = np.zeros((3, 2, 3))
     table[0, :, 2], table[1:, :, goes_on_from] = [9e-10, 1e-15], 1
     table[0, :, 1] = 1 - table[0, :, 2]
-    design = Designer(TabularEnvironment(table), IdealStates([2]) + Forbidden([2])).design()
+    design = Designer(
+        TabularEnvironment(table), IdealStates([2]) + Forbidden([2], tolerance=0)
+    ).design()
     assert design.rule()[0].tolist() == [0, 1]
     assert design.risk[0] == pytest.approx(1e-15 if goes_on_from else 1, rel=1e-6, abs=0)

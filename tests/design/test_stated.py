@@ -21,7 +21,7 @@ def test_a_time_varying_ideal_follows_proposition_1(seed, kind, store):
     ideals = np.array([random_table(kind, 3, 3, seed + t + 1) for t in range(3)])
     ideal_rules = np.random.default_rng(seed).dirichlet(np.ones(3), size=(3, 3))
     model = TabularEnvironment(store(table))
-    design = Designer(model, FixedIdeal(ideals, ideal_rules), horizon=3).design()
+    design = Designer(model, FixedIdeal(ideals, ideal_rules), horizon=3).design_or_indifference()
     with np.errstate(divide="ignore"):
         rules, values = reference.proposition_1(table, np.log(ideals), ideal_rules)
     for t in range(3):
@@ -49,7 +49,7 @@ def test_a_sparse_model_is_its_own_best_ideal():
 def test_at_least_gives_back_its_rule_and_value(kind, least):
     table = random_table(kind, 4, 3, seed=3)
     wishes = AtLeast(least, [0, 2]) + ActionCost([0, 0.3, 1])
-    design = Designer(TabularEnvironment(table), wishes, horizon=4, nu=2).design()
+    design = Designer(TabularEnvironment(table), wishes, horizon=4, nu=2).design_or_indifference()
     log_ideals = [design.log_ideal_transitions(t) for t in range(4)]
     assert np.exp(log_ideals)[..., [0, 2]].sum(axis=3).min() >= least - 1e-12
     rules, values = reference.proposition_1(

@@ -103,7 +103,7 @@ def test_a_file_of_version_1_opens_without_heavy_libraries():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade fpdframe"),
+        ({"version": 3}, "Upgrade fpdframe"),
         ({"format": "fpdframe marks"}, "not a saved strategy"),
         ({"rule": [[1, 0, 0]]}, "damaged"),
         ({"default": [1, 1, 1]}, "sum"),

@@ -12,7 +12,8 @@ from fpdframe.core.arrays import Array, Mask
 Solver: TypeAlias = Callable[[Array, bool], Array]
 
 _DIAGONAL_PIVOTS = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
-_NARROW = 40
+#: A plane grid's width is the root of its states. These are multiples of that, squared.
+_FLAT, _NARROW = 3, 40
 _FILL_REDUCING = "MMD_AT_PLUS_A"
 
 
@@ -45,6 +46,11 @@ class Sparsity(NamedTuple):
             place[reverse_cuthill_mckee(rest)] = place.copy()
             width = min(width, _bandwidth(rest, place))
         return cls(hubs, width + int(hubs.sum()))
+
+    @property
+    def is_flat(self) -> bool:
+        """True for chains and plane grids, which factorise faster than they are iterated."""
+        return self.width**2 <= _FLAT * len(self.hubs)
 
     @property
     def is_narrow(self) -> bool:

@@ -52,13 +52,16 @@ class Discounting:
         """Roughly how many products with the chain take as long as a first solution."""
         if self._shape is None:
             return 10 + len(self._rates) / 6
-        return sparse_cost(self._shape.width) if self._shape.is_narrow else 300
+        return sparse_cost(self._shape.width) if self._shape.is_flat else 300
 
     def solve(self, right: Array, transposed: bool = False) -> Array:
         """Discounted sums of rewards or, with the transpose, discounted visits from a start."""
         try:
             return self._solver(right, transposed)
         except ConvergenceError:
+            if self._shape is not None and self._shape.is_narrow:
+                self._solver = sparse_solver(self._matrix(), self._shape.hubs)
+                return self._solver(right, transposed)
             count = len(right)
             leaks = sparse.csr_array(np.full(count, self._leak)[:, None])
             padded = sparse.hstack([self._rates, leaks], format="csr")
@@ -80,12 +83,14 @@ class Discounting:
 
     @cached_property
     def _solver(self) -> Solver:
-        matrix = subtracted(_outflow(self._rates) + self._leak, self._rates)
         if self._shape is None:
-            return dense_solver(matrix)
-        if self._shape.is_narrow:
-            return sparse_solver(matrix, self._shape.hubs)
-        return iterative_solver(matrix, self._even_leak)
+            return dense_solver(self._matrix())
+        if self._shape.is_flat or (self._even_leak is None and self._shape.is_narrow):
+            return sparse_solver(self._matrix(), self._shape.hubs)
+        return iterative_solver(self._matrix(), self._even_leak)
+
+    def _matrix(self) -> Any:
+        return subtracted(_outflow(self._rates) + self._leak, self._rates)
 
 
 class Absorption:

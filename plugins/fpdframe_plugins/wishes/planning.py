@@ -63,13 +63,15 @@ def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
     groups, inner = end_components(model)
     horizon = _first_horizon(model, process.rewards)
     tolerance = max(1e-6, _PRECISION * horizon**2)
-    long_run = _long_run(process) if (model.allowed & ~inner).any() else None
+    members = inner.any(axis=1)
+    has_choice = np.ptp(groups[members]) > 0  # of where to end up
+    long_run = _long_run(process) if has_choice else None
     ruinous = nothing if long_run is None else _ruinous(model, long_run, groups, inner)
     while True:
         criterion = Discounted(1 - 1 / horizon)
         safe = MDP(model.restricted(~ruinous), process.rewards) if ruinous.any() else process
         solution = safe.solve(criterion, tolerance)
-        chain = None if inner[model.allowed].all() else Chain(model, solution.policy)
+        chain = Chain(model, solution.policy) if has_choice else None
         is_short = _transients_matter(solution, groups) or _forgoes(process, chain, long_run)
         if horizon >= _LONGEST_HORIZON or not is_short:
             break
