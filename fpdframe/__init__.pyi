@@ -40,6 +40,7 @@ from .core.graph import fewest_steps as fewest_steps
 from .core.graph import successor_graph as successor_graph
 from .core.ideal_solver import IdealSolver as IdealSolver
 from .core.learner import Experience as Experience
+from .core.learner import Exploration as Exploration
 from .core.learner import Learner as Learner
 from .core.log import Log as Log
 from .core.probability import as_distributions as as_distributions
@@ -67,12 +68,16 @@ from .core.wishes import Wrapper as Wrapper
 from .core.wishes import cost_of as cost_of
 from .core.wishes import desirability_of as desirability_of
 from .core.wishes import ideal_in as ideal_in
+from .core.wishes import rewards_of as rewards_of
 from .core.wishes import total_scores as total_scores
 from .design.caution import CautiousPlan as CautiousPlan
 from .design.caution import caution_for as caution_for
 from .design.caution import cautious_plan as cautious_plan
 from .design.recursion import Recursion as Recursion
 from .design.result import Design as Design
+from .design.soft import SoftPlan as SoftPlan
+from .design.soft import soft_backup as soft_backup
+from .design.soft import soft_plan as soft_plan
 from .designer import Designer as Designer
 from .dynamics.grid import cut_for as cut_for
 from .handover.strategy import Advice as Advice

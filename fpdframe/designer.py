@@ -35,14 +35,13 @@ from fpdframe.design.remembering import RememberingDesign
 from fpdframe.design.result import Design
 from fpdframe.design.safety import narrow
 from fpdframe.design.stated import StatedDesign
-from fpdframe.preparation import counting_learner, prepared
+from fpdframe.gaussian import GaussianDesigner, GaussianModel, GaussianRegression
+from fpdframe.preparation import default_learner, prepared
 
 
 def _source(model: Environment | Learner | Log) -> Environment | Learner:
     if isinstance(model, Log):
-        learner = counting_learner(model)
-        vars(learner)["is_default"] = True
-        return learner
+        return default_learner(model)
     if not isinstance(model, Environment | Learner):
         raise InputError(
             f"model must be an Environment, a Learner or a Log, but is a {type(model).__name__}. "
@@ -86,6 +85,7 @@ class Designer:
     Args:
         model: An :class:`Environment`, a :class:`Learner` that stands in for one, or a
             :class:`Log`, from which counts or a regression are learnt, whichever predicts better.
+            With a Gaussian model, this gives a :class:`~fpdframe.gaussian.GaussianDesigner`.
         wishes: What is wanted.
         horizon: The number of steps that a design covers.
         nu: ``ν > 0``. The larger it is, the less the strategy explores.
@@ -97,6 +97,12 @@ class Designer:
     horizon: int = 100
     nu: float = 1.0
     solvers: tuple[IdealSolver, ...] | None = attrs.field(default=None, converter=_solvers)
+
+    def __new__(cls, model: Any = None, *arguments: Any, **keys: Any) -> Any:
+        """A linear-Gaussian model, or its learner, gets the Designer that works in closed form."""
+        if isinstance(model, GaussianModel | GaussianRegression):
+            return GaussianDesigner(model, *arguments, **keys)
+        return object.__new__(cls)
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.wishes, WishSet):

@@ -20,6 +20,13 @@ def counting_learner(log: Log) -> Learner:
     return learner
 
 
+def default_learner(log: Log) -> Learner:
+    """The same, marked as one that nobody chose, so that a better one may take its place."""
+    learner = counting_learner(log)
+    vars(learner)["is_default"] = True
+    return learner
+
+
 def is_measured(log: Log) -> bool:
     """Whether a regression on the log's readings predicts better than counts."""
     return prefers_regression(log, _counts)

@@ -87,3 +87,38 @@ def long_wait(wait, geometric):
 def simulated_log(world, steps, seed):
     """A log of acting at random."""
     return Designer(world, ActionCost({})).run(world, steps, seed=seed).to_log()
+
+
+def river_swim(length):
+    """Strehl and Littman's (2008): a little at the mouth, and much far up against the current."""
+    table, rewards, states = np.zeros((length, 2, length)), np.zeros((length, 2)), np.arange(length)
+    table[states, 0, (states - 1).clip(0)] = 1
+    for move, chance in ((-1, 0.05), (0, 0.6), (1, 0.35)):
+        table[states, 1, (states + move).clip(0, length - 1)] += chance
+    table[0, 1, :2], table[-1, 1, -2:] = (0.4, 0.6), (0.4, 0.6)
+    rewards[0, 0], rewards[-1, 1] = 0.005, 1
+    return TabularEnvironment(table), rewards
+
+
+def deep_sea(size, seed):
+    """Osband's (2019): only `size` costly moves right pay, and each cell hides which that is."""
+    right = np.random.default_rng(seed).integers(2, size=size * size)
+    table, rewards = np.zeros((size * size, 2, size * size)), np.zeros((size * size, 2))
+    for state, action in np.ndindex(size * size, 2):
+        (row, column), move = divmod(state, size), 1 if action == right[state] else -1
+        below = (row + 1) * size + np.clip(column + move, 0, size - 1)
+        table[state, action, below if row + 1 < size else 0] = 1
+        rewards[state, action] = (move > 0) * ((state == size * size - 1) - 0.01 / size)
+    return TabularEnvironment(as_sparse(table)), rewards
+
+
+def frozen_lake():
+    """Gymnasium's 8×8 lake, on which a hole or the goal leads back to the start."""
+    from fpdframe_plugins import GymnasiumModel
+
+    table = dense(GymnasiumModel("FrozenLake8x8-v1"))[:64, :, :64].copy()
+    ends = (table[np.arange(64), :, np.arange(64)] == 1).all(axis=1) | (table.sum(axis=2) == 0).all(
+        axis=1
+    )
+    table[ends] = np.eye(64)[0]
+    return TabularEnvironment(table), np.outer(np.arange(64) == 63, np.ones(4))

@@ -35,7 +35,7 @@ class Agent:
         self._designer = designer
         self._source = source = copy.deepcopy(designer.online_learner)
         source.forget_logs()
-        self._random = generator(seed)
+        self._random = vars(source)["random"] = generator(seed)
         self._allowed: Mask | None = None
         self._latest: Array | None = None
         self._planner = planners.choose(designer, self._source, None)
@@ -137,6 +137,7 @@ class Agent:
         with located(path), file.damage_reported():
             saved = file.read(path, self._identity())
             source = copy.deepcopy(self._source)
+            vars(source)["random"] = copy.deepcopy(saved.random)
             allowed = saved.arrays.get("world.allowed")
             planner = planners.choose(self._designer, source, allowed)
             planner.restore(planners.section(saved.arrays, "planner"))
@@ -144,6 +145,7 @@ class Agent:
             clock, value = map(int, saved.arrays.get("episode.at", (saved.steps, -1)))
         self._source, self._allowed, self._planner = source, allowed, planner
         self.steps, self._random = saved.steps, saved.random
+        vars(source)["random"] = saved.random
         self._latest, self._clock = saved.arrays.get("past.readings"), clock
         self._value = value if 0 <= value < len(self._memory or ()) else None
 

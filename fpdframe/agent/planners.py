@@ -1,5 +1,6 @@
 """How an agent gets the rule for its current state without designing more than it must."""
 
+import json
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -9,11 +10,10 @@ from typing import Any, Protocol, final
 import numpy as np
 from numpy.typing import NDArray
 
+from fpdframe.agent.exploring import Explored
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.environment import Environment
 from fpdframe.core.learner import Learner, snapshot_of
-from fpdframe.core.probability import log_normalise
-from fpdframe.core.product import lifted
 from fpdframe.core.wishes import (
     WishSet,
     cost_of,
@@ -21,6 +21,7 @@ from fpdframe.core.wishes import (
     ideal_in,
     scored_terms,
     total_scores,
+    within,
 )
 from fpdframe.design.logged import LoggedModel
 from fpdframe.design.propositions import rule_exponent
@@ -72,8 +73,8 @@ class Planner(ABC):
         """Take up a snapshot. This may use the learner, which the caller restores afterwards."""
         return
 
-    def _model(self) -> Environment:
-        model = self._source.model()
+    def _model(self, model: Environment | None = None) -> Environment:
+        model = self._source.model() if model is None else model
         model = model if self._logged is None else model.with_amounts_of(self._logged)
         return model if self._allowed is None else model.restricted(self._allowed)
 
@@ -156,10 +157,6 @@ class OnDoubling(Planner):
     """Keeps a slow plan until some row's count has doubled and the plan has had its turn.
 
     A transition that was thought impossible ends the plan at once if states are forbidden.
-
-    A plan is sharp, and would never again take an action whose first try went badly by chance.
-    So an action that was taken ``n`` times gets the extra weight ``1 / (A (1 + n))``: in ``N``
-    visits to a state each is tried about ``√(2N / A)`` times, a share that falls to nothing.
     """
 
     def __init__(self, designer: Brief, source: Learner, allowed: Mask | None):
@@ -169,11 +166,13 @@ class OnDoubling(Planner):
         self._rule: Callable[[int], Array] | None = None
         self._planned_on: Arrays = {}
         self._possible: Any = None
+        #: The generator's state before the plan, as JSON, to repeat a learner's draws.
+        self._drawn = np.zeros(0, np.uint8)
         self._wait, self._left, self._doubled = 0.0, math.inf, False
 
     def weights(self, state: int, step: int) -> Sequence[float]:
         rule = self._plan() if self._rule is None else self._rule
-        return (rule(step)[state] + self._bonus[state]).tolist()  # type: ignore[no-any-return]
+        return rule(step)[state].tolist()  # type: ignore[no-any-return]
 
     def notice(self, state: int, action: int, next_state: int) -> None:
         self._count(state, action, 1)
@@ -184,8 +183,12 @@ class OnDoubling(Planner):
     def snapshot(self) -> Arrays:
         since = np.array([(*pair, times) for pair, times in self._since.items()], dtype=np.int64)
         plan = {} if self._rule is None else self._planned_on
-        return {"before": self._before, "since": since.reshape(-1, 3)} | {
-            f"learner.{name}": array for name, array in plan.items()
+        learnt = {f"learner.{name}": array for name, array in plan.items()}
+        return {
+            "before": self._before,
+            "since": since.reshape(-1, 3),
+            "drawn": self._drawn,
+            **learnt,
         }
 
     def restore(self, snapshot: Arrays) -> None:
@@ -195,6 +198,8 @@ class OnDoubling(Planner):
         self._before = snapshot["before"].astype(np.float64).reshape(self._before.shape)
         if planned_on := section(snapshot, "learner"):
             self._source.restore(planned_on)
+            if len(drawn := snapshot.get("drawn", ())):
+                self._source.random.bit_generator.state = json.loads(bytes(drawn))
             self._plan()
         for state, action, times in snapshot["since"].tolist():
             self._count(state, action, times)
@@ -208,32 +213,26 @@ class OnDoubling(Planner):
             self._rule = None
 
     def _plan(self) -> Callable[[int], Array]:
-        model = self._model()
-        design = self._designer.design_on(model).unfolded
+        drawn = json.dumps(self._source.random.bit_generator.state, default=np.ndarray.tolist)
+        model, exploration = self._source.model(), self._source.explore()
+        is_heeded = any(each.is_optimistic for each in within(self._designer.wishes))
+        planned = (
+            Explored(exploration, model) if is_heeded or not np.any(exploration.optimism) else model
+        )
+        design = self._designer.design_on(self._model(planned)).unfolded
         for pair, times in self._since.items():
             self._before[pair] += times
         if (evidence := model.evidence_counts()) is not None:
             self._before = evidence.astype(np.float64)
         rule = design.applied_rule
-        self._bonus = _exploration_bonus(design) / (1 + lifted(design.model, self._before))
         if design.wishes.forbidden_states(design.model) is not None:
             self._possible = model.observed_model().checked_matrix
         self._planned_on = snapshot_of(self._source) or {}
+        self._drawn = np.frombuffer(drawn.encode(), np.uint8)
         self._since.clear()
         self._wait = math.ceil(min(_PATIENCE * self._before.sum(), self._before.size))
         self._rule, self._left, self._doubled = rule, self._source.patience(), False
         return rule
-
-
-def _exploration_bonus(design: Design) -> Array:
-    """The extra weight of an untried action. A known cost and a large ``ν`` both lessen it."""
-    model = design.environment
-    cost = np.where(model.allowed, 0.0, np.inf)
-    for part in (cost_of(wish, model, signed=True) for wish in design.wishes.stated()):
-        cost += 0.0 if part is None else part
-    return np.exp(log_normalise(rule_exponent(np.zeros(model.shape), cost, design.nu))) / max(
-        design.nu, 1.0
-    )
 
 
 def section(arrays: Arrays, name: str) -> Arrays:

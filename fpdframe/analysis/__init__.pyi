@@ -13,6 +13,8 @@ from .weights.compromise import meet_targets as meet_targets
 from .weights.front import Conflict as Conflict
 from .weights.front import conflicts as conflicts
 from .weights.front import pareto_front as pareto_front
+from .weights.inference import Inference as Inference
+from .weights.inference import infer_weights as infer_weights
 from .weights.marks import Tuning as Tuning
 from .weights.marks import tune as tune
 from .weights.targets import Weighting as Weighting

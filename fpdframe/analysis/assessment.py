@@ -6,20 +6,23 @@ from numpy.typing import ArrayLike
 
 from fpdframe.analysis.exact import assess_exactly
 from fpdframe.analysis.from_log import Trial
+from fpdframe.analysis.gaussian import assess_gaussian
 from fpdframe.analysis.metrics import Assessment
 from fpdframe.analysis.outcomes import span_of
 from fpdframe.analysis.rules.simplification import SimpleRules, of_size
 from fpdframe.analysis.timed import assess_in_time
 from fpdframe.core.arrays import Seed, check_count, check_number, generator
 from fpdframe.core.attributes import Label
+from fpdframe.core.errors import InputError
 from fpdframe.core.product import lifted
 from fpdframe.design.result import Design
+from fpdframe.gaussian import GaussianDesign
 
 _LEVEL = 0.9
 
 
 def assess(
-    design: Design,
+    design: Design | GaussianDesign,
     rule: ArrayLike | None = None,
     *,
     start: Label | None = None,
@@ -45,6 +48,10 @@ def assess(
     """
     check_number("level", level, above=0, below=1)
     check_count("draws", draws or 0, at_least=0)
+    if isinstance(design, GaussianDesign):
+        if rule is not None:
+            raise InputError("A Gaussian design is assessed by its own rule. Leave out rule.")
+        return assess_gaussian(design, start, level)
     if (log := design.model.source_log()) is None:
         if span_of(design):
             return assess_in_time(design, rule, start, level)

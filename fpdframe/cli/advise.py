@@ -1,5 +1,6 @@
 """``fpdframe advise``."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ from fpdframe.core.errors import InputError, listing, located, unknown
 from fpdframe.core.files import write_csv
 
 if TYPE_CHECKING:
-    from fpdframe.handover.strategy import Strategy
+    from fpdframe.core.attributes import Attribute
 
 
 def advise(
@@ -47,6 +48,15 @@ def advise(
     loaded = Strategy.load(strategy, seed)
     if table is None and loaded.steps and step is None:
         raise InputError("This strategy's rule varies with the step. Give --step, from 1.")
+    if not isinstance(loaded, Strategy):
+        from fpdframe.cli import gaussian
+
+        gaussian.refuse(memory=memory)
+        loaded.resume((step or 1) - 1)
+        gaussian.advise(
+            loaded, table, _parsed(gaussian.inputs_of(loaded), readings or []), output, as_json
+        )
+        return
     if table is None and loaded.memory is not None and memory is None and step != 1:
         raise InputError(
             f"This strategy remembers “{loaded.memory.name}”. Give --memory, one of "
@@ -54,7 +64,7 @@ def advise(
         )
     loaded.resume((step or 1) - 1, memory)
     if table is None:
-        advice = loaded.advise(_parsed(loaded, readings or []))
+        advice = loaded.advise(_parsed(loaded.inputs, readings or []))
         if as_json:
             print_json(attrs.asdict(advice))
             return
@@ -92,9 +102,9 @@ def advise(
         )
 
 
-def _parsed(strategy: "Strategy", settings: list[str]) -> dict[str, Any]:
-    parts = {part.name: part for part in strategy.inputs}
-    times = [part.origin.clock[1] for part in strategy.inputs if part.origin.clock]
+def _parsed(inputs: Sequence["Attribute"], settings: list[str]) -> dict[str, Any]:
+    parts = {part.name: part for part in inputs}
+    times = [part.origin.clock[1] for part in inputs if part.origin.clock]
     readings: dict[str, Any] = {}
     for setting in settings:
         name, is_set, text = (each.strip() for each in setting.partition("="))

@@ -56,6 +56,7 @@ def design(
     as_json: JsonFlag = False,
 ) -> None:
     """Turn a log or a model, and wishes, into a strategy."""
+    from fpdframe.io.problem.gaussian import GaussianProblem
     from fpdframe.io.problem.problem import read_problem
     from fpdframe.report.strategy import strategy_table
     from fpdframe.report.summary import Summary
@@ -64,7 +65,12 @@ def design(
     check_outputs(outputs, [problem])
     if save is not None and output is not None and save.resolve() == output.resolve():
         raise InputError(f"--save and --output both name {save}. Give each its own file.")
-    stated = read_problem(problem)
+    if isinstance(stated := read_problem(problem), GaussianProblem):
+        from fpdframe.cli import gaussian
+
+        gaussian.refuse(report=report, simple=simple)
+        gaussian.design(stated, output, save, assess, as_json)
+        return
     check_outputs(outputs, stated.inputs)
     is_long = assess and not as_json and len(stated.design.states) > _SCREEN
     found = Summary.of(

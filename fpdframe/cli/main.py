@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fpdframe.cli import advise, demo, design, mdp, network, plugins, simulate, sweep, tune
+from fpdframe.cli import advise, demo, design, infer, mdp, network, plugins, simulate, sweep, tune
 from fpdframe.cli.output import note
 from fpdframe.core.errors import ConvergenceError, FpdError
 
@@ -22,6 +22,7 @@ for command in (
     simulate.simulate,
     sweep.sweep,
     tune.tune,
+    infer.infer,
     mdp.mdp,
     network.network,
     plugins.plugins,

@@ -46,9 +46,16 @@ def simulate(
 
     from fpdframe.cli.scenario import Scenario
     from fpdframe.core.attributes import label_text
+    from fpdframe.io.problem.gaussian import GaussianProblem
     from fpdframe.io.problem.problem import read_problem
 
-    stated = read_problem(problem)
+    if isinstance(stated := read_problem(problem), GaussianProblem):
+        from fpdframe.cli import gaussian
+
+        gaussian.refuse(start=start)
+        check_outputs([(output, (".csv",))], [problem])
+        gaussian.simulate(stated, steps, seed, learn, output, as_json)
+        return
     check_outputs([(output, (".csv",))], stated.inputs)
     scenario = Scenario.of(stated if start is None else stated.varied({"start": start}), learn)
     run = scenario.run(steps, seed)

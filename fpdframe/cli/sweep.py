@@ -62,13 +62,13 @@ def sweep(
 ) -> None:
     """Simulate many settings and seeds. Exits with 1 if a run fails."""
     from fpdframe.cli.scenario import Scenario, run_scenario
-    from fpdframe.io.problem.problem import read_problem
+    from fpdframe.io.problem.problem import read_tabular
     from fpdframe.sweeps import sweep as sweeps
 
     axes = _axes(vary or [])
     count = math.prod(map(len, axes.values()))
     check_size("The number of settings", count, MAX_SETTINGS, "Vary fewer values at a time.")
-    stated = read_problem(problem)
+    stated = read_tabular(problem)
     scenarios, inputs = {}, dict.fromkeys(stated.inputs)
     for setting in itertools.product(*axes.values()):
         changes = {key: axes[key][shown] for key, shown in zip(axes, setting, strict=True)}

@@ -20,8 +20,8 @@ _CANDIDATES = 41
 def tune(
     problem: ProblemArgument,
     wish: Annotated[
-        int | None,
-        typer.Option(min=1, help="The wish to weigh, from 1; by default the last with a weight."),
+        list[int] | None,
+        typer.Option(min=1, help="Each wish to weigh, from 1; by default the last that can be."),
     ] = None,
     marks: Annotated[int, typer.Option(min=1, help="How many marks to give in all.")] = 15,
     file: Annotated[
@@ -30,33 +30,41 @@ def tune(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Choose a wish's weight by marking strategies from 1 (best) to 5."""
+    """Choose weights by marking strategies from 1 (best) to 5."""
     from fpdframe.analysis.weights import marks as marking
     from fpdframe.analysis.weights.trade_offs import trade_off
-    from fpdframe.io.problem.problem import read_problem
+    from fpdframe.io.problem.problem import read_tabular
 
-    stated = read_problem(problem)
+    stated = read_tabular(problem)
     file = file or problem.with_suffix(".marks.json")
     check_outputs([(file, (".json",))], stated.inputs)
-    wishes = stated.design.wishes.stated()
+    wishes = stated.wishes
     weighted = [number for number, each in enumerate(wishes, 1) if "weight" in _keys(each)]
-    wish = max(weighted, default=None) if wish is None else wish
-    if wish is None or wish not in weighted:
+    chosen = list(dict.fromkeys(wish or weighted[-1:]))
+    if not chosen or set(chosen) - set(weighted):
         raise InputError(
             f"{problem}: --wish must be one that has a weight: {weighted or 'none has'}."
         )
 
-    curve = trade_off(stated.family(wish - 1), points=_CANDIDATES, start=stated.start)
+    family, count = stated.family(*(each - 1 for each in chosen)), len(chosen)
+    curve = trade_off(family, points=_CANDIDATES * count, weights=count, start=stated.start)
     note(f"Mark each strategy from 1 (best) to 5, or type q to stop. Marks are kept in {file}.")
     tuning = marking.tune(curve, lambda shown: _ask(curve, shown), marks=marks, file=file)
     choice = tuning.choice
     if as_json:
         given = [{"weight": weight, "mark": mark} for weight, mark in tuning.marks]
         print_json(
-            {"wish": wish, "weight": choice.value, "outcomes": choice.outcomes, "marks": given}
+            {
+                "wish": chosen if count > 1 else chosen[0],
+                "weight": choice.value,
+                "outcomes": choice.outcomes,
+                "marks": given,
+            }
         )
         return
-    say(f"\nAfter {len(tuning.marks)} marks: put weight = {choice.value!r} in wish {wish}.")
+    values = zip(choice.value if count > 1 else [choice.value], chosen, strict=True)
+    settings = ", and ".join(f"weight = {value!r} in wish {number}" for value, number in values)
+    say(f"\nAfter {len(tuning.marks)} marks: put {settings}.")
     say(_outcomes(curve, choice))
     print_rule(choice.design)
 

@@ -181,6 +181,10 @@ class Environment(Labelled, ABC):
         """For each state and action, the chance of a step beyond what the model has evidence on."""
         return 0.0
 
+    def optimism(self) -> Array | float:
+        """What exploring each state and action is worth, as a share of the rewards' span."""
+        return 0.0
+
     def rests_on_readings(self) -> bool:
         """Whether it was fitted to the readings of a log, and not to the counts of its states."""
         return False

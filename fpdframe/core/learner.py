@@ -19,6 +19,28 @@ from fpdframe.core.labelled import Labelled
 from fpdframe.core.log import Log
 from fpdframe.core.space import Space
 
+#: Optimism is down to a quarter once an action was tried about this share of ``ln(steps)`` times.
+_DOUBT = 0.25
+
+
+class Exploration(NamedTuple):
+    """What an agent that looks ahead plans on."""
+
+    #: The model: the learner's own, a draw from its posterior, or any other.
+    model: Environment
+    #: ``(S, A)``: a bonus on each reward, as a share of the span of the wishes' ``ρ``.
+    optimism: Array | float = 0.0
+
+    @classmethod
+    def by_counts(cls, model: Environment, counts: Array) -> "Exploration":
+        """Optimism that fades with the square of an action's count, and slowly returns.
+
+        A plan then goes as far as it must to try what is little known (as in R-max, Brafman and
+        Tennenholtz 2002), and soon stops paying for it even where rewards are rare.
+        """
+        enough = 1 + _DOUBT * math.log1p(counts.sum())
+        return cls(model, (enough / (enough + counts)) ** 2)
+
 
 class Learner(Labelled, ABC):
     """Keeps a model of the world up to date as transitions are seen.
@@ -107,6 +129,18 @@ class Learner(Labelled, ABC):
         so a learner may be more cautious here.
         """
         return self.model()
+
+    def explore(self) -> Exploration:
+        """What an agent that looks ahead plans on; by default :meth:`model`, with no optimism.
+
+        The agent adds no tries of its own. Limits are judged on :meth:`model`, whatever this gives.
+        """
+        return Exploration(self.model())
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        """The generator for any draws. An agent puts its own here, so that a seed repeats a run."""
+        return np.random.default_rng(0)
 
     def tracker(self, values: Array) -> Callable[[int], Sequence[float]]:
         """A function from a state's position to ``model().expect(values)[state]``, kept current.

@@ -140,6 +140,10 @@ class Product(Environment):
     def chance_of_leaving(self) -> Array | float:
         return self.tiled(np.broadcast_to(self.world.chance_of_leaving(), self.world.shape))
 
+    def optimism(self) -> Array | float:
+        shares = self.world.optimism()
+        return self.tiled(shares) if np.ndim(shares) else shares
+
     def rests_on_readings(self) -> bool:
         return self.world.rests_on_readings()
 

@@ -51,6 +51,8 @@ class WishSet(ABC):
 
     #: True if designing for this wish is slow, so that an agent plans again only now and then.
     plans_ahead: bool = False
+    #: True if its plan adds the environment's ``optimism`` to the rewards.
+    is_optimistic: bool = False
 
     @abstractmethod
     def desirability(self, environment: Environment) -> ArrayLike | None:
@@ -374,6 +376,15 @@ def desirability_of(
 def cost_of(wish: WishSet, environment: Environment, *, signed: bool = False) -> Array | None:
     """A wish's ``g``, checked; negative only if ``signed``. A wrapper asks through this."""
     return _total(wish, "cost", environment, signed)
+
+
+def rewards_of(wish: WishSet, environment: Environment) -> tuple[Array, Array | None]:
+    """``ρ − g``, as a plan takes it; and ``ρ``, if there is a cost too."""
+    desirability = desirability_of(wish, environment, signed=True)
+    cost = cost_of(wish, environment, signed=True)
+    rewards = np.zeros(environment.shape) + (0.0 if desirability is None else desirability)
+    rewards -= 0.0 if cost is None else cost
+    return rewards, None if cost is None else desirability
 
 
 def _total(wishes: WishSet, method: str, environment: Environment, signed: bool) -> Array | None:

@@ -1,7 +1,9 @@
 """The strategy that is handed over. It needs no log, model or wishes."""
 
+import json
 from bisect import bisect
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, final
 
 import attrs
@@ -10,10 +12,10 @@ import numpy as np
 from fpdframe.core.arrays import Array, Seed, check_count, generator
 from fpdframe.core.attributes import Attribute, Label, label_text
 from fpdframe.core.cells import locate
-from fpdframe.core.errors import InputError
+from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike
 from fpdframe.core.space import Space
-from fpdframe.handover import sensor
+from fpdframe.handover import linear, sensor
 from fpdframe.handover.table import RuleTable
 
 if TYPE_CHECKING:
@@ -159,9 +161,20 @@ class Strategy:
         self._table.write(path)
 
     @classmethod
-    def load(cls, path: PathLike, seed: Seed = None) -> "Strategy":
-        """Read a file that :meth:`save` wrote."""
-        return cls(RuleTable.read(path), seed)
+    def load(cls, path: PathLike, seed: Seed = None) -> Any:
+        """Read a file that :meth:`save` wrote, or that a Gaussian design's strategy did."""
+        with located(path):
+            try:
+                document = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+                if document["format"] == linear.FORMAT.name:
+                    return linear.LinearStrategy.of(document, seed)
+                return cls(RuleTable.of(document), seed)
+            except InputError:
+                raise
+            except (ValueError, LookupError, TypeError, RecursionError) as error:
+                raise InputError(
+                    f"This is not a saved strategy, or it is damaged ({error!r})."
+                ) from error
 
     def __repr__(self) -> str:
         names = (

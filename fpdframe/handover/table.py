@@ -1,7 +1,6 @@
 """All that a strategy knows, and the JSON file that holds it."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -10,7 +9,7 @@ import numpy as np
 from fpdframe.core.arrays import Array, Mask, as_finite
 from fpdframe.core.attributes import Attribute, Origin, as_label
 from fpdframe.core.automaton import Automaton
-from fpdframe.core.errors import InputError, located
+from fpdframe.core.errors import InputError
 from fpdframe.core.files import PathLike, write_text
 from fpdframe.core.formats import Format
 from fpdframe.core.probability import as_distributions
@@ -89,22 +88,9 @@ class RuleTable:
             ) from error
 
     @classmethod
-    def read(cls, path: PathLike) -> "RuleTable":
-        """Read and check a file."""
-        with located(path):
-            try:
-                document = json.loads(Path(path).read_text(encoding="utf-8-sig"))
-                FORMAT.version_of(document)
-                return cls._of(document)
-            except InputError:
-                raise
-            except (ValueError, LookupError, TypeError, RecursionError) as error:
-                raise InputError(
-                    f"This is not a saved strategy, or it is damaged ({error!r})."
-                ) from error
-
-    @classmethod
-    def _of(cls, document: dict[str, Any]) -> "RuleTable":
+    def of(cls, document: dict[str, Any]) -> "RuleTable":
+        """From the contents of a file, which are checked."""
+        FORMAT.version_of(document)
         parts, memory = list(map(_attribute, document["inputs"])), document.get("memory")
         rules = as_distributions("rule", document.get("rules") or [document["rule"]])
         if memory is not None:

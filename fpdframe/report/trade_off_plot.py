@@ -7,6 +7,7 @@ import numpy as np
 from fpdframe.analysis.measures import start_distribution
 from fpdframe.analysis.weights.front import pareto_front
 from fpdframe.analysis.weights.trade_offs import TradeOff
+from fpdframe.core.errors import InputError
 from fpdframe.report import style
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ def plot_trade_off(
         second: The position of the measure to draw across; by default the next.
         ax: Where to draw.
     """
+    if not curve.is_curve:
+        raise InputError("Several weights make no curve to draw. See its to_frame().")
     ax, candidates, wished = style.axes(ax), curve.candidates, curve.measures
     design, upward = curve.reference, wished[first]
     varies_nu = candidates[-1].design.nu != candidates[0].design.nu

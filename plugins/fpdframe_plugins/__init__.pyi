@@ -18,6 +18,7 @@ from .wishes.graded import GradedStates as GradedStates
 from .wishes.graded import Reward as Reward
 from .wishes.ideal_sets import IdealActions as IdealActions
 from .wishes.ideal_sets import IdealStates as IdealStates
+from .wishes.kl_control import KLControl as KLControl
 from .wishes.look_ahead import LookAhead as LookAhead
 from .wishes.switching import MinimumHold as MinimumHold
 from .wishes.switching import SwitchingCost as SwitchingCost

@@ -10,6 +10,7 @@ from harness import FPDFRAME, Row, faster, peak_bytes, process_seconds, seconds,
 import reference
 from fpdframe import Designer
 from fpdframe.analysis import assess, sweep
+from fpdframe.mdp import MDP, Average
 from fpdframe_plugins import (
     Dirichlet,
     GridWorld,
@@ -17,8 +18,9 @@ from fpdframe_plugins import (
     IdealStates,
     LinearGaussian,
     LookAhead,
+    Reward,
 )
-from models import dense, random_sparse
+from models import deep_sea, dense, frozen_lake, random_sparse, river_swim
 
 WISHES = IdealStates([6]) + IdealActions([3], 0.3)
 
@@ -65,6 +67,24 @@ def looking_ahead():
     yield Row(name, f"{ahead:.0%}", f"the one-step rule: {plain:.0%}", "", "≥ 70%", ahead >= 0.7)
 
 
+def far_goals():
+    for name, make, steps in (
+        ("RiverSwim 20", lambda _: river_swim(20), 100_000),
+        ("DeepSea 20", lambda seed: deep_sea(20, seed), 50_000),
+        ("FrozenLake 8×8", lambda _: frozen_lake(), 50_000),
+    ):
+        shares = []
+        for seed in range(100, 109):
+            world, rewards = make(seed)
+            run = learning(world, LookAhead(Reward(rewards))).run(world, steps, 0, seed)
+            earned = rewards[run.states[:-1], run.actions][steps // 2 :].mean()
+            shares.append(earned / MDP(world, rewards).solve(Average()).gain[0])
+        name, median = f"{name}, {steps:,} steps: the same share, median of 9", np.median(shares)
+        yield Row(
+            name, f"{median:.0%}", f"the worst: {min(shares):.0%}", "", "≥ 80%", median >= 0.8
+        )
+
+
 def sweeps():
     def job(w, seed):
         world = LinearGaussian()
@@ -90,4 +110,5 @@ def sweeps():
 def rows():
     yield from one_step()
     yield from looking_ahead()
+    yield from far_goals()
     yield from sweeps()

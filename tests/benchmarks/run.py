@@ -17,6 +17,8 @@ ORDER = (
     "handover",
     "design",
     "time",
+    "gaussian",
+    "inference",
     "loop",
     "logs",
     "mdp",

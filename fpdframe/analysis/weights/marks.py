@@ -13,7 +13,7 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import final
+from typing import Any, final
 
 import attrs
 import numpy as np
@@ -44,7 +44,7 @@ class Tuning:
     #: The candidate that is most likely nearest to the marker's favourite.
     choice: Candidate
     #: Each value that was shown, with its mark.
-    marks: tuple[tuple[float, int], ...]
+    marks: tuple[tuple[Any, int], ...]
 
 
 def tune(
@@ -57,13 +57,17 @@ def tune(
     """Show candidates to a marker, and find the one that it likes best.
 
     Args:
-        curve: The candidates, from :func:`trade_off`; about 40 points are enough.
+        curve: The candidates, from :func:`trade_off`; about 40 points are enough for one
+            weight, and 100 for several.
         marker: Gives a candidate a mark from 1 (best) to 5, or ``None`` to stop.
         marks: How many marks to collect in all.
         file: Where to keep the marks. It is written after each, and read to go on.
     """
     check_count("marks", marks)
     distances = np.hstack([np.abs(axis[:, None] - _PLACES) for axis in _axes(curve)])
+    if not curve.is_curve:  # the favourite is then one of the candidates
+        apart = np.linalg.norm(curve.points[:, None] - curve.points, axis=2)
+        distances = apart / (apart.max() or 1.0)
     if not curve.positions.any():
         raise InputError("Every candidate has the same outcome, so there is nothing to tune.")
     likelihood = _likelihood(distances)

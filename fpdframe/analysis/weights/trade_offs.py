@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias, final
+from typing import TYPE_CHECKING, Any, TypeAlias, final
 
 import attrs
 import numpy as np
@@ -24,10 +24,12 @@ from fpdframe.mdp import Chain
 if TYPE_CHECKING:
     import pandas as pd
 
-#: Makes the Designer for a value of a weight, or of ``ν``.
-Family: TypeAlias = Callable[[float], Designer]
+#: Makes the Designer for a value of a weight or of ``ν``, or for several.
+Family: TypeAlias = Callable[..., Designer]
 
 _FIRST_VALUES = (1e-4, 1e-2, 1.0, 1e2, 1e4)
+#: Of several weights, so many settings are tried for each that is kept, within this factor of 1.
+_TRIED, _WIDEST = 3, 100.0
 
 
 @final
@@ -35,8 +37,8 @@ _FIRST_VALUES = (1e-4, 1e-2, 1.0, 1e2, 1e4)
 class Candidate:
     """One strategy of a family, and what it achieves."""
 
-    #: The value of the weight, or of ``ν``.
-    value: float
+    #: The value of the weight or of ``ν``; a tuple if there are several.
+    value: Any
     #: The design.
     design: Design = attrs.field(repr=False)
     #: The long-run mean of each wish's measure, by name.
@@ -56,7 +58,7 @@ class Scale:
         self.start = start_distribution(self.design.model, start)
         self.log, self._first = self.design.model.source_log(), start
 
-    def candidate(self, value: float, design: Design) -> Candidate:
+    def candidate(self, value: Any, design: Design) -> Candidate:
         """Assess a member's design."""
         if needs_course(design):
             course, rules = self._course, design.unfolded.applied_rule
@@ -107,16 +109,23 @@ class TradeOff:
         return measures(self.reference)
 
     @property
-    def positions(self) -> Array:
-        """How far along the curve each candidate lies, from 0 to 1.
+    def is_curve(self) -> bool:
+        """Whether one value varies, and not several."""
+        return not isinstance(self.candidates[0].value, tuple)
 
-        Each outcome is scaled by its range; entropy counts only beside a single outcome.
-        """
+    @property
+    def points(self) -> Array:
+        """The outcomes that vary, each scaled by its range; entropy too, beside a single one."""
         points = np.array([list(each.outcomes.values()) for each in self.candidates])
         if points.shape[1] < 2:
             points = np.column_stack([points, [each.entropy for each in self.candidates]])
         ranges = np.ptp(points, axis=0)
-        steps = np.diff(points, axis=0)[:, ranges > 1e-9] / ranges[ranges > 1e-9]
+        return np.asarray(points[:, ranges > 1e-9] / ranges[ranges > 1e-9])
+
+    @property
+    def positions(self) -> Array:
+        """How far along the curve of the points each candidate lies, from 0 to 1."""
+        steps = np.diff(self.points, axis=0)
         lengths = np.concatenate([[0.0], np.linalg.norm(steps, axis=1).cumsum()])
         return np.asarray(lengths / (lengths[-1] or 1.0))
 
@@ -125,7 +134,8 @@ class TradeOff:
         import pandas as pd
 
         rows = [{**each.outcomes, "entropy": each.entropy} for each in self.candidates]
-        return pd.DataFrame(rows, pd.Index([each.value for each in self.candidates], name="value"))
+        values = pd.Index([x.value for x in self.candidates], name="value", tupleize_cols=False)
+        return pd.DataFrame(rows, values)
 
     def __repr__(self) -> str:
         return repr(self.to_frame().round(3))
@@ -136,9 +146,10 @@ class TradeOff:
 
 def trade_off(
     family: Family,
-    values: Iterable[float] | None = None,
+    values: Iterable[Any] | None = None,
     *,
     points: int = 25,
+    weights: int = 1,
     start: Label | None = None,
 ) -> TradeOff:
     """Trace what a family of designs achieves.
@@ -148,9 +159,14 @@ def trade_off(
         values: The values to try. By default they go from 1e-4 to 1e4, and are placed so that
             their outcomes spread evenly along the curve.
         points: How many values to place, if none are given.
+        weights: How many arguments the family takes. Several are each tried from 0.01 to 100, and
+            those settings kept whose outcomes lie furthest apart. ``values`` are then tuples.
         start: The first state, as in :func:`assess`.
     """
     check_count("points", points, at_least=len(_FIRST_VALUES))
+    check_count("weights", weights)
+    if weights > 1:
+        return _surface(family, weights, values, points, start)
     chosen = sorted(_FIRST_VALUES if values is None else values)
     if not chosen:
         raise InputError("values is empty. Give at least one.")
@@ -166,3 +182,21 @@ def trade_off(
         value = math.sqrt(found[after].value * found[after + 1].value)
         found.insert(after + 1, scale.candidate(value, family(value).design_or_indifference()))
     return TradeOff(tuple(found), start, scale.design)
+
+
+def _surface(
+    family: Family, weights: int, values: Iterable[Any] | None, points: int, start: Label | None
+) -> TradeOff:
+    from scipy.stats.qmc import Halton
+
+    spread = _WIDEST ** (2 * Halton(weights, seed=0).random(_TRIED * points) - 1)
+    settings = [tuple(map(float, each)) for each in (spread if values is None else values)]
+    scale = Scale(family(*[1.0] * weights), start)
+    found = [scale.candidate(each, family(*each).design_or_indifference()) for each in settings]
+    places, kept = TradeOff(tuple(found), start, scale.design).points, [0]
+    nearest = np.linalg.norm(places - places[0], axis=1)
+    while values is None and len(kept) < points and nearest.any():  # the farthest point first
+        kept.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, np.linalg.norm(places - places[kept[-1]], axis=1))
+    chosen = found if values is not None else [found[each] for each in sorted(kept)]
+    return TradeOff(tuple(chosen), start, scale.design)

@@ -1,30 +1,29 @@
 """A problem file as objects: a log or a model, wishes, and the settings of the design."""
 
-import inspect
-import operator
 from collections.abc import Mapping
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, final
 
 import attrs
 
-from fpdframe.core.arrays import check_number
 from fpdframe.core.attributes import Label, as_label
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, located
 from fpdframe.core.files import PathLike, files_in
 from fpdframe.core.learner import Learner
 from fpdframe.core.log import Log
-from fpdframe.core.registry import Group, load_plugin
+from fpdframe.core.registry import load_plugin
 from fpdframe.core.theory import Remembering, StatedRule, found_in
-from fpdframe.core.wishes import WishSet, cost_of, desirability_of, ideal_in, within
+from fpdframe.core.wishes import WishSet, ideal_in
 from fpdframe.design.logged import LoggedModel
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
 from fpdframe.dynamics.grid import cut_for
 from fpdframe.io.problem.document import SOURCE_SECTIONS, Document, read_document, with_changes
 from fpdframe.io.problem.fields import call_with
+from fpdframe.io.problem.gaussian import GaussianProblem
+from fpdframe.io.problem.wishes import check_alone, plugin_of, sum_of, wish_of, without_target
 
 if TYPE_CHECKING:
     from fpdframe.analysis.weights.compromise import Compromise
@@ -39,17 +38,28 @@ class _Settings:
     look_ahead: bool | None = None
     attain: float | None = None
     discount: float | None = None
+    temperature: float | None = None
+    reference: Any = None
     nu: float = 1.0
     horizon: int = 100
     start: Any = None
 
 
-def read_problem(path: PathLike) -> "Problem":
+def read_problem(path: PathLike) -> "Problem | GaussianProblem":
     """Read a problem file, and the log or the model that it names. It never runs code."""
     path = Path(path)
     with located(path):
         document = read_document(path)
+        if document.get("environment", {}).get("type") == "gaussian":
+            return GaussianProblem.of(path, document)
         return Problem(path, document, _read_source(path, document))
+
+
+def read_tabular(path: PathLike) -> "Problem":
+    """The same, for the commands that need finite states."""
+    if isinstance(problem := read_problem(path), GaussianProblem):
+        raise InputError(f"{path}: a Gaussian problem can only be designed and simulated.")
+    return problem
 
 
 @final
@@ -70,7 +80,7 @@ class Problem:
         if "learner" in self._document:
             _ = self._learner
         for number, table in enumerate(tables, 1):
-            _check_wish(number, table, self.model)
+            check_alone(number, table, self.model)
         self._designer(tables)
 
     @property
@@ -164,20 +174,26 @@ class Problem:
         and any exploring that the file asks for."""
         tables = [self._document["wishes"][place] for place in self.targets]
         explores = self._document.get("design", {}).keys() - {"start", "horizon"}
-        wishes = _sum(self._document["wishes"])
+        wishes = sum_of(self._document["wishes"])
         is_plain = not found_in(wishes, Remembering) and ideal_in(wishes) is None
-        is_weighed = len(tables) == 1 and _wish(1, tables[0]).forbidden_states(self.model) is None
+        is_weighed = len(tables) == 1 and wish_of(1, tables[0]).forbidden_states(self.model) is None
         return is_plain and is_weighed and bool(self.log or explores or "learner" in self._document)
 
-    def family(self, wish: int = -1) -> "Family":
-        """A function from the weight of one wish, counted from 0, to the Designer."""
+    def family(self, wish: int = -1, *others: int) -> "Family":
+        """A function from the weights of some wishes, counted from 0, to the Designer."""
 
-        def designer(weight: float) -> Designer:
+        def designer(*weights: float) -> Designer:
             tables = list(self._document["wishes"])
-            tables[wish] = _without_target(tables[wish]) | {"weight": weight}
+            for place, weight in zip((wish, *others), weights, strict=True):
+                tables[place] = without_target(tables[place]) | {"weight": weight}
             return self._designer(tables)
 
         return designer
+
+    @property
+    def wishes(self) -> list[WishSet]:
+        """Each wish as the file states it."""
+        return [wish_of(*each) for each in enumerate(self._document["wishes"], 1)]
 
     def closed_loop(self, learn: bool | None = None) -> Designer:
         """The Designer for simulating in :attr:`model`.
@@ -192,9 +208,9 @@ class Problem:
             return attrs.evolve(designer, model=self.design.model.restricted(allowed))
         designer = self.designer
         if (met := self.compromise) is not None:  # a learner goes by the targets' multipliers
-            tables = [_without_target(table) for table in self._document["wishes"]]
+            tables = [without_target(table) for table in self._document["wishes"]]
             for place in self.targets:
-                if _wish(1, tables[place]).forbidden_states(self.model) is None:
+                if wish_of(1, tables[place]).forbidden_states(self.model) is None:
                     tables[place] |= {"weight": max(met.weights[place], 0.0)}
             designer = self._designer(tables)
         return designer if self.log is not None else attrs.evolve(designer, model=self._learner)
@@ -221,7 +237,7 @@ class Problem:
 
         def blank(source: Log | Environment) -> Learner:
             with located("[learner]"):
-                learner: Learner = _plugin(
+                learner: Learner = plugin_of(
                     "learners", table, states=source.states, actions=source.actions
                 )
             return learner
@@ -229,13 +245,13 @@ class Problem:
         learner = blank(self.source)
         if (log := self.log) is not None:
             is_fine = learner.on_cells(log.states, log.actions) is not None
-            learner = blank(log := cut_for(log, _sum(self._document["wishes"]), fine=is_fine))
+            learner = blank(log := cut_for(log, sum_of(self._document["wishes"]), fine=is_fine))
             learner.observe_log(log)
         return learner
 
     def _designer(self, tables: list[dict[str, Any]]) -> Designer:
         settings = self._settings
-        wishes = _sum(tables)
+        wishes = sum_of(tables)
         with located("[design]"):
             source = (
                 self._learner
@@ -245,50 +261,16 @@ class Problem:
             return Designer(source, _planned(wishes, settings), settings.horizon, settings.nu)
 
 
-def _sum(tables: list[dict[str, Any]]) -> WishSet:
-    return reduce(operator.add, (_wish(*each) for each in enumerate(tables, 1)))
-
-
-def _wish(number: int, table: dict[str, Any]) -> WishSet:
-    with located(f"wish {number}"):
-        if "target" in table:
-            check_number("target", table["target"])
-            if "weight" in table:
-                raise InputError("A target sets the weight, so give only one of the two.")
-        fields, inner = _without_target(table), table.get("wishes")
-        if isinstance(inner, list) and inner and all(isinstance(each, dict) for each in inner):
-            if any("target" in each for each in inner):
-                raise InputError("Give the target to the outer wish.")
-            fields["wishes"] = [_wish(*each) for each in enumerate(inner, 1)]
-            kind = load_plugin("wishes", str(table.get("type")))
-            taken = inspect.signature(kind).parameters.get("wishes")
-            if taken is None or taken.kind is not taken.VAR_POSITIONAL:
-                fields["wishes"] = reduce(operator.add, fields["wishes"])
-        wish: WishSet = _plugin("wishes", fields)
-        return wish
-
-
-def _check_wish(number: int, table: dict[str, Any], model: Environment) -> None:
-    """Try a wish alone, so that an unknown label is an error of this wish and not of the sum."""
-    for wish in within(_wish(number, table)):
-        with located(f"wish {number}"):
-            wish.target(model)
-            wish.forbidden_states(model)
-            wish.forbidden_actions(model)
-            if isinstance(wish, Remembering):
-                wish.automaton(model)
-            elif not (wish.plans_ahead or wish.parts()):
-                desirability_of(wish, model, signed=True)
-                cost_of(wish, model, signed=True)
-
-
-def _without_target(table: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in table.items() if key != "target"}
-
-
 def _planned(wishes: WishSet, settings: _Settings) -> WishSet:
     """The wishes, looking ahead unless the file says otherwise or they state their own ideal."""
     states_ideal = ideal_in(wishes) is not None or bool(found_in(wishes, StatedRule))
+    if settings.temperature is not None or settings.reference is not None:
+        if settings.look_ahead is not None or settings.attain is not None:
+            raise InputError("A temperature takes the place of look_ahead and attain. Remove them.")
+        given = {key: getattr(settings, key) for key in ("temperature", "reference", "discount")}
+        keys = {key: value for key, value in given.items() if value is not None}
+        controlled: WishSet = load_plugin("wishes", "kl-control")(wishes, **keys)
+        return controlled
     options: dict[str, Any] = {} if settings.attain is None else {"attain": settings.attain}
     if settings.discount is not None:
         from fpdframe.mdp import Discounted
@@ -302,19 +284,12 @@ def _planned(wishes: WishSet, settings: _Settings) -> WishSet:
     return wishes
 
 
-def _plugin(group: Group, table: Mapping[str, Any], **given: Any) -> Any:
-    fields = dict(table)
-    if "type" not in fields:
-        raise InputError("The key 'type' is missing. `fpdframe plugins` lists the types.")
-    return call_with(load_plugin(group, fields.pop("type")), fields, **given)
-
-
 def _read_source(path: Path, document: Document) -> Log | Environment:
     name = "log" if "log" in document else "environment"
     with located(f"[{name}]"):
         table = dict(document[name])
         if name == "environment" and ("type" in table or "file" not in table):
-            model: Environment = _plugin("environments", table)
+            model: Environment = plugin_of("environments", table)
             model.expect([0.0] * len(model.states))  # builds and checks it
             return model
         files = _files(path, table.pop("file", None))

@@ -23,7 +23,8 @@ class LinearGaussian(Environment):
     """``y' = persistence · y + gain · input + offset + noise · e``, cut into bins.
 
     The defaults are the paper's example with 11 states and 5 actions. As in the paper, the
-    model is learnt from a simulated path under random inputs: counts plus ``prior``, normalised.
+    model is learnt from a simulated path under random inputs: counts plus ``prior``, normalised. A
+    state and action that the path never had leads anywhere.
     States and actions are labelled from 1.
 
     Args:
@@ -47,7 +48,7 @@ class LinearGaussian(Environment):
     edges: tuple[float, ...] = attrs.field(default=_PAPER_EDGES, converter=_floats)
     start: float = 2.5
     samples: int = 1000
-    prior: float = 1.0
+    prior: float = 0.0
     seed: int = 0
 
     def __attrs_post_init__(self) -> None:
@@ -57,7 +58,7 @@ class LinearGaussian(Environment):
         for value in self.inputs:
             check_number("Each input", value)
         check_number("noise", self.noise, at_least=0)
-        check_number("prior", self.prior, above=0)
+        check_number("prior", self.prior, at_least=0)
         check_count("samples", self.samples)
         check_count("seed", self.seed, at_least=0)
         Attribute.binned("y", self.edges)
@@ -86,4 +87,5 @@ class LinearGaussian(Environment):
         cells = (path[:-1] * actions + taken) * states + path[1:]
         counts = np.bincount(cells, minlength=states * actions * states) + self.prior
         table = counts.reshape(states, actions, states)
+        table[~table.any(axis=2)] = 1.0
         return np.asarray(table / table.sum(axis=2, keepdims=True))

@@ -13,6 +13,7 @@ from fpdframe import (
     Environment,
     Estimate,
     Experience,
+    Exploration,
     InputError,
     Label,
     Learner,
@@ -105,6 +106,11 @@ class Dirichlet(Learner):
             prior, weight = pooled(counts, prior, None if isinstance(weight, _Unstated) else weight)
         return Posterior(seen, scale, prior, weight, self._informed)
 
+    def explore(self) -> Exploration:
+        """Optimism, on the frequencies that were seen: an even prior would promise shortcuts."""
+        model = self.model()
+        return Exploration.by_counts(model.observed_model(), model.strength)
+
     def experience(self) -> Experience | None:
         """Transitions that came one at a time make a log too, in which their order is lost."""
         if (known := super().experience()) is not None:
@@ -144,6 +150,7 @@ class Dirichlet(Learner):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = copy.copy(self)  # all but the tally is immutable, and a prior may be large
         twin._tally = copy.deepcopy(self._tally)
+        vars(twin)["random"] = copy.deepcopy(self.random, memo)
         return twin
 
     def __repr__(self) -> str:

@@ -12,6 +12,7 @@ from fpdframe import (
     Array,
     Environment,
     Experience,
+    Exploration,
     InputError,
     Learner,
     Log,
@@ -112,6 +113,10 @@ class Regression(Learner):
     def offline_model(self) -> Environment:
         experience = self.experience()
         return self._model(self._count, None if experience is None else experience.log)
+
+    def explore(self) -> Exploration:
+        model = self.model()
+        return Exploration.by_counts(model, np.asarray(model.evidence_counts()))
 
     def experience(self) -> Experience | None:
         if (known := super().experience()) is not None or not self._count:

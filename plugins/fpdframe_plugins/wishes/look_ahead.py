@@ -26,17 +26,16 @@ from fpdframe import (
     Wrapper,
     cautious_plan,
     check_number,
-    cost_of,
-    desirability_of,
     ideal_in,
     in_time,
     lifted,
     log_normalise,
+    rewards_of,
     total_scores,
     world_of,
 )
 from fpdframe.mdp import MDP, Chain, Criterion, Discounted, FiniteHorizon
-from fpdframe_plugins.wishes.planning import Plan, plan_for
+from fpdframe_plugins.wishes.planning import Plan, bonus_for, plan_for
 from fpdframe_plugins.wishes.stages import Stages
 from fpdframe_plugins.wishes.temperature import IMMATERIAL, NOISE, find_inverse_temperature
 
@@ -70,7 +69,7 @@ class LookAhead(Wrapper):
     attain: float = attrs.field(default=_Unstated(0.95), eq=lambda x: (x, type(x) is _Unstated))
     criterion: Criterion | None = None
 
-    plans_ahead = takes_memory = True
+    plans_ahead = takes_memory = is_optimistic = True
 
     def __attrs_post_init__(self) -> None:
         check_number("attain", self.attain, above=0, below=1)
@@ -113,11 +112,16 @@ class LookAhead(Wrapper):
             return None
         log = environment.source_log()
         # A final state pays once, on arrival, but it still counts at a deadline.
-        unpaid = 0.0 if log is None else self._rewards(environment)[0] * log.is_final[:, None]
+        unpaid = (
+            0.0 if log is None else rewards_of(self.wishes, environment)[0] * log.is_final[:, None]
+        )
+        bonus = bonus_for(self.wishes, environment)
 
         @lru_cache(4)
         def rewards(model: Environment) -> tuple[Array, Array]:
-            paid = np.where(model.allowed, self._rewards(model)[0] - unpaid, -np.inf)
+            paid = np.where(
+                model.allowed, rewards_of(self.wishes, model)[0] + bonus - unpaid, -np.inf
+            )
             return paid, total_scores(self.wishes, model)[0]
 
         stages = Stages(
@@ -139,17 +143,10 @@ class LookAhead(Wrapper):
     def describe(self) -> str:
         return f"{self.wishes.describe()}, looking ahead"
 
-    def _rewards(self, model: Environment) -> tuple[Array, Array | None]:
-        """``ρ − g``, and ``ρ`` if there are both."""
-        desirability = desirability_of(self.wishes, model, signed=True)
-        cost = cost_of(self.wishes, model, signed=True)
-        rewards = np.zeros(model.shape) + (0.0 if desirability is None else desirability)
-        rewards -= 0.0 if cost is None else cost
-        return rewards, None if desirability is None or cost is None else desirability
-
     def _for_ever(self, model: Environment) -> tuple[Array, Array]:
         """The logarithm of the rule that does not vary, and the best values."""
-        rewards, stake = self._rewards(model)
+        rewards, stake = rewards_of(self.wishes, model)
+        rewards += bonus_for(self.wishes, model)
         if (log := model.source_log()) is not None:
             return self._from_log(model, ~log.is_final[:, None], rewards, stake)
         if self.criterion is None:  # where a constant changes nothing, it only costs digits

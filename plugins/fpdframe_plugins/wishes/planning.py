@@ -15,8 +15,12 @@ from fpdframe import (
     Environment,
     Mask,
     Positions,
+    WishSet,
     fewest_steps,
+    in_time,
+    rewards_of,
     successor_graph,
+    total_scores,
 )
 from fpdframe.mdp import MDP, Average, Chain, Criterion, Discounted, Solution, end_components
 
@@ -49,16 +53,29 @@ class Plan(NamedTuple):
         return cls(criterion, solution.advantage, values, worth, policy, error, ruinous)
 
 
+def bonus_for(wishes: WishSet, model: Environment) -> Array | float:
+    """What a learner's optimism adds to the rewards: a share of the span of ``ρ``, or ``g``."""
+    if not np.any(optimism := model.optimism()):
+        return 0.0
+    steps, at = in_time(model)
+    tables = (rewards_of(wishes, each) for each in dict.fromkeys(map(at, range(steps + 1))))
+    # While nothing wished for has been seen, ρ is 0 wherever the model leads, but a score is not.
+    scores = (total_scores(wishes, each)[0] for each in dict.fromkeys(map(at, range(steps + 1))))
+    spans = [np.ptp(whole if own is None else own) for whole, own in tables]
+    return optimism * float(max(*spans, *map(np.ptp, scores)) or 1.0)
+
+
 def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
     """Solve a process whose rewards are at most 1 in size; by default they are non-negative."""
     model, nothing = process.environment, np.zeros(process.environment.shape, dtype=bool)
-    if criterion is None and model.explicit_matrix() is None:
+    if criterion is None and (model.explicit_matrix() is None or np.any(model.optimism())):
         criterion = Discounted(1 - 1 / _SHORTEST_HORIZON)
     if criterion is not None:
         horizon = 1 / (1 - criterion.discount) if isinstance(criterion, Discounted) else 0.0
-        return Plan.of(
-            criterion, process.solve(criterion, max(1e-6, _PRECISION * horizon**2)), nothing
-        )
+        solution = process.solve(criterion, max(1e-6, _PRECISION * horizon**2))
+        if model.explicit_matrix() is None or np.any(model.optimism()):
+            return Plan.of(criterion, solution, nothing)
+        return Plan.of(criterion, solution, _slips(model, solution, *end_components(model)))
 
     groups, inner = end_components(model)
     horizon = _first_horizon(model, process.rewards)
@@ -77,10 +94,15 @@ def plan_for(process: MDP, criterion: Criterion | None) -> Plan:
             break
         horizon = min(10 * horizon, _LONGEST_HORIZON)
         tolerance = _PRECISION * horizon * 10 * max(solution.values.max(), process.rewards.max())
-    if chain is not None:  # so is a slip out of a component that this plan means to stay in
-        slips = model.allowed & ~inner & (solution.advantage < -2 * solution.error_bound)
-        ruinous = ruinous | (slips & np.isin(groups, groups[chain.recurrent])[:, None])
-    return Plan.of(criterion, solution, ruinous)
+    return Plan.of(criterion, solution, ruinous | _slips(model, solution, groups, inner))
+
+
+def _slips(model: Environment, plan: Solution, groups: Positions, inner: Mask) -> Mask:
+    """The worse actions that may leave for good a component which a plan means to stay in."""
+    if plan.policy.ndim > 1 or not np.ptp(groups[inner.any(axis=1)]):
+        return np.zeros(model.shape, dtype=bool)
+    stays = np.isin(groups, groups[Chain(model, plan.policy).recurrent])[:, None]
+    return np.asarray(model.allowed & ~inner & stays & (plan.advantage < -2 * plan.error_bound))
 
 
 def _long_run(process: MDP) -> Solution | None:
