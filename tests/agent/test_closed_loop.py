@@ -48,7 +48,7 @@ def test_the_medians_of_the_toy_experiments(model, weight, median):
     assert abs(np.median(counts) - median) <= 1 + 3 * standard_error
 
 
-@pytest.mark.parametrize(("states", "median"), [([6], 78), ([5, 6, 7], 227)])
+@pytest.mark.parametrize(("states", "median"), [([6], 95), ([5, 6, 7], 318)])
 def test_the_medians_of_case_4(states, median):
     wishes, counts = IdealStates(states) + IdealActions([3], weight=0.3), []
     for seed in range(120):

@@ -21,8 +21,9 @@ BINS, DISCOUNT = 90, 0.9999
 def rows():
     frame = load_rust_bus(original=True)
     frame["after"] = frame.groupby("bus_id").mileage_bin.shift(-1)
-    frame = frame.dropna().astype({"after": int})
-    chances = np.bincount(frame.after - frame.mileage_bin * (1 - frame.replaced)) / len(frame)
+    moves = (frame.after - frame.mileage_bin * (1 - frame.replaced)).dropna().astype(int)
+    chances = np.bincount(moves) / len(moves)
+    frame["after"] = frame.after.fillna(0).astype(int)  # a bus's last month is a choice too
     table, miles = np.zeros((BINS, 2, BINS)), np.arange(BINS)
     for step, chance in enumerate(chances):
         table[miles, 0, (miles + step).clip(max=BINS - 1)] += chance

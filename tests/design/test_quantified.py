@@ -71,7 +71,7 @@ def test_every_output_agrees_with_the_literal_algorithm(nu):
 
 @pytest.mark.parametrize("nu", [1, 1000])
 def test_a_long_horizon_and_a_large_nu_stay_finite(nu):
-    design = Designer(LinearGaussian(), IdealStates([6]), horizon=100_000, nu=nu).design()
+    design = Designer(LinearGaussian(prior=1), IdealStates([6]), horizon=100_000, nu=nu).design()
     for output in (design.value(0), design.rule(0), design.log_ideal_transitions(0)):
         assert np.isfinite(output).all()
     np.testing.assert_allclose(design.rule(0).sum(axis=1), 1)

@@ -68,6 +68,7 @@ BUILT_IN = [
     LookAhead(IdealStates([0]) + ActionCost([0, 0, 0.1])),
     During(IdealStates([0]), [2]),
     LookAhead(InOrder(IdealStates([0]), IdealStates([1]), within=2)),
+    InOrder(IdealStates([0]), IdealStates([1])),
     SwitchingCost(0.1),
     MinimumHold(2),
     KLControl(IdealStates([0]), 0.5),
