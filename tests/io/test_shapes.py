@@ -1,6 +1,7 @@
 """Logs in the shapes that they really have, against what was simulated."""
 
 import gzip
+import itertools
 import tomllib
 from collections import Counter
 
@@ -185,7 +186,10 @@ def test_resampling_against_a_row_for_every_second(seed, combine):
         begun = seconds.index[seconds.index.floor("10min") == seconds.index][:-1]
         joined = {"sum": run.a.resample("10min").sum(), "mean": seconds.a.resample("10min").mean()}
         states += seconds.s[begun].tolist()
-        actions += joined.get(combine, seconds.a)[begun].tolist()
+        ends = [*begun, begun[-1] + pd.Timedelta("10min")]
+        read = [end - (end - run.index.asof(end)) % pd.Timedelta("10min") for end in ends]
+        middles = [x + (y - x) / 2 - pd.Timedelta("1ms") for x, y in itertools.pairwise(read)]
+        actions += (joined[combine][begun] if combine else run.a.asof(middles)).tolist()
     assert (log.readings.now[:, 0].tolist(), log.step) == (states, "10 min")
     np.testing.assert_allclose(log.readings.action[:, 0], actions, atol=1e-8)
     assert len(log.firsts) == 2
@@ -236,6 +240,92 @@ def test_doses_in_rows_of_their_own():
     )
     last = transitions(read({"combine": "last", "fill": 0}, resample=5))
     assert {i: a for i, (_, a, _) in enumerate(last) if a} == {1: 2, 10: 4, 18: 4}
+
+
+LONG = {**SA, "time": "t", "long": {"name": "id", "value": "state"}}
+
+
+def exported(full, **delays):
+    """Each reading of s, and each change of the other columns, some seconds late."""
+    return pd.concat(
+        pd.DataFrame({"t": full.t + pd.Timedelta(seconds=late), "id": x, "state": full[x]})[
+            (full[x] != full[x].shift()) | (x == "s")
+        ]
+        for x, late in delays.items()
+    )
+
+
+@pytest.mark.parametrize(("read", "switched"), [(0, 0.2), (0, 25), (0.1, 0.3), (-5, 2), (20, 21)])
+def test_a_switch_belongs_to_the_reading_that_it_answers(read, switched):
+    frame = exported(walk(), s=read, a=switched)
+    found = transitions(read_log(frame, **LONG, resample="1 min"))
+    assert found == pairs(walk())[: len(found)]
+    assert len(found) >= 118
+
+
+def test_rows_that_drift_against_the_steps_keep_their_actions():
+    frame = walk().assign(t=np.arange(120) * 0.99, s=range(120))
+    found = transitions(read_log(frame, **SA, time="t", resample=1))
+    assert [a for _, a, _ in found] == [frame.a[s] for s, _, _ in found]
+
+
+def test_the_suggested_step_is_the_pace_of_the_readings():
+    frame = exported(walk(), s=-5, a=2)
+    with pytest.raises(InputError, match='resample = "1 min"'):
+        read_log(frame, **LONG)
+
+
+def test_doses_and_settings_in_a_file_of_their_own(tmp_path):
+    walk()[["t", "s"]].to_csv(tmp_path / "s.csv")
+
+    def total(values, **keys):
+        walk()[["t"]][::20].assign(a=values).to_csv(tmp_path / "a.csv")
+        keys = {"states": "s", "actions": {"a": keys}, "time": "t", "resample": "1 min"}
+        return sum(a for _, a, _ in transitions(read_log(tmp_path / "*.csv", **keys)))
+
+    with pytest.raises(InputError, match='combine = "sum"'):
+        total([1, 2, 2, 4, 1, 2])
+    assert total([1, 2, 2, 4, 1, 2], combine="sum") == 12
+    assert total([1, 2] * 3) == 60 + 59 * 2
+    assert total([1, 1, 0, 0, 0, 0]) == 40
+
+
+@pytest.mark.parametrize("on_change", [False, True])
+def test_an_action_that_is_no_longer_logged(on_change):
+    full = walk(600)
+    full.loc[99, "a"] = "last"
+    frame = exported(full, s=0, a=0) if on_change else full.melt("t", None, "id", "state")
+    frame = frame[(frame.id == "s") | (frame.t < full.t[100])]
+    with pytest.raises(InputError, match=r"a is silent for 500 steps.*max_gap"):
+        read_log(frame, **LONG, resample="1 min")
+    log = read_log(frame, **LONG, resample="1 min", max_gap="2 min", missing=[""])
+    assert transitions(log) == pairs(full[:101])
+
+
+def test_repeated_times_are_seen_when_resampling():
+    full, keys = walk().assign(kWh=2), {**SA, "time": "t", "resample": "1 min"}
+    overlap = pd.concat([full[:80], full[40:]])
+    assert transitions(log := read_log(overlap, **keys)) == pairs(full)
+    with pytest.raises(InputError, match="a repeated time"):
+        log.column("kWh")
+    for repeated, rows in [("first", 119), ("last", 119), ("keep", 159)]:
+        assert read_log(overlap, **keys, repeated=repeated).column("kWh").sum() == 2 * rows
+    rooms = pd.concat([walk(), walk(seed=1)])
+    with pytest.raises(InputError, match=r"a repeated time.*key episode.*timezone"):
+        read_log(rooms, **keys)
+    assert transitions(read_log(rooms, **keys, repeated="first")) == pairs(walk())
+    with pytest.raises(InputError, match=r"a repeated time.*key episode\."):
+        read_log(rooms.melt("t", None, "id", "state"), **LONG)
+
+
+def test_values_hold_in_steps_that_have_no_row_of_theirs():
+    full = walk().assign(kWh=lambda x: (x.a == "on") / 2)
+    keys = LONG | {"actions": {"a": {"combine": "last", "fill": "previous"}}}
+    keys |= {"amounts": {"kWh": {"fill": "previous"}}}
+    log = read_log(frame := exported(full, s=0, a=0.2, kWh=0.2), **keys, resample="1 min")
+    assert (transitions(log), log.column("kWh").tolist()) == (pairs(full), full.kWh[:-1].tolist())
+    with pytest.raises(InputError, match='several readings. Give it combine = "mean"'):
+        read_log(frame, **keys, resample="5 min").column("kWh")
 
 
 def test_days_begin_at_midnight_on_the_wall():

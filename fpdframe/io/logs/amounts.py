@@ -51,7 +51,8 @@ class AmountReader:
                 f"{self._source[0]} has changed since it was read. Read the log again."
             )
         column = self._declared.get(name) or self._declared[""]._replace(name=name)
-        column = column._replace(role="amount", attribute=None, combine=column.combine or "sum")
+        combine = column.combine or (None if column.fill == "previous" else "sum")
+        column = column._replace(role="amount", attribute=None, combine=combine)
         table, steps = self._read(self._source, [column]), self._steps
         numbers = (
             steps.values(table.rows, table.columns[column.key], column).take(steps.originals).data

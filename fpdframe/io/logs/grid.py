@@ -11,11 +11,14 @@ from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_rows
 from fpdframe.io.logs.columns import Declared, Values
+from fpdframe.io.logs.pace import LONGEST
 from fpdframe.io.tables.cells import Codes, spread
 from fpdframe.io.tables.times import Times
 
 #: A silence may be an outage if it is this many times both a step and nine in ten of the others.
 _UNUSUAL = 10
+#: If more of a column's values repeat the one before, it is not written only on change.
+_POLLED = 0.1
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -51,61 +54,106 @@ class Grid:
             self.episodes
         ]
 
-    def silent(self, heard: Mask, what: str) -> Mask:
-        """Marks the steps that lie in too long a silence between the marked rows."""
+    def silent(self, heard: Mask, what: str, is_polled: bool = True) -> Mask:
+        """Marks the steps that lie in too long a silence between the marked rows.
+
+        Of a column that is written only on change, just the silence that never ends is in doubt.
+        """
         is_last = np.append(self.row_episodes[1:] != self.row_episodes[:-1], True)
         rows = np.flatnonzero(heard | is_last)
         silences = np.diff(self.places[rows]) * ~is_last[rows[:-1]]
         longest, silent = self.longest or _UNUSUAL, np.zeros(len(self.episodes), dtype=bool)
-        if not len(long := rows[:-1][silences > longest * (1 + 1e-9)]):
+        doubtful = silences * (is_polled | ~heard[rows[1:]])
+        if not len(long := rows[:-1][doubtful > longest * (1 + 1e-9)]):
             return silent
         if self.longest is not None:
             latest = self.latest(heard)
             return np.isin(latest, long) & (np.arange(len(latest)) - self.places[latest] >= 1)
         usual = np.quantile(silences[silences > 0], 0.9, method="lower")
-        if silences.max() > _UNUSUAL * usual:
+        if doubtful.max() > _UNUSUAL * usual:
             raise InputError(
-                f"{what} is silent for {silences.max():,.0f} steps, and seldom for more than "
+                f"{what} is silent for {doubtful.max():,.0f} steps, and seldom for more than "
                 f"{usual:.3g}. If that is an outage, set max_gap to the longest time that values "
                 "stay in force; if they held all through it, max_gap = inf."
             )
         return silent
 
-    def values(self, values: Values, own: Mask | None, column: Declared) -> Values:
-        """A column's value for each step. In its ``own`` rows, an empty cell ends the last one."""
-        heard = values.known if own is None or column.fill == "previous" else own
-        found = values.take(self.latest(heard, self.holds or column.fill == "previous"))
-        if not self.holds:
-            return found
-        if column.combine:
-            return self._combined(values, heard, found, column.combine)
-        is_open = own is None and column.fill != "previous" and not column.is_settled
-        if column.role == "action" and is_open and heard.mean() < 0.5:
-            raise InputError(
-                f'{column.name} is empty in most rows. Give it fill = "previous" if a value holds '
-                'until the next, combine = "sum" if it is a dose, or combine = "last" and a fill '
-                "if it is an event."
-            )
-        if values.labels is None and column.role != "action" and column.fill is None:
-            return Values(np.where(self.silent(heard, column.name), np.nan, found.data))
+    def values(self, values: Values, heard: Mask, column: Declared, observed: Mask) -> Values:
+        """A column's value for each step, from its ``heard`` rows. ``observed`` ones have states."""
+        holds = self.holds or column.fill == "previous"
+        lasts = self.holds and column.role in ("action", "amount") and not column.combine
+        found = values.take((self._halfway(observed) if lasts else self).latest(heard, holds))
+        if self.holds and column.combine:
+            return self._combined(values, heard, found, column)
+        if self.holds and column.fill is None:
+            is_polled = values.labels is None and not lasts
+            is_polled = is_polled or _repeats(values.data[heard]) > _POLLED
+            if is_polled or lasts:
+                silent = self.silent(heard, column.name, is_polled)
+                return found.take(np.where(silent, -1, np.arange(len(silent))))
         return found
 
-    def _combined(self, values: Values, heard: Mask, begun: Values, how: str) -> Values:
+    def _halfway(self, observed: Mask) -> "Grid":
+        """The grid whose steps take what is in force halfway from one state's reading to the next.
+
+        A controller writes just after the reading that it answers, which may be at no round time.
+        A state that has not been written anew is taken to be read whole steps after it last was.
+        """
+        read = np.arange(len(self.episodes)) - spread(self.latest(observed), -self.places % 1, 0)
+        middles = (read + np.append(read[1:], len(read))) / 2
+        return attrs.evolve(self, places=middles.searchsorted(self.places, "right").astype(float))
+
+    def refuse_doubt(
+        self, values: Values, own: Mask | None, column: Declared, observed: Mask
+    ) -> None:
+        """Ask about a column that may be meant to hold from row to row, or to be added up."""
+        if column.role == "amount":
+            if np.count_nonzero(np.diff(self.places[observed])) > LONGEST * len(self.episodes):
+                raise InputError(
+                    f"{column.name} holds until it changes, and a step has several readings. Give "
+                    'it combine = "mean" if it is the amount for a whole step. If it is for one '
+                    "reading, resample at their pace, or write it out for each."
+                )
+        elif column.role == "action" and column.fill != "previous" and not column.is_settled:
+            known = values.data[values.known]
+            is_sparse = 2 * len(known) < len(values.data if own is None else self.episodes)
+            if is_sparse and (own is None or _may_be_doses(known, values.labels)):
+                raise InputError(
+                    f"{column.name} is empty in most {'rows' if own is None else 'steps'}. Give it "
+                    'fill = "previous" if a value holds until the next, combine = "sum" if it is a '
+                    'dose, or combine = "last" and a fill if it is an event.'
+                )
+
+    def _combined(self, values: Values, heard: Mask, begun: Values, column: Declared) -> Values:
+        if column.fill == "previous" and column.combine == "sum":
+            raise InputError(f'{column.name} holds until it changes, so use combine = "mean".')
         rows = np.flatnonzero(heard)
         within = np.floor(self.places[rows]).astype(np.intp)
         inside = spread(within.clip(-1), self.episodes, -1) == self.row_episodes[rows]
         rows, within, size = rows[inside], within[inside], len(self.episodes)
-        if how == "last":
-            latest = np.full(size, -1)
+        if column.combine == "last":
+            latest = self.latest(heard) if column.fill == "previous" else np.full(size, -1)
             latest[within] = rows
             return values.take(latest)
-        if how == "sum":
+        if column.combine == "sum":
             return Values(np.bincount(within, values.data[rows], size).round(12))
         # Each change counts for the part of its step that is left.
         changes = np.diff(values.data[heard], prepend=np.nan)[inside]
         left = np.ceil(self.places[rows]) - self.places[rows]
         shares = np.bincount(within, np.where(left > 0, changes * left, 0), size)
         return Values((begun.data + shares).round(12))
+
+
+def _repeats(values: NDArray[Any]) -> float:
+    """The share of the values that equal the one before."""
+    return float(np.count_nonzero(np.diff(values) == 0) / max(len(values), 1))
+
+
+def _may_be_doses(data: NDArray[Any], labels: tuple[Any, ...] | None) -> bool:
+    """A setting shows itself by being text, by being 0, or by a few values that always change."""
+    distinct = np.unique(data).tolist() if labels is None else labels
+    is_setting = not _repeats(data) and 2 * len(distinct) <= len(data)
+    return not is_setting and all(type(x) in (int, float) and x for x in distinct)
 
 
 def resampled(

@@ -76,6 +76,7 @@ def _link_by_time(steps: Steps, table: Table, times: Times, pace: Pace) -> Times
     gap = f"{GAP} (over {span_text(longest or 0, is_numeric)})"
     rows, times = np.arange(len(table.rows), dtype=np.int32)[steps.order], times.take(steps.order)
     own = [each.values.index for key, each in table.columns.items() if key.startswith("column ")]
+    steps.hints = _hints(table, times)
     if even:
         with located(table.source):
             grid, moments = resampled(times, steps.episodes, even, longest)
@@ -93,7 +94,7 @@ def _link_by_time(steps: Steps, table: Table, times: Times, pace: Pace) -> Times
     spacings = np.diff(times.values)
     if pace.repeated != "keep" and (repeats := steps.same_episode & (spacings == 0)).any():
         if pace.repeated is None:
-            raise refuse_repeat(cells, rows[first(repeats) :][:2], _hints(table, times))
+            raise refuse_repeat(cells, rows[first(repeats) :][:2], steps.hints)
         kept = np.flatnonzero(~np.roll(np.append(repeats, False), pace.repeated == "first"))
         steps.count("another row has the same time", len(rows) - len(kept))
         steps.same_episode, steps.joined = steps.same_episode[~repeats], steps.joined[~repeats]
@@ -107,8 +108,9 @@ def _link_by_time(steps: Steps, table: Table, times: Times, pace: Pace) -> Times
 
 
 def _hints(table: Table, times: Times) -> str:
-    several = "If the log holds several runs, name their column with the key episode; if a row "
-    several += "holds one sensor's reading, set long. "
+    several = "If the log holds several runs, name their column with the key episode"
+    several += "; if a row holds one sensor's reading, set long" * ("key name" not in table.columns)
+    several += ". "
     clocks = 'If the clocks went back, give the zone, as in timezone = "Europe/Prague". '
     return several * ("key episode" not in table.columns) + clocks * (times.kind == "local")
 
@@ -124,7 +126,10 @@ def _cut_gaps(
     advances = steps.joined & (spacings > 0)
     step = given or usual_step(spacings[advances])
     usual, early = span_text(step, is_numeric), advances & (spacings <= SHORTEST * step)
-    steps.length, value = (None, usual) if is_numeric else (usual, f'"{usual}"')
+    # A row that closely follows another shortens the next spacing, but is no part of the pace.
+    paces = np.diff(spacings[advances].cumsum()[~early[advances]]) if early.any() else spacings[:0]
+    pace = span_text(usual_step(paces), is_numeric) if len(paces) else usual
+    steps.length, value = (None, pace) if is_numeric else (usual, f'"{pace}"')
     remedy = (given is None) * (
         f"If the rows are events, whose values hold until the next, set resample = {value}, so "
         "that shares are of time. If not, they are steps that are unevenly spaced. Set step to the "

@@ -36,6 +36,10 @@ class Steps:
     #: For the reasons that may show a key to be missing, that key.
     remedies: dict[str, str] = attrs.field(factory=dict)
     grid: Grid | None = None
+    #: On a grid, the rows in which a state was read.
+    observed: Mask = attrs.field(factory=lambda: np.zeros(1, dtype=bool))
+    #: The keys that may explain a repeated time.
+    hints: str = ""
     #: The usual step in words, if the rows have dates or times of day.
     length: str | None = None
     #: Once steps have been added after others: each step's original, and −1 for those.
@@ -100,7 +104,10 @@ class Steps:
         return copies
 
     def values(self, rows: pd.Index, cells: Cells, column: Declared) -> Values:
-        """A column of the table with these rows, as a value for each step."""
+        """A column of the table with these rows, as a value for each step.
+
+        States come first. In rows that are a column's own, an empty cell ends the last value.
+        """
         order, own = self.order, None
         if len(cells.values) < len(rows) or not (
             isinstance(order, slice) or len(order) == len(rows)
@@ -114,20 +121,30 @@ class Steps:
         values = cast(cells, column, self.absent).take(order)
         if not values.known.any() and column.role != "amount":
             raise InputError(f"The column {column.name} is empty.")
+        heard = values.known if own is None or column.fill == "previous" else own
         if self.grid is not None:
-            if own is not None and not self.grid.holds and self.repeated != "last":
-                places = np.flatnonzero(own)
-                if (
-                    again := np.diff(self.grid.places[own]) == 0
-                ).any() and self.repeated != "first":
-                    raise refuse_repeat(cells, np.asarray(order)[places[first(again) :][:2]])
-                own[places[1:][again]] = False
-            values = self.grid.values(values, own, column)
+            if column.role == "state":
+                self.observed = self.observed | heard
+            if self.grid.holds and not column.combine:
+                self.grid.refuse_doubt(values, own, column, self.observed)
+            rows_at = np.flatnonzero(heard if own is None or self.grid.holds else own)
+            again = np.diff(self.grid.places[rows_at]) == 0
+            again &= np.diff(self.grid.row_episodes[rows_at]) == 0
+            if self.repeated in ("first", "last"):
+                heard[rows_at[np.flatnonzero(again) + (self.repeated == "first")]] = False
+            elif again.any() and not (self.grid.holds and self.repeated):
+                if self.grid.holds and column.combine != "sum":  # a copy changes nothing
+                    again &= abs(np.diff(values.data[rows_at])) > 0
+                if again.any():
+                    twins = rows_at[first(again) :][:2]
+                    twins = twins if isinstance(order, slice) else order[twins]
+                    raise refuse_repeat(cells, twins, self.hints)
+            values = self.grid.values(values, heard, column, self.observed)
         elif column.fill == "previous":
             episodes = self.episodes  # of the steps that are rows
             episodes = (
                 episodes if isinstance(self.originals, slice) else episodes[self.originals >= 0]
             )
             grid = Grid(np.arange(float(len(episodes))), episodes, episodes)
-            values = grid.values(values, None, column)
+            values = values.take(grid.latest(heard))
         return values if column.fill in (None, "previous") else values.filled(column.fill)
