@@ -142,6 +142,98 @@ def test_the_order_is_checked_with_no_zones_on_the_machine(tmp_path, monkeypatch
             read_log(source, **SA)
 
 
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"timeout": 0},
+        {"Done": np.nan},
+        {"Terminal": 1},
+        {"new_state": "ok"},
+        {"episode": 7},
+        {"next_s": [1, 2, 3, 4, 5, None]},
+        {"is_first": [1, 0, 0, 0, 0, 0]},
+    ],
+)
+def test_a_suggestive_name_is_not_enough(tmp_path, column, saved):
+    counted(**column).to_csv(path := tmp_path / "log.csv", index=False)
+    assert states(read_log(path if saved else counted(**column), **SA)) == [*range(6)]
+
+
+def test_columns_that_agree_with_the_episodes():
+    frame = counted(e=[*"AAABBB"], done=[0, 0, 1] * 2, is_first=[1, 0, 0] * 2)
+    assert len(read_log(frame, **SA, episode="e")) == 4
+    assert len(read_log(frame.rename(columns={"e": "episode"}), **SA, terminal="done")) == 4
+    with pytest.raises(InputError, match='terminal = "done"'):
+        read_log(frame.assign(done=[0] * 5 + [1]), **SA, episode="e")
+    with pytest.raises(InputError, match="next_state = "):
+        read_log(frame.assign(next_s=[1, 2, 9, 4, 5, 9]), **SA, episode="e")
+
+
+@pytest.mark.parametrize("time", [None, "t"])
+@pytest.mark.parametrize(
+    ("name", "usual", "key"),
+    [
+        ("episode_id", None, "episode"),
+        ("is_first", 0, "episode"),
+        ("episode_starts", 0, "episode"),
+        ("not_done", 1, "terminal"),
+        ("next.done", 0, "terminal"),
+        ("done_flag", 0, "terminal"),
+    ],
+)
+def test_a_reset_below_the_first_rows(name, usual, key, time):
+    rows = np.arange(600)
+    frame = counted(600, t=rows % 300)
+    frame[name] = rows // 300 if usual is None else (rows == 300 - (key == "terminal")) ^ usual
+    with pytest.raises(InputError, match=f"{name} seems to .*{key} = false"):
+        read_log(frame, **SA, time=time)
+    assert len(read_log(frame, **SA, **{key: False})) == 599
+
+
+@pytest.mark.parametrize(("name", "keys"), [("where", {}), ("room", {"resample": 900})])
+def test_devices_that_are_polled_in_turn(name, keys):
+    frame = pd.concat(counted(300, t=np.arange(300) * 900 + x, **{name: x}) for x in (0, 2))
+    with pytest.raises(InputError, match=f'episode = "{name}"'):
+        read_log(frame, **SA, time="t", **keys)
+    assert len(read_log(frame, **SA, time="t", episode=name)) == 598
+    assert len(read_log(frame.assign(**{name: 0}), **SA, time="t")) == 300
+
+
+@pytest.mark.parametrize("word", ["unknown", "unavailable"])
+def test_an_action_that_is_not_known(word):
+    frame = counted(a=["on", "off", word, "on", "off", "on"])
+    with pytest.raises(InputError, match=rf'missing = \["{word}"\]'):
+        read_log(frame, **SA)
+    assert len(read_log(frame, **SA, missing=[word])) == 4
+
+
+def test_vectors_in_one_column(tmp_path):
+    frame = counted(40, s=list(np.random.default_rng(0).normal(size=(40, 3))))
+    frame.to_csv(tmp_path / "log.csv")
+    frame.to_parquet(tmp_path / "log.parquet")
+    for source in (frame, tmp_path / "log.csv", tmp_path / "log.parquet"):
+        with pytest.raises(InputError, match="a column for each element"):
+            read_log(source, **SA)
+    assert len(read_log(counted(40, s=["(0, 1)", "(1, 1)"] * 20), **SA).states) == 2
+
+
+def test_hours_from_seconds_since_1970(tmp_path):
+    """1,700,000,000 is 22:13 UTC, and 23:13 in Prague."""
+    counted(t=1_700_000_000 + 3_600 * np.arange(6)).to_csv(path := tmp_path / "log.csv")
+    keys = {**SA, "time": "t", "context": {"hour": {"from_time": "hour"}}}
+    with pytest.raises(InputError, match='time_format = "%s"'):
+        read_log(path, **keys)
+    log = read_log(path, **keys, time_format="%s", timezone="Europe/Prague")
+    assert [hour for _, hour in states(log)] == [23, 0, 1, 2, 3, 4]
+
+
+def test_durations_as_pandas_writes_them(tmp_path):
+    counted(t=pd.to_timedelta(range(0, 60, 10), "h"))[::-1].to_csv(path := tmp_path / "log.csv")
+    log = read_log(path, **SA, time="t")
+    assert (states(log), log.step) == ([*range(6)], "10 h")
+
+
 def workbook(rows):
     book = openpyxl.Workbook()
     for row in rows:

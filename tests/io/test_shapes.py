@@ -60,8 +60,12 @@ def test_whole_transitions_in_any_order(order):
         "shuffled": frame.sample(frac=1, random_state=0),
         "sorted": frame.sort_values("s"),
     }.get(order, frame)
-    with pytest.raises(InputError, match=r'next_state = { "s" = "Next S" }'):
-        read_log(frame.rename(columns={"s2": "Next S"}), **SA)
+    named = frame.rename(columns={"s2": "Next S"})
+    if order == "as run":
+        assert transitions(read_log(named, **SA)) == pairs(frame)
+    else:
+        with pytest.raises(InputError, match=r'next_state = { "s" = "Next S" }'):
+            read_log(named, **SA)
     log = read_log(frame, **NEXT)
     paid = zip(transitions(log), log.column("r"), strict=True)
     assert sorted(paid) == sorted(zip(pairs(walk()), range(119), strict=True))
@@ -305,7 +309,8 @@ def test_an_action_that_is_no_longer_logged(on_change):
 def test_repeated_times_are_seen_when_resampling():
     full, keys = walk().assign(kWh=2), {**SA, "time": "t", "resample": "1 min"}
     overlap = pd.concat([full[:80], full[40:]])
-    assert transitions(log := read_log(overlap, **keys)) == pairs(full)
+    log = read_log(overlap, **keys)
+    assert transitions(log) == pairs(full)
     with pytest.raises(InputError, match="a repeated time"):
         log.column("kWh")
     for repeated, rows in [("first", 119), ("last", 119), ("keep", 159)]:
@@ -324,7 +329,7 @@ def test_values_hold_in_steps_that_have_no_row_of_theirs():
     keys |= {"amounts": {"kWh": {"fill": "previous"}}}
     log = read_log(frame := exported(full, s=0, a=0.2, kWh=0.2), **keys, resample="1 min")
     assert (transitions(log), log.column("kWh").tolist()) == (pairs(full), full.kWh[:-1].tolist())
-    with pytest.raises(InputError, match='several readings. Give it combine = "mean"'):
+    with pytest.raises(InputError, match=r'several readings\. Give it combine = "mean"'):
         read_log(frame, **keys, resample="5 min").column("kWh")
 
 

@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 from fpdframe.core.arrays import Array, Mask, check_count
 from fpdframe.core.attributes import Attribute, as_labels
 from fpdframe.core.errors import InputError, located, unknown
-from fpdframe.io.tables.cells import NO_VALUE, NOT_AVAILABLE, TEXT, Cells, first, matches, spread
+from fpdframe.io.tables.cells import (
+    NO_VALUE,
+    NOT_AVAILABLE,
+    SPLIT,
+    TEXT,
+    Cells,
+    first,
+    matches,
+    spread,
+)
 from fpdframe.io.tables.labels import match_labels, read_labels
 from fpdframe.io.tables.numerals import read_numbers, without_unit
 from fpdframe.io.tables.times import Times
@@ -21,6 +30,9 @@ Columns: TypeAlias = Mapping[str, Mapping[str, Any]] | Sequence[str]
 
 _SHARED = ["fill", "combine", "missing"]
 _CHOICES = {"from_time": ("hour", "weekday", "month"), "combine": ("sum", "mean", "last")}
+#: Home automation writes these for a device that is off the air.
+OFF_AIR = "|unavailable|unknown"
+_VECTOR = r"\[[-+\d.e,\s]+[\s,][-+\d.e]+\s*\]|\([-+\d.e,\s]+,[-+\d.e\s]+\)"
 #: What loggers write for "no reading": nines, the ends of 16 bits, and some sensors' own.
 _CODE = re.compile(r"-99(\.9+)?|-?9{3,}(\.9+)?|-?3276[78]|65535|-127|-?[67]999|-?1e\+\d\d")
 
@@ -123,7 +135,7 @@ def cast(cells: Cells, column: Declared, absent: str = NOT_AVAILABLE) -> Values:
     if part or is_added or (cells.values.dtype.kind == "f" and column.role != "episode"):
         values = Values(read_numbers(cells))
     else:
-        values = _by_text(cells, column, absent)
+        values = _by_text(cells, column, absent + OFF_AIR * (column.role == "action"))
     is_numeric = values.labels is None or all(type(x) in (int, float) for x in values.labels)
     if is_numeric and not column.is_settled and column.role not in ("amount", "episode"):
         _refuse_code(cells, values)
@@ -176,6 +188,8 @@ def _refuse_stray_label(cells: Cells, codes: NDArray[Any], texts: pd.Series) -> 
             f"and elsewhere {texts[usual]!r}. Spell it one way; or, if they differ, {listed}"
         )
         cells.refuse(codes == rare, elsewhere)
+    if len(texts) > max(10, len(codes) / 2):  # a few such labels may be the squares of a board
+        cells.refuse(matches(texts, _VECTOR), f"which is several numbers. {SPLIT}", codes)
     words = np.flatnonzero(~matches(texts, rf"-?[\d.,]+|{NO_VALUE}")).tolist()
     if len(codes) >= 10 and words == [codes[0]] and codes[0] not in codes[1:]:
         units = (
@@ -202,9 +216,12 @@ def from_time(times: Times | None, column: Declared) -> Values:
     """The hours from 0, weekdays from 0 for Monday, or months from 1, on the wall's clock."""
     kinds = ["instant", "local"] + ["clock"] * (column.from_time == "hour")
     if times is None or times.kind not in kinds:
-        raise InputError(
-            f'{column.name} needs dates and times. Name their column, as in time = "timestamp".'
-        )
+        remedy = {
+            None: 'Name their column, as in time = "timestamp".',
+            "clock": "Name the column of dates as time, and that of times as time_of_day.",
+            "number": 'If the times are seconds since 1970, set time_format = "%s" and timezone.',
+        }[times and times.kind]
+        raise InputError(f"{column.name} needs dates and times. {remedy}")
     wall = pd.DatetimeIndex(np.where(times.known, times.values + times.offsets, 0).view("M8[us]"))
     codes, labels = getattr(wall, str(column.from_time)).where(times.known).factorize(sort=True)
     return Values(codes.astype(np.int8), tuple(map(int, labels)))

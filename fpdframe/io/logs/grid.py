@@ -79,7 +79,7 @@ class Grid:
         return silent
 
     def values(self, values: Values, heard: Mask, column: Declared, observed: Mask) -> Values:
-        """A column's value for each step, from its ``heard`` rows. ``observed`` ones have states."""
+        """A column's value for each step, from its ``heard`` rows. ``observed`` marks states."""
         holds = self.holds or column.fill == "previous"
         lasts = self.holds and column.role in ("action", "amount") and not column.combine
         found = values.take((self._halfway(observed) if lasts else self).latest(heard, holds))

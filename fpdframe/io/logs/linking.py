@@ -6,7 +6,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError, located
-from fpdframe.io.logs.columns import Declared, cast
+from fpdframe.io.logs.columns import OFF_AIR, Declared, cast
 from fpdframe.io.logs.grid import merged, resampled
 from fpdframe.io.logs.order import oldest_first, refuse_repeat, sort_rows
 from fpdframe.io.logs.pace import LONGEST, SHORTEST, Pace, span_text, usual_step
@@ -34,8 +34,7 @@ def link_rows(
         order, times = oldest_first(table.columns["key time"], times, episodes, pace.timezone)
         placed = (episodes >= 0) & times.known
     same = (np.diff(episodes[order]) == 0) & ~stops[order][:-1]
-    # Home automation writes these for a sensor that is off the air.
-    absent = NOT_AVAILABLE + "|unavailable|unknown" * ("key name" in table.columns)
+    absent = NOT_AVAILABLE + OFF_AIR * ("key name" in table.columns)
     steps = Steps(order, pace.repeated, same, same.copy(), size, absent)
     remedy = 'Fill those cells in, or set missing = [""].' * (not episode.is_settled)
     steps.count("the episode is missing", np.count_nonzero(episodes < 0), remedy)

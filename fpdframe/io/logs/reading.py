@@ -20,6 +20,7 @@ from fpdframe.io.logs.chains import chained, check_next
 from fpdframe.io.logs.columns import Columns, Declared, declare, from_time
 from fpdframe.io.logs.linking import link_rows
 from fpdframe.io.logs.pace import Pace
+from fpdframe.io.logs.steps import Steps
 from fpdframe.io.tables.cells import spread
 from fpdframe.io.tables.header import Column, Wanted, fold
 from fpdframe.io.tables.spellings import ORDERS
@@ -100,18 +101,25 @@ def read_log(
     reader = partial(read_table, header=header, encoding=encoding, decimal=decimal, sheet=sheet)
     read = partial(_read, reader, _keyed(keys, pairs, holds), declared)
     stamp, table = stamp_of(source), read(source, [])
-    for key in ["terminal"] + ["truncated"] * (episode is None):
-        if keys[key] is None:
-            signs.refuse_flags(table, key)
-    if next_state is None:
-        signs.refuse_next_states(table, [each.name for each in declared if each.role == "state"])
 
     (other,), times = declare("amount", [""], missing), None
     if time is not None:
         dates, clocks = table.columns["key time"], table.columns.get("key time_of_day")
         times = read_times(dates.without(other.missing), clocks, date_order, time_format)
     ended, cut_off = (signs.read_flags(table, key) for key in ("terminal", "truncated"))
-    steps, times = link_rows(table, times, ended | cut_off, pace, other._replace(role="episode"))
+    said = keys | {"next_state": next_state}
+    said["states"] = [each.name for each in declared if each.role == "state"]
+    doubt = partial(signs.refuse_unnamed, table, keys=said, read=partial(reader, source))
+    try:
+        steps, times = link_rows(
+            table, times, ended | cut_off, pace, other._replace(role="episode")
+        )
+    except InputError:
+        if episode is None and not (ended | cut_off).any():  # an unnamed column may be the cause
+            links = np.ones(len(table.rows) - 1, dtype=bool)
+            doubt(Steps(slice(None), None, links, links, len(table.rows), ""))
+        raise
+    doubt(steps)
     values = [
         from_time(times, x) if x.from_time else steps.values(table.rows, table.columns[x.key], x)
         for x in declared
@@ -125,13 +133,14 @@ def read_log(
 
     name, flag = table.source, table.columns.get("key terminal")
     others = [x for _, x, top in table.others if x and all(map(_NUMBER.fullmatch, top))]
-    del table, times
+    del table, times, doubt
     with located(name):
         bounds = bounds_in([final] if isinstance(final, Mapping) else [])
         columns = [encode(*each, time, bounds) for each in zip(values, declared, strict=True)]
     if flag is not None:
         columns, ended = with_endings(columns, steps, ended, flag.values.name)
-    log = assemble(columns, steps, final, ended if flag else None, episode is not None, name)
+    has_episodes = episode is not None and episode is not False
+    log = assemble(columns, steps, final, ended if flag else None, has_episodes, name)
 
     named = {each.name: each for each in (other, *declared, *declare("amount", amounts, missing))}
     arrives = log.is_final[log.next_state] & ~log.is_final[log.state] if log.final else np.False_

@@ -1,26 +1,37 @@
-"""What the columns that no key names show about a log. Their first rows are enough to tell."""
+"""What the columns that no key names show about a log."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError
 from fpdframe.io.logs.order import sort_rows
-from fpdframe.io.tables.cells import NOT_AVAILABLE, TEXT, Cells, Codes, matches, spread
-from fpdframe.io.tables.header import fold
+from fpdframe.io.logs.steps import FEW_ROWS, GAP, Steps
+from fpdframe.io.tables.cells import NO_VALUE, NOT_AVAILABLE, TEXT, Cells, Codes, matches, spread
+from fpdframe.io.tables.header import Column, Wanted, fold
 from fpdframe.io.tables.spellings import ORDERS
 from fpdframe.io.tables.table import Table
 from fpdframe.io.tables.times import Times, read_times
 
 _YES, _NO = r"(?i:1(\.0*)?|true|t|yes|y)", r"(?i:0(\.0*)?|false|f|no|n|)"
+_DONE = (
+    r"(is ?|episode |next[. ])?(dones?|terminals?|terminated|terminations?)( flag)?|episode ?end"
+)
+#: The names of flags: the key that each calls for, and how it is read if that is not as it stands.
 _FLAGS = {
-    "terminal": r"(is ?|episode )?(dones?|terminals?|terminated|terminations?)|episode ?end",
-    "truncated": r"(is ?|timelimit\.)?(truncated|truncations?|time ?outs?)|is last",
+    _DONE: ("terminal", ""),
+    f"(not|non) ?({_DONE})": ("terminal", "opposite"),
+    r"(is ?|timelimit\.)?(truncated|truncations?|time ?outs?)( flag)?|is last": ("truncated", ""),
+    r"is ?first|(is )?episode ?starts?|new episode": ("episode", "running sum"),
 }
+_RUNS = r"(ep|episode|traj|trajectory|rollout|trial) ?(id|idx|index|no|number)?|run ?id"
+_DEVICES = r"(room|device|site|building|zone|machine|patient|subject) ?(id|name)?"
 _TIME_LIKE = re.compile(r"\d:\d\d|\d\D+\d\d?\D+\d|\d{8}|[a-zA-Z]{3}\W+\d\d")
 #: Plain numbers are times under such a name. Those that merely count rows vouch for no order.
 _TIMES = r"t|ts|\w*time\w*|epoch|unix|steps?|tick|date|day|hour|minute|seconds?|ms|week|month|year"
@@ -38,31 +49,85 @@ def read_flags(table: Table, key: str) -> Mask:
     return spread(codes, matches(texts, _YES))
 
 
-def refuse_flags(table: Table, key: str) -> None:
-    """Episodes that end unnoticed would be joined to the next."""
-    for _, name, cells in table.others:
-        if (
-            re.fullmatch(_FLAGS[key], fold(name))
-            and matches(pd.Series(cells, dtype=TEXT).str.strip(), f"{_YES}|{_NO}").all()
-        ):
-            raise InputError(
-                f'{table.source}: {name} seems to mark where episodes end. Set {key} = "{name}"; '
-                f"or, if it does not, {key} = false."
-            )
+def refuse_unnamed(
+    table: Table, steps: Steps, keys: Mapping[str, Any], read: Callable[[Wanted], Table]
+) -> None:
+    """Refuse a log whose links are belied by a column that no key names.
+
+    A name or the first cells raise the doubt; the whole column is then read to settle it.
+    ``keys`` has the columns that were named, ``next_state``, and the names of the ``states``.
+    """
+    same = steps.same_episode if steps.grid is None else np.diff(steps.grid.row_episodes) == 0
+    links, is_chained = steps.joined if steps.grid is None else same, bool(keys["next_state"])
+    gaps = sum(steps.left_out[x] for x in steps.remedies if x.startswith(GAP))
+    is_wide = all(len(x.values) == len(table.rows) for x in table.columns.values())
+
+    def whole(name: str) -> Cells:
+        known = Column([keys.get("name", keys["states"][0])])  # finds the same sheet and header
+        cells = read({"": known, name: Column([name])}).columns[name]
+        return cells.holding(cells.values.reindex(table.rows).iloc[steps.order])
+
+    def ask(name: str, does: str, key: str, remedy: str = "", no: str = "false") -> InputError:
+        remedy = remedy or f'Set {key} = "{name}"'
+        return InputError(
+            f"{table.source}: {name} seems to {does}. {remedy}; or, if it does not, {key} = {no}."
+        )
+
+    names = [fold(name) for _, name, _ in table.others]
+    others = [(x, top) for _, x, top in table.others if x and names.count(fold(x)) == 1]
+    for state in keys["states"] if keys["next_state"] is None else ():
+        for name in (x for x, _ in others if _is_next(x, state)):
+            after, own = _plain(whole(name)), table.columns[f"column {state}"]
+            now = _plain(own.holding(own.values.reindex(table.rows).iloc[steps.order]))
+            # At the end of an episode, only this column would have the last transition.
+            differs = ((after[:-1] != now[1:]) & pd.notna(after[:-1]))[links | ~same].any()
+            found = set(pd.unique(after[pd.notna(after)]))
+            is_alike = not all(type(x) is str for x in found) or not found.isdisjoint(now)
+            if differs and is_alike and len(found) > 1:
+                remedy = f'Set next_state = {{ "{state}" = "{name}" }}'
+                raise ask(name, "hold the next state", "next_state", remedy, "{}")
+    is_open = {"terminal": True, "truncated": keys["episode"] is None, "episode": not is_chained}
+    for pattern, (key, form) in _FLAGS.items():
+        for name, _ in others if keys[key] is None and is_open[key] else ():
+            if not re.fullmatch(pattern, fold(name)):
+                continue
+            codes, texts = whole(name).distinct(NOT_AVAILABLE)
+            marks = spread(codes, matches(texts, _NO if form == "opposite" else _YES))
+            is_constant = not marks.any() or (marks.all() and not is_chained)
+            ends = marks[1:] if key == "episode" else marks[:-1]
+            wrong = ends != ~same if key == "terminal" else ends & links
+            if wrong.any() and not is_constant and matches(texts, f"{_YES}|{_NO}").all():
+                does = f"mark where episodes {'begin' if key == 'episode' else 'end'}"
+                raise ask(
+                    name, does, key, form and f"Make a column of its {form}, and name it as {key}"
+                )
+    for name, top in others if keys["episode"] is None and not is_chained else ():
+        is_run = re.fullmatch(_RUNS, fold(name))
+        is_few = len(set(top)) <= len(top) / 5 and all(re.fullmatch(r"[\w .:-]+", x) for x in top)
+        is_device = re.fullmatch(_DEVICES, fold(name)) or gaps >= max(FEW_ROWS, steps.size / 5)
+        if is_run or (is_few and is_device and is_wide and links.any()):
+            codes = whole(name).values.factorize()[0]
+            changes = ((codes[1:] != codes[:-1]) & (codes[1:] >= 0) & (codes[:-1] >= 0))[links]
+            # Devices that are polled in turn change from each row to the next.
+            if changes.any() and (
+                is_run or (changes.mean() > 0.9 and codes.max() < len(codes) / 5)
+            ):
+                raise ask(name, "tell separate runs apart", "episode")
 
 
-def refuse_next_states(table: Table, states: Sequence[str]) -> None:
-    """Rows that are whole transitions need not be in any order."""
-    for state in states:
-        own = re.escape(re.sub(r"^current|\W", "", fold(state)))
-        pattern = f"(next|new)({own}|state|obs|observation)s?|{own}(next|prime|'|′|t1|t\\+1)"
-        for name in (
-            x for _, x, _ in table.others if re.fullmatch(pattern, re.sub(r"[ .-]", "", fold(x)))
-        ):
-            raise InputError(
-                f"{table.source}: {name} seems to hold the next state. Set next_state = "
-                f'{{ "{state}" = "{name}" }}; or, if it does not, next_state = {{}}.'
-            )
+def _is_next(name: str, state: str) -> bool:
+    own = re.escape(re.sub(r"^current|\W", "", fold(state)))
+    pattern = f"(next|new)({own}|state|obs|observation)s?|{own}(next|prime|'|′|t1|t\\+1)"
+    return bool(re.fullmatch(pattern, re.sub(r"[ .-]", "", fold(name))))
+
+
+def _plain(cells: Cells) -> NDArray[Any]:
+    """Cells in a form that can be compared, whichever way their column was typed."""
+    if cells.values.dtype.kind in "fiu":
+        return np.asarray(cells.values.to_numpy(float, na_value=np.nan))
+    codes, texts = cells.distinct(NO_VALUE)
+    numbers = pd.to_numeric(texts.str.replace(",", ".").astype(object), errors="coerce")
+    return spread(codes, np.where(numbers.isna(), texts.to_numpy(object), numbers), np.nan)
 
 
 def has_times(table: Table, episodes: Codes) -> bool:

@@ -25,6 +25,7 @@ LEAN = {"use_threads": False, "split_blocks": True}
 NOT_AVAILABLE = r"(?i:n/?a|nan|nat|null|<na>|\\N|#n/a|#[a-z/0]+[!?])"
 #: These may be labels, but among numbers and times they can mean nothing else.
 NO_VALUE = NOT_AVAILABLE + r"|(?i:none|nil|missing|unavailable|unknown|#[a-z]+|-+|[–—?.])"
+SPLIT = "Split a column of lists or vectors into a column for each element, and name those."
 
 
 @attrs.frozen(eq=False)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_headroom, check_rows
-from fpdframe.io.tables.cells import LEAN, as_text, cell_text
+from fpdframe.io.tables.cells import LEAN, SPLIT, as_text, cell_text
 from fpdframe.io.tables.header import TOP_ROWS, Part, Wanted, locate
 
 
@@ -95,4 +95,6 @@ def _plain(values: pd.Series, rows: pd.Index) -> pd.Series:
         is_plain = values.dtype.kind in "fiubmM" or isinstance(values.dtype, pd.StringDtype)
         return (values if is_plain else as_text(values)).set_axis(rows)
     except TypeError as error:
-        raise InputError(f"{values.name} holds neither numbers, labels nor times.") from error
+        raise InputError(
+            f"{values.name} holds neither numbers, labels nor times. {SPLIT}"
+        ) from error

@@ -29,7 +29,7 @@ from fpdframe.io.tables.cells import (
     spread,
 )
 from fpdframe.io.tables.numerals import read_numbers
-from fpdframe.io.tables.spellings import DAY, HOUR, ORDERS, read_clock, read_date
+from fpdframe.io.tables.spellings import DAY, HOUR, ORDERS, SECOND, read_clock, read_date
 
 _COMPACT = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])"
 #: Where the date and the time of day are in a cell. A column has the first that fits its top cell.
@@ -73,8 +73,17 @@ def read_times(
     """A column as times, which a column of ``clocks`` may complete. All are read the same way."""
     if dates.values.dtype.kind in "mM" and clocks is None:
         return _from_type(dates.values)
+    if spelling == "%s" and clocks is None:
+        seconds = _from_numbers(dates)
+        dates.refuse(abs(seconds.values) > 1e11, "which is too large for seconds since 1970.")
+        values = (np.nan_to_num(seconds.values) * SECOND).round().astype(np.int64)
+        return Times(values, seconds.known, "instant")
     opening = dates.holding(dates.values[dates.values.notna()][:100]).distinct(NO_VALUE)[1]
     top = opening[0] if len(opening) else "0"
+    if re.match(r"-?\d+ days?\b", top) and clocks is None and spelling is None:
+        spans = _from_type(pd.to_timedelta((texts := _texts(dates)), errors="coerce"))
+        dates.refuse(~spans.known & texts.notna().to_numpy(), "and the others are durations.")
+        return spans
     layout = next(each for each in _LAYOUTS if re.fullmatch(each, top, re.DOTALL))
     is_number = clocks is None and spelling is None and re.fullmatch(_NUMBER, top, re.IGNORECASE)
     if is_number and layout != _LAYOUTS[0]:
