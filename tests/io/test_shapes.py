@@ -458,7 +458,7 @@ def test_polars_and_arrow(form):
         ("on_change", {"actions": {"heater": {"fill": "previous"}}}, 299),
         ("blank_is_none", {"actions": {"water": {"edges": [1], "fill": 0}}}, 199),
         ("events", {"resample": "1 min"}, None),
-        ("long", {"long": {"name": "entity_id", "value": "state"}, "resample": "5 min"}, 17),
+        ("long", {"long": {"name": "entity_id", "value": "state"}, "resample": "5 min"}, 18),
         ("separate_rows", {"resample": "5 min", "actions": {"bolus": {"combine": "sum"}}}, 199),
         ("no_header", {"header": False}, 49),
         ("na", {"missing": ["NA"]}, 4),
