@@ -163,6 +163,11 @@ def test_a_suggestive_name_is_not_enough(tmp_path, column, saved):
 def test_columns_that_agree_with_the_episodes():
     frame = counted(e=[*"AAABBB"], done=[0, 0, 1] * 2, is_first=[1, 0, 0] * 2)
     assert len(read_log(frame, **SA, episode="e")) == 4
+    unnamed = counted(episode=frame.e, is_first=frame.is_first)
+    assert len(read_log(unnamed, **SA, final=[2, 5])) == 4
+    assert len(read_log(unnamed.assign(a=[0, 0, None] * 2), **SA)) == 4
+    with pytest.raises(InputError, match="episode = false"):
+        read_log(unnamed, **SA, final=[5])
     assert len(read_log(frame.rename(columns={"e": "episode"}), **SA, terminal="done")) == 4
     with pytest.raises(InputError, match='terminal = "done"'):
         read_log(frame.assign(done=[0] * 5 + [1]), **SA, episode="e")

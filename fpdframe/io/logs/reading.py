@@ -117,9 +117,10 @@ def read_log(
     except InputError:
         if episode is None and not (ended | cut_off).any():  # an unnamed column may be the cause
             links = np.ones(len(table.rows) - 1, dtype=bool)
-            doubt(Steps(slice(None), None, links, links, len(table.rows), ""))
+            steps = Steps(slice(None), None, links, links, len(table.rows), "")
+            signs.refuse_resets(doubt(steps), steps)
         raise
-    doubt(steps)
+    resets = doubt(steps)
     values = [
         from_time(times, x) if x.from_time else steps.values(table.rows, table.columns[x.key], x)
         for x in declared
@@ -141,6 +142,7 @@ def read_log(
         columns, ended = with_endings(columns, steps, ended, flag.values.name)
     has_episodes = episode is not None and episode is not False
     log = assemble(columns, steps, final, ended if flag else None, has_episodes, name)
+    signs.refuse_resets(resets, steps)
 
     named = {each.name: each for each in (other, *declared, *declare("amount", amounts, missing))}
     arrives = log.is_final[log.next_state] & ~log.is_final[log.state] if log.final else np.False_

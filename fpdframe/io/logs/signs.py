@@ -51,11 +51,12 @@ def read_flags(table: Table, key: str) -> Mask:
 
 def refuse_unnamed(
     table: Table, steps: Steps, keys: Mapping[str, Any], read: Callable[[Wanted], Table]
-) -> None:
+) -> list[tuple[Mask, InputError]]:
     """Refuse a log whose links are belied by a column that no key names.
 
     A name or the first cells raise the doubt; the whole column is then read to settle it.
     ``keys`` has the columns that were named, ``next_state``, and the names of the ``states``.
+    Links between episodes may yet be cut for another reason, so those are returned with the error.
     """
     same = steps.same_episode if steps.grid is None else np.diff(steps.grid.row_episodes) == 0
     links, is_chained = steps.joined if steps.grid is None else same, bool(keys["next_state"])
@@ -86,6 +87,7 @@ def refuse_unnamed(
             if differs and is_alike and len(found) > 1:
                 remedy = f'Set next_state = {{ "{state}" = "{name}" }}'
                 raise ask(name, "hold the next state", "next_state", remedy, "{}")
+    resets: list[tuple[Mask, InputError]] = []
     is_open = {"terminal": True, "truncated": keys["episode"] is None, "episode": not is_chained}
     for pattern, (key, form) in _FLAGS.items():
         for name, _ in others if keys[key] is None and is_open[key] else ():
@@ -98,21 +100,30 @@ def refuse_unnamed(
             wrong = ends != ~same if key == "terminal" else ends & links
             if wrong.any() and not is_constant and matches(texts, f"{_YES}|{_NO}").all():
                 does = f"mark where episodes {'begin' if key == 'episode' else 'end'}"
-                raise ask(
-                    name, does, key, form and f"Make a column of its {form}, and name it as {key}"
-                )
+                remedy = form and f"Make a column of its {form}, and name it as {key}"
+                if key != "episode":
+                    raise ask(name, does, key, remedy)
+                resets.append((wrong, ask(name, does, key, remedy)))
     for name, top in others if keys["episode"] is None and not is_chained else ():
         is_run = re.fullmatch(_RUNS, fold(name))
         is_few = len(set(top)) <= len(top) / 5 and all(re.fullmatch(r"[\w .:-]+", x) for x in top)
         is_device = re.fullmatch(_DEVICES, fold(name)) or gaps >= max(FEW_ROWS, steps.size / 5)
         if is_run or (is_few and is_device and is_wide and links.any()):
             codes = whole(name).values.factorize()[0]
-            changes = ((codes[1:] != codes[:-1]) & (codes[1:] >= 0) & (codes[:-1] >= 0))[links]
+            changes = (codes[1:] != codes[:-1]) & (codes[1:] >= 0) & (codes[:-1] >= 0) & links
             # Devices that are polled in turn change from each row to the next.
-            if changes.any() and (
-                is_run or (changes.mean() > 0.9 and codes.max() < len(codes) / 5)
-            ):
-                raise ask(name, "tell separate runs apart", "episode")
+            is_turns = changes.sum() > 0.9 * links.sum() and codes.max() < len(codes) / 5
+            if changes.any() and (is_run or is_turns):
+                resets.append((changes, ask(name, "tell separate runs apart", "episode")))
+    return resets
+
+
+def refuse_resets(resets: Sequence[tuple[Mask, InputError]], steps: Steps) -> None:
+    """Raise the error of a column that shows a new episode within a transition."""
+    for marked, error in resets:
+        rows = steps.originals if isinstance(steps.originals, slice) else steps.originals >= 0
+        if steps.grid is not None or (marked & np.append(steps.joined, False)[rows][:-1]).any():
+            raise error
 
 
 def _is_next(name: str, state: str) -> bool:
