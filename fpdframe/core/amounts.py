@@ -13,12 +13,14 @@ from fpdframe.core.arrays import Array
 
 
 class Amounts(NamedTuple):
-    """What a column of a log comes to, as ``(S, A)`` tables."""
+    """What a column of a log comes to."""
 
-    #: The estimated mean.
+    #: ``(S, A)``: the estimated mean.
     means: Array
-    #: The variance of that estimate.
+    #: ``(S, A)``: the variance of that estimate.
     variances: Array
+    #: ``(S,)``: the part of the mean that is paid on arrival in a state, where that is modelled.
+    arriving: Array
 
 
 def estimate_amounts(
@@ -48,7 +50,8 @@ def estimate_amounts(
     variances = each / np.maximum(strength, 1) + each / tries
     # Rounding must not make a cost of 0 negative.
     lowest, highest = (values.min(), values.max()) if len(values) else (0.0, 0.0)
-    return Amounts(np.clip(centre + means + left / strength, lowest, highest), variances)
+    means = np.clip(centre + means + left / strength, lowest, highest)
+    return Amounts(means, variances, np.zeros(states))
 
 
 def _prior_weight(counts: Array, sums: Array, noise: float) -> float:

@@ -14,7 +14,7 @@ from fpdframe.core.log import Log
 from fpdframe.core.readings import Readings, next_lags
 from fpdframe.dynamics.equations import Calendar, Change, Switch
 from fpdframe.dynamics.features import FORMS
-from fpdframe.dynamics.ridge import Ridge, Sample, Setting, spread_rows
+from fpdframe.dynamics.ridge import Sample, Setting, spread_rows
 
 #: A fit hardly gains from more rows. A longer log gives so many, in stretches spread over it.
 _MOST_ROWS, _STRETCH = 30_000, 2_000
@@ -123,16 +123,9 @@ class Dynamics:
         }
         return Sample(used, len(self.states), self.inputs, outcomes[:, None], self.recency)
 
-    def amounts(self, values: Array, inputs: Array) -> tuple[Array, Array]:
-        """The mean of a logged amount at rows of inputs, and the variance of that estimate.
-
-        The values are those of the latest transitions; earlier ones may have none.
-        """
-        values = np.append(np.full(self._count - len(values), np.nan), values)[self.rows]
-        fit = Ridge(self.sample(values).part(~np.isnan(values)), Setting("curved", 0.1))
-        terms = fit.features(inputs)
-        means = (terms @ fit.coefficients)[:, 0].clip(np.nanmin(values), np.nanmax(values))
-        return means, fit.leverage(terms) * fit.residuals.var()
+    def at_rows(self, values: Array) -> Array:
+        """Values of the latest transitions, at those that were fitted; NaN at earlier ones."""
+        return np.asarray(np.append(np.full(self._count - len(values), np.nan), values)[self.rows])
 
     def evidence(self, inputs: Array) -> Array:
         """How many observations at each row of inputs would tell as much as the log does."""
@@ -144,11 +137,16 @@ class Dynamics:
         return equation.sizes if isinstance(equation, Change) else np.ones(len(self.rows))
 
     def is_beyond(self, readings: Array) -> Any:
-        """Whether a measurement that actions move lies outside the logged range."""
+        """Whether a measurement that actions move lies outside the logged range.
+
+        It does not matter where an episode has ended, since no step follows from there.
+        """
+        flags = [place for place, part in enumerate(self.states) if part.origin.is_ending]
         moved = [place for place in self.moved if self.states[place].is_measured]
         values, low, high = readings[..., moved], self.low[moved], self.high[moved]
         margin = _MARGIN * (high - low)
-        return ((values < low - margin) | (values > high + margin)).any(axis=-1)
+        is_outside = ((values < low - margin) | (values > high + margin)).any(axis=-1)
+        return is_outside & ~readings[..., flags].any(axis=-1)
 
     def complete(self, now: Array, action: Array, after: Array) -> None:
         """Fill in the lags of the next readings."""

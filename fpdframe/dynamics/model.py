@@ -5,7 +5,7 @@ cell's centre alone would freeze slow drifts. All actions of a cell share the po
 so their differences are not blurred.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, final
 
@@ -14,12 +14,13 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.amounts import Amounts
-from fpdframe.core.arrays import Array, Positions, read_only
+from fpdframe.core.arrays import Array, Mask, Positions, read_only
 from fpdframe.core.cells import extents, locate, recut, typical
 from fpdframe.core.environment import Detail, Environment, Estimate
 from fpdframe.core.log import Log
 from fpdframe.core.probability import row_shares
 from fpdframe.core.space import Space
+from fpdframe.dynamics.amounts import AmountModel
 from fpdframe.dynamics.dynamics import Dynamics
 from fpdframe.dynamics.equations import Change
 from fpdframe.dynamics.grid import refined
@@ -96,8 +97,9 @@ class GridModel(Estimate):
 
     def amounts_of(self, log: Log, column: str) -> Amounts:
         if column not in self._amounts:
-            both = self.dynamics.amounts(log.column(column), self._centres)
-            self._amounts[column] = Amounts(*(each.reshape(self.shape) for each in both))
+            self._amounts[column] = self._expected(
+                AmountModel(self.dynamics, log, column), log.is_final
+            )
         return self._amounts[column]
 
     def __repr__(self) -> str:
@@ -140,8 +142,40 @@ class GridModel(Estimate):
         batches = np.array_split(self._centres, np.prod(self.shape) // 20_000 + 1)
         return np.concatenate([function(batch) for batch in batches]).reshape(self.shape)
 
+    def _expected(self, amount: AmountModel, is_final: Mask) -> Amounts:
+        """An amount that follows the transition is averaged over the draws that make the rows."""
+        count = self.shape[0]
+        now, action = np.hsplit(self._centres, [len(self.states.attributes)])
+        paid, arrivals = np.zeros((2, count))
+        if amount.follows_transition:
+            found = []
+            for before, setting, drawn in self._transitions():
+                targets = locate(self.states, drawn)
+                each = amount.means(before, setting, drawn, is_final[targets])
+                paid += np.bincount(targets.reshape(-1), each.reshape(-1), count)
+                arrivals += np.bincount(targets.reshape(-1), minlength=count)
+                found.append([x.mean(axis=(2, 3)) for x in (each, is_final[targets], drawn)])
+            means, ending, after = map(np.concatenate, zip(*found, strict=True))
+            ending, after = ending.reshape(-1), after.reshape(now.shape)
+            for place, part in enumerate(self.states.attributes):
+                after[:, place] = after[:, place] if part.is_measured else after[:, place].round()
+        else:
+            ending, after = np.zeros(len(now)), now
+            means = amount.means(now, action, after, ending > 0)
+        variances = amount.variances(now, action, after, ending)
+        return Amounts(
+            means.reshape(self.shape), variances.reshape(self.shape), paid / arrivals.clip(1)
+        )
+
     @cached_property
     def _pushed(self) -> tuple[Any, Array]:
+        tables, leaving = zip(
+            *(self._tabulated(after) for _, _, after in self._transitions()), strict=True
+        )
+        return sparse.vstack(tables, format="csr"), np.concatenate(leaving)
+
+    def _transitions(self) -> Iterator[tuple[Array, Array, Array]]:
+        """The drawn readings, actions and next readings, for one batch of cells after another."""
         states, actions = self.shape
         draws = (
             int(np.clip(_DRAWS // (states * actions), _FEWEST_DRAWS, _MOST_DRAWS))
@@ -150,12 +184,11 @@ class GridModel(Estimate):
         )
         offsets, noise = _draws(self.dynamics, draws)
         batches = np.array_split(np.arange(states), states * actions * draws // _BATCH_DRAWS + 1)
-        tables, leaving = zip(
-            *(self._push(cells, offsets, noise) for cells in batches), strict=True
-        )
-        return sparse.vstack(tables, format="csr"), np.concatenate(leaving)
+        return (self._push(cells, offsets, noise) for cells in batches)
 
-    def _push(self, cells: Positions, offsets: Array, noise: dict[int, Array]) -> tuple[Any, Array]:
+    def _push(
+        self, cells: Positions, offsets: Array, noise: dict[int, Array]
+    ) -> tuple[Array, Array, Array]:
         """Arrays are indexed ``[cell, action, point, draw, attribute]``."""
         dynamics, (low, high) = self.dynamics, self._corners[:, cells, None, None, None]
         now, action = low + (high - low) * offsets, self._settings[:, None, None]
@@ -175,10 +208,12 @@ class GridModel(Estimate):
                 draws = (draws + np.sqrt(2) * cells[:, None, None, None]) % 1
             after[..., place] = equation.follow(now[..., place], outlook, draws)
         dynamics.complete(now, action, after)
-        targets, rows = (
-            np.sort(locate(self.states, after).reshape(np.prod(shape[:2]), -1)),
-            np.prod(shape[:2]),
-        )
+        return now, action, after
+
+    def _tabulated(self, after: Array) -> tuple[Any, Array]:
+        """The rows that some draws make, and their chance of leaving the logged range."""
+        rows = after.shape[0] * after.shape[1]
+        targets = np.sort(locate(self.states, after).reshape(rows, -1))
         parts = (
             np.full(targets.size, 1 / targets.shape[1]),
             targets.reshape(-1),
@@ -186,7 +221,7 @@ class GridModel(Estimate):
         )
         table = sparse.csr_array(parts, shape=(rows, self.shape[0]))
         table.sum_duplicates()
-        return table, dynamics.is_beyond(after).mean(axis=(2, 3))
+        return table, self.dynamics.is_beyond(after).mean(axis=(2, 3))
 
 
 def _draws(dynamics: Dynamics, count: int) -> tuple[Array, dict[int, Array]]:
@@ -246,6 +281,13 @@ class BinnedModel(Estimate):
 
     def describe_learning(self) -> str | None:
         return self._detail.model.describe_learning()
+
+    def amounts_of(self, log: Log, column: str) -> Amounts:
+        """The fine model's, if they follow the transition; else the log's own means."""
+        fine, own = self._detail.model.amounts_of(self._detail.log, column), log.amounts(column)
+        if not fine.arriving.any():
+            return own
+        return Amounts(*(self._shares @ each for each in fine))
 
     @cached_property
     def _shares(self) -> Any:

@@ -1,6 +1,6 @@
 """The runs that replay a log, on its own footing, and what they add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from fpdframe.core.attributes import Label
 from fpdframe.core.cells import locate, typical
 from fpdframe.core.log import Log
 from fpdframe.core.space import Space
+from fpdframe.dynamics.amounts import AmountModel
 from fpdframe.dynamics.dynamics import Dynamics
 from fpdframe.dynamics.ridge import STRETCHES, stretches
 
@@ -95,6 +96,12 @@ class Runs:
         self._extras = self._amounts[:, dynamics.rows] - [
             each.acting[state, action] + each.arriving[after] for each in listed
         ]
+        self._ends, self._models = log.is_final[after], dict(self._amount_models())
+        logged = dynamics.readings
+        for position, model in self._models.items():
+            values = log.column(_column_of(listed[position]))[dynamics.rows]
+            means = model.means(logged.now, logged.action, logged.after, self._ends)
+            self._extras[position] = np.nan_to_num(values - means)
 
     def run(
         self,
@@ -137,11 +144,7 @@ class Runs:
 
     def totals(self, course: Course) -> Totals:
         """The totals of a run, and each stretch's part in them."""
-        amounts = [
-            each.acting[course.cells[:-1], course.actions] + each.arriving[course.cells[1:]]
-            for each in self._listed
-        ]
-        amounts = (amounts + self._extras[:, self._rows]) * course.weights
+        amounts = [self._paid(course, place) * course.weights for place in range(len(self._listed))]
         sums = np.array(
             [np.bincount(self._blocks.reshape(-1), each.reshape(-1), STRETCHES) for each in amounts]
         )
@@ -175,17 +178,50 @@ class Runs:
         """That of the totals, from the estimated means of columns."""
         errors = np.zeros(len(self._listed))
         for position, each in enumerate(self._listed):
-            if each.measure is not None and each.measure.column is not None:
+            if not _column_of(each):
+                continue
+            kinds = [(np.ones_like(self._ends), course.weights)]
+            if position in self._models:
+                ends = self._log.is_final[course.cells[1:]]
+                kinds = [(self._ends == end, course.weights * (ends == end)) for end in (0, 1)]
+            for kept, weights in (kind for kind in kinds if kind[0].any()):
                 # An action's mean is known from its own rows, however the states share them.
                 tried = np.bincount(
-                    self._log.action[self._dynamics.rows], minlength=len(self.settings)
+                    self._log.action[self._dynamics.rows[kept]], minlength=len(self.settings)
                 ).clip(1)
                 steps = (
-                    np.bincount(course.actions.reshape(-1), course.weights.reshape(-1), len(tried))
-                    / course.weights.shape[1]
+                    np.bincount(course.actions.reshape(-1), weights.reshape(-1), len(tried))
+                    / weights.shape[1]
                 )
-                errors[position] = self._extras[position].var() * (steps**2 / tried).sum()
+                errors[position] += self._extras[position, kept].var() * (steps**2 / tried).sum()
         return np.diag(errors)
+
+    def _amount_models(self) -> Iterator[tuple[int, AmountModel]]:
+        """For the quantities whose column follows the transition, by their positions."""
+        for position, column in enumerate(map(_column_of, self._listed)):
+            if not column:
+                continue
+            if (key := ("amount model", column)) not in self._log.memo:
+                self._log.memo[key] = AmountModel(self._dynamics, self._log, column)
+            if self._log.memo[key].follows_transition:
+                yield position, self._log.memo[key]
+
+    def _paid(self, course: Course, position: int) -> Array:
+        """A quantity's amount at each step."""
+        each, extras = self._listed[position], self._extras[position, self._rows]
+        if position not in self._models:
+            means = each.acting[course.cells[:-1], course.actions] + each.arriving[course.cells[1:]]
+            return np.asarray(means + extras)
+        counted, ends = course.weights > 0, self._log.is_final[course.cells[1:]]
+        # The luck of a step that ended an episode says nothing of one that does not.
+        paid = extras * (ends == self._ends[self._rows])
+        paid[counted] += self._models[position].means(
+            course.readings[:-1][counted],
+            self.settings[course.actions[counted]],
+            course.readings[1:][counted],
+            ends[counted],
+        )
+        return np.asarray(paid)
 
     def _course(self, readings: Array, cells: Positions, actions: Positions) -> Course:
         is_going = self._log.is_final[cells[:-1]].cumsum(axis=0) == 0
@@ -198,3 +234,8 @@ class Runs:
             amounts if measure is None or measure.column is None else log.column(measure.column)
         )
         return np.where(np.isnan(values), amounts, values)
+
+
+def _column_of(quantity: Quantity) -> str:
+    """The column of the log that holds its amounts; empty if there is none."""
+    return (quantity.measure and quantity.measure.column) or ""
