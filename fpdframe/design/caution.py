@@ -8,6 +8,7 @@ The errors are worked out twice: for the logged behaviour's values, then for the
 step is continuous in the rewards, so a weight can be tuned to meet a target.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from fpdframe.core.arrays import Array, Positions, group_sums
 from fpdframe.core.environment import Detail, Environment, Estimate, loop_under
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
-from fpdframe.core.wishes import WishSet, total_scores
+from fpdframe.core.wishes import WishSet, cost_of, terms, total_scores
 from fpdframe.design.bins import binned_advantage
 from fpdframe.design.logged import habit
 from fpdframe.design.uncertainty import hazard_errors, lower_errors, variance_of
@@ -68,7 +69,12 @@ def cautious_plan(
     for wish in wishes.stated():
         if (column := wish.logged_column()) is not None:
             noise += wish.split_weight()[0] ** 2 * model.logged_amounts(column).variances
-    return plan_for_scores(model, rewards, total_scores(wishes, model)[0], noise, discount)
+    columns = [
+        (column, wish.split_weight()[0] * (1 if cost_of(wish, model, signed=True) is None else -1))
+        for wish in terms(wishes)
+        if (column := wish.logged_column()) is not None and not wish.parts()
+    ]
+    return plan_for_scores(model, rewards, total_scores(wishes, model)[0], noise, discount, columns)
 
 
 def plan_for_scores(
@@ -77,8 +83,13 @@ def plan_for_scores(
     arriving: Array,
     noise: Any = 0.0,
     discount: float | None = None,
+    columns: Sequence[tuple[str, float]] = (),
 ) -> CautiousPlan:
-    """The same, given the part of the rewards that is paid on arrival, and the rest's variance."""
+    """The same, given the part of the rewards that is paid on arrival, and the rest's variance.
+
+    ``columns`` names the log's columns that the rewards include, each with its signed weight. What
+    they pay on arrival is added to ``arriving``.
+    """
     if (detail := model.detail()) is not None:
         fine, bins, _ = detail
         acting = (rewards - model.expect(arriving))[bins]
@@ -86,9 +97,12 @@ def plan_for_scores(
             acting + fine.expect(arriving[bins]),
             np.broadcast_to(noise, model.shape)[bins],
         )
+        rewards = rewards + within_bins(model, columns)
         return _in_bins(
-            plan_for_scores(fine, rewards, arriving[bins], noise, discount), detail, model
+            plan_for_scores(fine, rewards, arriving[bins], noise, discount, columns), detail, model
         )
+    for column, weight in columns:
+        arriving = arriving + weight * model.logged_amounts(column).arriving
     plain, model = model, model.smoothed_model()
     if (log := model.source_log()) is None or not isinstance(model, Estimate):
         raise InputError("A cautious plan needs the model of a design from a log.")
@@ -133,6 +147,21 @@ def plan_for_scores(
     return CautiousPlan(
         table - table.max(axis=1, keepdims=True), errors, values, gamma, default, paid
     )
+
+
+def within_bins(model: Environment, columns: Sequence[tuple[str, float]]) -> Array:
+    """For each cell of a model's detail, what some weighted columns pay beyond their bin's mean.
+
+    A prize for ending must stay in the cells from which an episode ends.
+    """
+    if (detail := model.detail()) is None:
+        return np.zeros(model.shape)
+    beyond = np.zeros(detail.model.shape)
+    for column, weight in columns:
+        if (coarse := model.logged_amounts(column)).arriving.any():
+            fine = detail.model.logged_amounts(column)
+            beyond += weight * (fine.means - coarse.means[detail.bins])
+    return beyond
 
 
 def caution_for(model: Environment, outcomes: Array) -> tuple[Array, Array]:
