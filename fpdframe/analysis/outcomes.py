@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fpdframe.analysis.footing import Flow, Footing
-from fpdframe.analysis.held_out.judge import greedy
+from fpdframe.analysis.held_out.judge import greedy, weighted_columns
 from fpdframe.analysis.held_out.quantities import Quantity, of_measure
 from fpdframe.analysis.measures import Measure, entropies, measures, start_distribution
 from fpdframe.analysis.metrics import TITLES
@@ -128,7 +128,9 @@ class Outcomes:
         table = rewards(0) + np.zeros(model.shape)
         if self.log is not None:
             arriving = weights[:, 0] @ np.array([each.arriving for each in self.quantities])
-            rule = greedy(plan_for_scores(model, table, arriving))
+            whole = not isinstance(model, Product)  # a memory may put a wish out of force
+            columns = weighted_columns(self.quantities, weights[:, 0]) if whole else []
+            rule = greedy(plan_for_scores(model, table, arriving, columns=columns))
             return lambda t: rule, None
         process = MDP(model, table / (scale := np.abs(table).max() or 1.0))
         ends = any(each.final is not None for each in self.measures)

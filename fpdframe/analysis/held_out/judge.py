@@ -160,7 +160,8 @@ def rule_for_one_wish(design: Design, position: int, log: Log) -> Array:
             np.eye(model.shape[1])[np.where(model.allowed, scores, -np.inf).argmax(axis=1)]
         )
     noise = 0.0 if measure.column is None else model.logged_amounts(measure.column).variances
-    return greedy(plan_for_scores(model, scores, measure.sign * own.arriving, noise))
+    columns = weighted_columns([own], np.array([measure.sign]))
+    return greedy(plan_for_scores(model, scores, measure.sign * own.arriving, noise, None, columns))
 
 
 def greedy(plan: CautiousPlan) -> Array:
@@ -173,3 +174,12 @@ def weighted(listed: Sequence[Quantity], weights: Array) -> tuple[Array, Array]:
     """The weighted sum's amounts for acting and for arriving."""
     acting, arriving = zip(*((each.acting, each.arriving) for each in listed), strict=True)
     return np.tensordot(weights, acting, 1), np.tensordot(weights, arriving, 1)
+
+
+def weighted_columns(listed: Sequence[Quantity], weights: Array) -> list[tuple[str, float]]:
+    """The log's columns in the weighted sum, each with its weight."""
+    return [
+        (each.measure.column, weight)
+        for each, weight in zip(listed, weights.tolist(), strict=True)
+        if each.measure is not None and each.measure.column is not None
+    ]

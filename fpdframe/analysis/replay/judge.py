@@ -21,7 +21,13 @@ import numpy as np
 
 from fpdframe.analysis.held_out.figures import Figure, Totals
 from fpdframe.analysis.held_out.folds import FOLDS, Split
-from fpdframe.analysis.held_out.judge import Judge, greedy, rule_for_one_wish, weighted
+from fpdframe.analysis.held_out.judge import (
+    Judge,
+    greedy,
+    rule_for_one_wish,
+    weighted,
+    weighted_columns,
+)
 from fpdframe.analysis.held_out.quantities import Quantity, of_reaching
 from fpdframe.analysis.measures import Measure, entropies
 from fpdframe.analysis.metrics import SHARES, TITLES, Metric
@@ -31,7 +37,7 @@ from fpdframe.analysis.replay.runs import Course, Runs
 from fpdframe.analysis.replay.simulation import Variant
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label, label_text
-from fpdframe.design.caution import plan_for_scores
+from fpdframe.design.caution import plan_for_scores, within_bins
 from fpdframe.design.logged import habit
 from fpdframe.design.result import Design
 from fpdframe.dynamics.dynamics import Dynamics
@@ -243,7 +249,9 @@ class ReplayJudge(Judge):
             return
         fine, bins, _ = detail
         acting, arriving = (each[bins] for each in weighted(self.listed, self.weights))
-        rule = greedy(plan_for_scores(fine, acting + fine.expect(arriving), arriving))
+        columns = weighted_columns(self.listed, self.weights)
+        rewards = acting + fine.expect(arriving) + within_bins(self.design.environment, columns)
+        rule = greedy(plan_for_scores(fine, rewards, arriving, columns=columns))
         (free,) = self._runs.run(self._dynamics, [(rule, self._fit)], fine.states)
         lost = self._runs.totals(free).figure(self.weights, not self.ends).value
         lost = max(

@@ -14,6 +14,7 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.footing import Flow, Footing
+from fpdframe.analysis.held_out.judge import weighted_columns
 from fpdframe.analysis.held_out.quantities import quantities, weights_of
 from fpdframe.analysis.measures import measures, start_distribution
 from fpdframe.analysis.outcomes import needs_course
@@ -22,7 +23,7 @@ from fpdframe.core.arrays import Array, Mask, Positions, check_number, group_sum
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.environment import Estimate
 from fpdframe.core.log import Log
-from fpdframe.design.caution import cost_of_leaving
+from fpdframe.design.caution import cost_of_leaving, within_bins
 from fpdframe.design.logged import habit
 from fpdframe.design.quantified import following
 from fpdframe.design.result import Design
@@ -131,7 +132,11 @@ class _Search:
             self._footing = Footing.on(model, fine, None if start is None else first)
             listed = list(quantities(wished, log))
             self._amounts = [
-                (weight * each.acting[self._bins], weight * each.arriving[self._bins])
+                (
+                    weight * each.acting[self._bins]
+                    + within_bins(design.model, weighted_columns([each], np.array([weight]))),
+                    weight * each.arriving[self._bins],
+                )
                 for each, weight in zip(listed, weights_of(listed), strict=True)
             ]
             usual, logged = habit(fine.counts, model.allowed), fine.counts.sum(axis=1) / len(fine)
