@@ -14,7 +14,7 @@ import numpy as np
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.log import Log
 from fpdframe.dynamics.dynamics import Dynamics
-from fpdframe.dynamics.features import Form
+from fpdframe.dynamics.features import FORMS
 from fpdframe.dynamics.ridge import (
     STRETCHES,
     Ridge,
@@ -27,7 +27,6 @@ from fpdframe.dynamics.ridge import (
 
 #: The usual fit, on the state and the action. Another must be better by so many standard errors.
 _USUAL, _CLEAR = Setting("curved", 0.1), 2.0
-_FORMS: tuple[Form, ...] = ("linear", "curved", "trees")
 #: A fit that leaves less than this share of the variance cannot be bettered.
 _EXACT = 1e-6
 _BATCH_ROWS = 20_000
@@ -109,7 +108,10 @@ class _Fit:
         if not is_exact and len(whole.inputs) >= 2 * STRETCHES:
             least = held_out_errors(sample, [_USUAL.form]).popitem()[1]
             for each in (sample, whole):
-                errors = held_out_errors(each, _FORMS)
+                errors = held_out_errors(each, FORMS[:-1])
+                # Splines gain on any jump, so where they do not, trees are not worth their time.
+                if simplest(errors).form == "splines":
+                    errors |= held_out_errors(each, FORMS[-1:])
                 if not is_plausible(least, errors[setting := simplest(errors)], _CLEAR):
                     self._ridge, least = Ridge(each, setting), errors[setting]
         self.is_usual = self._ridge is usual
