@@ -87,6 +87,11 @@ def unfolded(model: Environment, wishes: WishSet) -> tuple[Product, WishSet]:
     return product, lift(wishes)
 
 
+def as_stated(ideal: StatedIdeal) -> StatedIdeal:
+    """An ideal as the user gave it, for messages."""
+    return ideal.wish if isinstance(ideal, _LiftedIdeal) else ideal
+
+
 def memory_of(model: Environment, wishes: WishSet) -> Automaton | None:
     """All that some wishes remember, if they do."""
     return unfolded(model, wishes)[0].memory if found_in(wishes, Remembering) else None

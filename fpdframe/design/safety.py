@@ -18,22 +18,24 @@ _WELL_TRIED = 0.1
 def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Environment, Array]:
     """Leave out forbidden actions, then untried ones if asked, then the needlessly risky.
 
+    Limits that give way hold wherever that adds no risk.
+
     Returns:
         The narrowed model, and each state's least chance of ever entering a forbidden state.
     """
-    allowed = permitted_actions(model, wishes)
-    for wish in (each for each in wishes.stated() if isinstance(each, Lifted)):
-        if (banned := wish.bans(model)) is not None:  # those that give way
-            allowed = np.where((allowed & ~banned).any(axis=1)[:, None], allowed & ~banned, allowed)
+    permitted = permitted_actions(model, wishes)
+    bans = (each.bans(model) for each in wishes.stated() if isinstance(each, Lifted))
+    holds = [~each for each in bans if each is not None]
     evidence = model.evidence_counts() if tried_only or model.source_log() else None
-    if evidence is not None:
-        tried = allowed & (evidence > 0)
-        allowed = np.where(tried.any(axis=1, keepdims=True), tried, allowed)
-    risk = np.zeros(model.shape[0])
+    tried = [] if evidence is None else [evidence > 0]
     forbidden = _mask(wishes, "forbidden_states", wishes.forbidden_states(model), model.shape[:1])
-    if forbidden is not None and forbidden.any():
+    if forbidden is None or not forbidden.any():
+        allowed, risk = preferring(permitted, *holds, *tried), np.zeros(model.shape[0])
+    else:
         from fpdframe.design.risk import least_risky
+        from fpdframe.mdp import can_stay
 
+        allowed = preferring(permitted, *tried)
         seen = model.observed_model().restricted(allowed)
         limits = (each for each in wishes.stated() if each.forbidden_states(model) is not None)
         tolerance = min((each.risk_tolerance() for each in limits), default=0.0)
@@ -43,7 +45,18 @@ def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Envir
             and (allowed & ~(proven := _proven(seen, evidence, forbidden, risk))).any()
         ):
             allowed, risk = least_risky(seen.restricted(proven), forbidden, tolerance)
+        allowed = preferring(allowed, *holds)
+        if (broken := (allowed & ~preferring(permitted, *holds)).any(axis=1)).any():
+            # A strategy that can keep both kinds of limit may not steer to where one gives way.
+            allowed = preferring(allowed, can_stay(seen.restricted(allowed), ~broken))
     return model if allowed is model.allowed else model.restricted(allowed), read_only(risk)
+
+
+def preferring(allowed: Mask, *preferred: Mask) -> Mask:
+    """The allowed actions, narrowed by each mask in turn in the states where it leaves any."""
+    for each in preferred:
+        allowed = np.where((allowed & each).any(axis=1, keepdims=True), allowed & each, allowed)
+    return allowed
 
 
 def upper_bounds(shares: Array, trials: Array) -> Array:

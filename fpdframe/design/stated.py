@@ -13,6 +13,7 @@ from fpdframe.core.product import lifted, world_of
 from fpdframe.core.theory import Backup
 from fpdframe.core.wishes import LARGEST, StatedIdeal, checked_table, log_ideal_of
 from fpdframe.design import propositions
+from fpdframe.design.lifting import as_stated
 from fpdframe.design.result import Design
 
 
@@ -34,8 +35,9 @@ class StatedDesign(Design):
         _, rule = self._first_ideal
         if rule is not None and self._cost is not None:
             raise InputError(
-                f"{type(self._ideal).__name__} fixes the ideal rule, and an action cost acts only "
-                "on a rule that is still to be chosen. Put the cost into the ideal rule instead."
+                f"{type(as_stated(self._ideal)).__name__} fixes the ideal rule, and an action cost "
+                "acts only on a rule that is still to be chosen. Put the cost into the ideal rule "
+                "instead."
             )
 
     @cached_property
@@ -85,8 +87,8 @@ class StatedDesign(Design):
             rule is not None and np.abs(rule.sum(1) - 1).max() > ROW_SUM_TOLERANCE
         ):
             raise PluginError(
-                f"{type(wish).__name__} must give a divergence, and an ideal rule whose rows sum "
-                "to 1 or None."
+                f"{type(as_stated(wish)).__name__} must give a divergence, and an ideal rule whose "
+                "rows sum to 1 or None."
             )
         return divergence, None if rule is None else log(rule / rule.sum(1, keepdims=True))
 

@@ -27,6 +27,7 @@ from fpdframe_plugins import (
     AtLeast,
     Dirichlet,
     During,
+    FixedIdeal,
     Forbidden,
     GridWorld,
     IdealActions,
@@ -121,6 +122,26 @@ def test_a_hold_gives_way_to_a_limit():
     design = Designer(model, IdealActions([1]) + MinimumHold(5, actions=[1])).design()
     states, actions = play(design.strategy(0), table, 0, 300, 1)
     assert ((actions == 1) == (states[:, :-1] != 4)).all()
+
+
+def test_a_hold_gives_way_to_forbidden_states():
+    table = np.eye(4)[[[1, 2], [3, 0], [0, 3], [3, 3]]]
+    wishes = LookAhead(IdealStates([0]) + Forbidden([3]) + MinimumHold(2))
+    design = Designer(TabularEnvironment(table), wishes).design()
+    assert (play(design.strategy(0), table, 0, 30, 10)[0] != 3).all()
+    assert not design.risk[:3].any()
+
+
+def test_a_hold_that_can_be_kept_safely_is_kept():
+    table = np.eye(3)[[[1, 0], [2, 0], [2, 1]]]
+    wishes = LookAhead(IdealStates([1]) + Forbidden([2]) + MinimumHold(2))
+    design = Designer(TabularEnvironment(table), wishes).design()
+    assert not play(design.strategy(0), table, 0, 30, 10)[0].any()
+
+
+def test_a_refusal_names_the_ideal_as_it_was_stated():
+    with pytest.raises(InputError, match=r"^FixedIdeal fixes"):
+        Designer(world(0)[1], FixedIdeal(np.full(8, 1 / 8)) + SwitchingCost()).design()
 
 
 WISHES = {

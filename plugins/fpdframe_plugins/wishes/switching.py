@@ -52,7 +52,8 @@ class SwitchingCost(Remembering):
 class MinimumHold(Remembering):
     """Keep an action for some steps once it is taken.
 
-    It gives way in a state where that action is forbidden or not allowed.
+    It gives way in a state where that action is forbidden or not allowed, or would add to the risk
+    of entering a forbidden state.
 
     Args:
         steps: The least number of steps in a row.
