@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from fpdframe.analysis.held_out.figures import Figure
 from fpdframe.analysis.held_out.folds import FOLDS, Split
-from fpdframe.analysis.held_out.quantities import weights_of
+from fpdframe.analysis.held_out.quantities import Quantity, weights_of
 from fpdframe.analysis.held_out.verdict import UNLOGGED, in_words
 from fpdframe.analysis.metrics import Assessment, Metric
 from fpdframe.analysis.outcomes import Outcomes, Rules
@@ -68,15 +68,19 @@ def judge_by_model(
     metrics = []
     for place, quantity in enumerate(listed):
         value, *ends = _estimate(np.array(ours)[:, place], misses[place], level)
+        if whole.measures[place].kind in ("danger", "risk"):
+            followed: Rules = whole.design.applied_rule if given is None else lambda t: given
+            ends[1] += _unseen(whole, followed, quantity, level)
         value, low, high, *others = np.clip(
             [value, *ends, random[place], seen[place]], *quantity.bounds()
         ).tolist()
         metrics.append(Metric(*quantity[:3], value, others[0], None, others[1], (low, high)))
     weights = weights_of(listed)
+    # One wish is given in its own units, and several add up as their rewards do.
+    if is_sum := np.count_nonzero(weights) > 1:
+        weights = weights * whole.factors(whole.totals(lambda t: usual)[:, 1])
     gain = _estimate(np.subtract(ours, logged) @ weights, float(np.abs(weights) @ misses), level)
-    verdict, summary = in_words(
-        listed, weights, gain, level, bool(log.is_final.any() and not whole.steps)
-    )
+    verdict, summary = in_words(listed, weights, gain, level, bool(is_sum) and whole.is_episodic)
     return Assessment(
         tuple(metrics), level, verdict, summary, gain[0], (gain[1], gain[2]), (UNLOGGED,)
     )
@@ -86,6 +90,16 @@ def _unshrunk(design: Design) -> Environment:
     """A design's world without the prior, whose pull every fold would share."""
     world = world_of(design.unfolded.model)
     return world.observed_model().with_amounts_of(world)
+
+
+def _unseen(whole: Outcomes, rules: Rules, harm: Quantity, level: float) -> float:
+    """The harm that the least tried step could hide, though none was seen (Fay and Feuer)."""
+    assert whole.log is not None
+    steps = sum(whole.occupancy(rules)) * ~whole.log.is_final[:, None]
+    shape = world_of(whole.model).shape  # each value of the memory rests on the same evidence
+    weights = (steps / np.maximum(whole.log.counts, 1)).reshape(-1, *shape).sum(axis=0)
+    events = -np.log((1 - level) / 2) * weights.max()
+    return float(events / max(steps.sum(), 1e-300) if harm.per_step else events)
 
 
 def _estimate(pseudo_values: Array, margin: float, level: float) -> list[float]:
@@ -98,7 +112,7 @@ def _estimate(pseudo_values: Array, margin: float, level: float) -> list[float]:
 
 def _usual(log: Log, allowed: Mask, values: int) -> Array:
     """The logged rule: the state's, times the odds that the memory adds to each action."""
-    plain, value = habit(log.counts, allowed), log.state // (len(allowed) // values)
+    plain, value = habit(log.counts, allowed), log.state.astype(np.intp) // (len(allowed) // values)
     seen = group_sums(value, np.eye(plain.shape[1])[log.action], values)
     odds = (seen + 1) / (group_sums(value, plain[log.state], values) + 1)
     return habit(plain * odds.repeat(len(allowed) // values, axis=0), allowed)

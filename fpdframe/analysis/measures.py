@@ -1,7 +1,7 @@
 """What each wish asks for, as a quantity whose long-run mean can be computed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, final
@@ -14,10 +14,10 @@ from fpdframe.analysis.footing import Footing
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
-from fpdframe.core.errors import ConvergenceError, PluginError
+from fpdframe.core.errors import ConvergenceError, InputError, PluginError
 from fpdframe.core.product import Product, in_time, lifted, world_of
-from fpdframe.core.theory import Entering, found_in
-from fpdframe.core.wishes import WishSet, Wrapper, cost_of, desirability_of, scored_terms
+from fpdframe.core.theory import Entering, StatedRule, found_in
+from fpdframe.core.wishes import WishSet, Wrapper, cost_of, desirability_of, scored_terms, terms
 from fpdframe.design.lifting import Lifted
 from fpdframe.design.result import Design
 from fpdframe.mdp import MDP, Average, Chain
@@ -105,9 +105,13 @@ def measures(design: Design, model: Environment | None = None) -> list[Measure]:
     design = design.unfolded
     model = design.environment if model is None else model
     final = ending(design)
+    targeted = {x for each in found_in(design.wishes, StatedRule) for x in each.targeted}
     found = [
         attrs.evolve(
-            measure, wish=position, final=final if np.ptp(measure.table, 1).any() else None
+            measure,
+            wish=position,
+            final=final if np.ptp(measure.table, 1).any() else None,
+            weight=0.0 if position in targeted else measure.weight,
         )
         for position, wish in enumerate(design.wishes.stated())
         for measure in _of_wish(*wish.split_weight(), model)
@@ -125,6 +129,28 @@ def measures(design: Design, model: Environment | None = None) -> list[Measure]:
         if seen[measure.name] > 1:
             found[position] = attrs.evolve(measure, name=f"{measure.name} ({seen[measure.name]})")
     return found
+
+
+def place_of_target(design: Design, listed: Sequence[Measure], position: int) -> int:
+    """The place of the measure that a target on a wish is for; of declared ones, the first."""
+    wish, world = design.unfolded.wishes.stated()[position], world_of(design.model)
+    places = [place for place, each in enumerate(listed) if each.wish == position]
+    if not places and wish.forbidden_states(design.unfolded.model) is not None:
+        raise InputError(
+            f"{wish.describe()} is a limit, and takes a target only in meet_targets and only if it "
+            "holds at every step. Drop the target, or forbid the states throughout."
+        )
+    if not places:
+        raise InputError(
+            f"{wish.describe()} has nothing to set a target on. Choose a wish with a score or a "
+            "cost."
+        )
+    if len(places) > 1 and not wish.indicators(world):
+        raise InputError(
+            f"{wish.describe()} has several figures, and a target is for one: "
+            f"{'; '.join(listed[each].name for each in places)}. State each as a wish of its own."
+        )
+    return places[0]
 
 
 def wished_states(design: Design) -> Mask:
@@ -231,12 +257,13 @@ class _InForce:
 def _of_memory(weight: float, wish: Lifted, model: Any) -> Iterator[Measure]:
     """The chance of a goal; or the mean of the wishes in force, while they are."""
     own: Any = wish.wish
-    measure = partial(Measure, wish.describe(), weight=weight, column=wish.logged_column())
+    measure = partial(Measure, weight=weight, column=wish.logged_column())
     if own.is_goal:
         met = np.repeat(np.asarray(wish.goal), model.world.shape[0])
         kind: Any = "risk" if isinstance(own, Entering) else "chance"
         states = met if kind == "chance" and not own.deadline else None
-        yield measure(kind, _by_state(met, model), states, arriving=1.0 * met, within=own.deadline)
+        name, amounts = own.place if kind == "risk" else wish.describe(), _by_state(met, model)
+        yield measure(name, kind, amounts, states, arriving=1.0 * met, within=own.deadline)
         return
     steps, at = in_time(model)
     for kind, ask in (("score", desirability_of), ("cost", cost_of)):
@@ -247,12 +274,22 @@ def _of_memory(weight: float, wish: Lifted, model: Any) -> Iterator[Measure]:
             kind = "time" if kind == "score" and is_share and not wish.logged_column() else kind
             late, counted = table(steps)
             yield measure(
+                _name_of_part(own, partial(ask, environment=model.world, signed=True)),
                 kind,
                 late,
                 counted=counted,
                 at=table if own.deadline else None,
                 reached=wish.target(model) if kind == "time" else None,
             )
+
+
+def _name_of_part(wish: WishSet, ask: Callable[[WishSet], Array | None]) -> str:
+    """A wish in words, leaving out the terms of a sum inside it that add nothing to a measure."""
+    name = wish.describe()
+    for part in (each for each in wish.parts() if len(terms(each)) > 1):
+        if kept := [each.describe() for each in terms(part) if ask(each) is not None]:
+            name = name.replace(part.describe(), " + ".join(kept))
+    return name
 
 
 def _by_state(values: Array | Mask, model: Environment) -> Array:

@@ -16,7 +16,7 @@ from fpdframe.analysis.held_out.judge import greedy
 from fpdframe.analysis.held_out.quantities import Quantity, of_measure
 from fpdframe.analysis.measures import Measure, entropies, measures, start_distribution
 from fpdframe.analysis.metrics import TITLES
-from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.product import Product, begun, lifted, world_of
@@ -30,6 +30,8 @@ Rules: TypeAlias = Callable[[int], Array]
 
 #: Beside the steps of an episode that ends, those of one that does not count as so many.
 _ENDLESS = 1e6
+#: The most steps of Dinkelbach's iteration on a ratio, which converges superlinearly.
+MOST_RATIOS = 30
 
 
 def span_of(design: Design) -> int:
@@ -97,14 +99,51 @@ class Outcomes:
         weights, sign = np.zeros((len(self.measures), 2)), self.measures[place].sign
         weights[place, 0] = sign
         (rules, total), measure = self._solved(weights), self.measures[place]
-        if total is None or self.log is not None or measure.final is not None:
-            return float(self.figures(rules)[place])
-        if measure.counted is None:
-            return sign * total / (1 if measure.is_once else self.steps or 1)
-        shares = [measure.at(t)[1].mean() for t in range(self.steps)] if measure.at else [0.5]
-        if set(shares) <= {0, 1}:  # the steps that count are the same under every strategy
-            return float(sign * total / sum(shares))
-        return float(self.figures(rules)[place])
+        if total is not None and self.log is None and not self.is_ratio[place]:
+            at, steps = measure.at, range(0 if measure.is_once else self.steps)
+            counted = sum(at is None or bool(at(t)[1].all()) for t in steps)
+            return float(sign * total / (counted or 1)) + 0.0
+        best = float(self.figures(rules)[place])
+        for _ in range(MOST_RATIOS if self.is_ratio[place] else 0):  # Dinkelbach (1967)
+            weights[place, 1] = -sign * best
+            above, below = self.totals(self.best(weights))[place]
+            if below <= 0 or sign * (above / below - best) <= 1e-12 * abs(best):
+                break
+            best = float(above / below)
+        return best
+
+    @cached_property
+    def is_ratio(self) -> Mask:
+        """For each measure, whether the number of steps that count can depend on the strategy."""
+
+        def varies(measure: Measure) -> bool:
+            at, steps = measure.at, range(self.steps)
+            masks = (measure.counted,) if at is None else (at(t)[1] for t in steps)
+            is_partial = (x is not None and x.any() and not x.all() for x in masks)
+            return self._ends or measure.final is not None or any(is_partial)
+
+        pairs = zip(self.quantities, self.measures, strict=True)
+        return np.array([x.per_step and varies(measure) for x, measure in pairs], dtype=bool)
+
+    @property
+    def is_episodic(self) -> bool:
+        """Whether runs end, at a deadline or as a log's episodes do."""
+        return bool(self.steps) or self._ends
+
+    def factors(self, sizes: Array) -> Array:
+        """What puts figures with these denominators on a common one, as adding rewards does.
+
+        That is an episode if runs end, and otherwise a step. In the long run, a chance and a mean
+        within episodes count as they are.
+        """
+        if self.is_episodic:
+            return sizes
+        plain = np.array([x.final is None and not x.is_once for x in self.measures], dtype=bool)
+        return np.where(plain, sizes / sizes.max(initial=1.0, where=plain), 1.0)
+
+    @property
+    def _ends(self) -> bool:
+        return self.log is not None and bool(self.log.is_final.any())
 
     def best(self, weights: Array) -> Rules:
         """The policies with the highest weighted sum of the numerators and the denominators."""
@@ -170,9 +209,22 @@ class Outcomes:
             return of_measure(measure, self.log)
         arriving = np.zeros(len(self.start)) if measure.arriving is None else measure.arriving
         acting, title = measure.table - arriving[:, None], TITLES[measure.kind].format(measure.name)
+        if measure.kind == "risk" and self.steps:
+            if (ever := self._ever(arriving > 0)) is None:
+                title = f"Chance of entering {measure.name} within {self.steps} steps"
+            else:
+                arriving = ever
         return Quantity(
             title, measure.kind, measure.name, acting, arriving, not measure.is_once, measure
         )
+
+    def _ever(self, states: Mask) -> Array | None:
+        """The chance of entering after the deadline; unless that is certain, or a log's guess."""
+        if self.log is not None:
+            return None
+        rule = self.design.applied_rule(self.design.steps)
+        chances = Chain(self.model, rule).reach(states).probability
+        return None if self.start @ chances > 1 - 1e-9 else chances
 
     @cached_property
     def _tables(self) -> list[Array]:

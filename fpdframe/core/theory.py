@@ -73,8 +73,14 @@ class Entering(Remembering):
     def conditions(self) -> Where:
         return self.limit.conditions()
 
+    @property
+    def place(self) -> str:
+        """The states in words."""
+        named = self.limit.describe().removeprefix("never ")
+        return f"forbidden {'states with' if self.conditions() else 'state'} {named}"
+
     def describe(self) -> str:
-        return self.limit.describe().removeprefix("never ")
+        return f"risk of entering {self.place}"
 
 
 class Backup(Wrapper):
@@ -111,6 +117,8 @@ class StatedRule(Wrapper):
     """Gives the rule outright. Its ``wishes`` set the limits, and say what is assessed."""
 
     plans_ahead = True
+    #: The positions of the wishes that the rule holds to a target. A verdict leaves them out.
+    targeted: tuple[int, ...] = ()
 
     @abstractmethod
     def rule(self, environment: Environment) -> ArrayLike:

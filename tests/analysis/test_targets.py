@@ -1,11 +1,13 @@
 """Several targets at once, against the linear program."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from fpdframe import Designer, TabularEnvironment, TargetError
-from fpdframe.analysis import assess, meet_targets
-from fpdframe.io import read_problem
+from fpdframe import Designer, InputError, TabularEnvironment, TargetError
+from fpdframe.analysis import assess, best_possible, find_weight, meet_targets
+from fpdframe.io import read_log, read_problem
+from fpdframe.mdp import FiniteHorizon
 from fpdframe_plugins import (
     ActionCost,
     During,
@@ -13,6 +15,7 @@ from fpdframe_plugins import (
     IdealActions,
     IdealStates,
     LookAhead,
+    Reward,
     SwitchingCost,
 )
 from oracles import long_run_optimum, play, sparse_table, with_memory
@@ -100,7 +103,9 @@ def test_targets_from_a_log_hold_in_the_true_world():
     assert min(met.achieved[1] - 0.3, met.achieved[2] - 0.4) > -1e-6
     assert true["time", "action 1"].strategy > 0.28
     assert true["time", "state 0"].strategy > 0.95 * best
-    low, high = assess(met.design)["time"].interval
+    judged = assess(met.design)
+    assert judged["time", "action 1"].best == pytest.approx(1)
+    low, high = judged["time"].interval
     assert low - 0.01 < true["time"].strategy < high + 0.01
 
 
@@ -135,3 +140,120 @@ def test_in_a_problem_file(tmp_path):
     assert (found["risk"].strategy, found["time"].strategy) == pytest.approx((0.1, 0.5), abs=1e-6)
     with pytest.raises(TargetError, match=r"0.99 for state \(4, 1\), then"):
         problem.varied({"wishes.1.target": 0.99}).design  # noqa: B018
+
+
+def test_a_whole_number_as_a_target():
+    table = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]]])
+    designer = Designer(TabularEnvironment(table), IdealStates([0]) + Reward([[0, 0], [4, 0]]))
+    assert meet_targets(designer, {1: 2}).achieved == pytest.approx({0: 0.5, 1: 2}, abs=0.005)
+
+
+@pytest.mark.parametrize("deadline", [1, 3])
+@pytest.mark.parametrize("wrap", [LookAhead, lambda wishes: wishes])
+def test_a_limit_holds_after_the_deadline(wrap, deadline):
+    table = np.array(
+        [
+            [[0, 1, 0], [0.99, 0, 0.01], [1, 0, 0]],
+            [[0, 1, 0], [0, 0.9, 0.1], [1, 0, 0]],
+            [[0, 0, 1]] * 3,
+        ]
+    )
+    wishes = wrap(During(IdealStates([1]), [deadline]) + Forbidden([2]) + IdealActions([1]))
+    met = meet_targets(Designer(TabularEnvironment(table), wishes), {1: 0}, start=0)
+    states, _ = play(met.design.strategy(0), table, 0, 100, 20)
+    assert (states[:, deadline] == 1).all()
+    assert (states != 2).all()
+
+
+def test_the_risk_that_remains_at_the_deadline_counts():
+    table = np.array([[[1, 0, 0], [0, 1, 0]], [[0.5, 0, 0.5]] * 2, [[0, 0, 1]] * 2])
+    wishes = LookAhead(During(IdealStates([1]), [2]) + Forbidden([2]))
+    met = meet_targets(Designer(TabularEnvironment(table), wishes), {1: 0.1}, start=0)
+    assert met.achieved == pytest.approx({0: 0.2, 1: 0.1})
+    risk = assess(met.design, start=0)["risk"]
+    assert risk.title == "Chance of ever entering forbidden state 2"
+    assert "risk of entering forbidden state 2" in met.design.wishes.describe()
+    states, _ = play(met.design.strategy(0), table, 0, 10, 1500)
+    assert (states[:, -1] == 2).mean() == pytest.approx(risk.strategy, abs=0.025)
+
+
+def test_the_wishes_go_on_after_the_deadline():
+    table, wishes = sparse_table(1), During(IdealStates([5]), [3]) + IdealActions([2])
+    met = meet_targets(Designer(TabularEnvironment(table), wishes), {1: 0.5}, start=0)
+    assert (play(met.design.strategy(0), table, 0, 8, 10)[1][:, 3:] == 2).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_under_a_deadline_add_up_as_rewards(seed):
+    table, costs = sparse_table(seed), np.array([0, 0.05, 0.1])
+
+    def most(weight):
+        values = 1.0 * (np.arange(8) == 5)
+        for _ in range(10):
+            values = (table @ values - weight * costs).max(axis=1)
+        return values[0]
+
+    wishes = During(IdealStates([5]), [10]) + ActionCost(costs) + IdealActions([0])
+    designer = Designer(TabularEnvironment(table), wishes)
+    figures = meet_targets(designer, {2: 0}, start=0).achieved
+    assert figures[0] - 10 * figures[1] == pytest.approx(most(1), abs=1e-6)
+    wishes = During(IdealStates([5]), [10]) + ActionCost(costs)
+    met = meet_targets(Designer(designer.model, wishes), {1: 0.005}, start=0)
+    assert met.weights[0] == pytest.approx(1)
+    lagrangian = met.achieved[0] - 10 * met.weights[1] * met.achieved[1]
+    assert lagrangian == pytest.approx(most(met.weights[1]), abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mean_within_episodes_is_maximised_as_a_ratio(seed):
+    random = np.random.default_rng(seed)
+    table, rewards = random.dirichlet([0.5] * 4, (4, 3)), random.random((4, 3))
+    table[3] = np.eye(4)[3]
+    restarting = table[:3, :, :3] + table[:3, :, 3:] * np.eye(3)[0]
+    best = long_run_optimum(restarting, np.eye(3)[0], rewards[:3].ravel())
+    designer = Designer(TabularEnvironment(table), Reward(rewards) + IdealActions([0]))
+    assert best_possible(designer, start=0)[0] == pytest.approx(best, abs=1e-6)
+    floor = [(1.0 * (ACTION[:9] == 0), 0.6)]
+    best = long_run_optimum(restarting, np.eye(3)[0], rewards[:3].ravel(), floor)
+    assert meet_targets(designer, {1: 0.6}, start=0).achieved[0] == pytest.approx(best, abs=1e-5)
+
+
+def test_what_cannot_take_a_target_is_refused():
+    model, wish = TabularEnvironment(sparse_table(1)), IdealStates([0])
+    both = wish + During(IdealStates([1]) + ActionCost([0, 1, 2]), [2])
+    with pytest.raises(InputError, match="one: state 1 at step 2; cost at step 2"):
+        meet_targets(Designer(model, both), {1: 0.3})
+    with pytest.raises(InputError, match="has several figures"):
+        find_weight(lambda weight: Designer(model, both), 0.3)
+    with pytest.raises(InputError, match="only if it holds at every step"):
+        meet_targets(Designer(model, wish + During(Forbidden([1]), [3])), {1: 0.2})
+    ending = LookAhead(wish + IdealActions([0]), criterion=FiniteHorizon(2, EVEN))
+    with pytest.raises(InputError, match="terminal value"):
+        meet_targets(Designer(model, ending), {1: 0.2})
+
+
+@pytest.fixture(scope="module")
+def episodes():
+    """Action 0 ends an episode at once, 40 times. Action 1 goes by state 1, 60 times."""
+    runs = [[(0, 0), (2, 0)]] * 40 + [[(0, 1), (1, 0), (2, 0)]] * 60
+    rows = [(run, *step) for run, steps in enumerate(runs) for step in steps]
+    frame = pd.DataFrame(rows, columns=["run", "s", "a"]).astype(str)
+    return read_log(frame, episode="run", states=["s"], actions=["a"], final=["2"])
+
+
+def test_a_risk_that_a_log_never_showed_has_an_upper_bound(episodes):
+    wishes = ActionCost([0, 1]) + Forbidden(episodes.states.labels(np.arange(3) == 1))
+    risk = assess(meet_targets(Designer(episodes, wishes), {1: 0.5}).design)["risk"]
+    assert risk.interval == pytest.approx((0, 1 - 0.05 ** (1 / 40)), abs=0.005)
+
+
+def test_the_verdict_is_on_the_wishes_without_a_target(episodes):
+    wishes = During(IdealStates(episodes.states.labels(episodes.is_final)), [1]) + ActionCost(
+        [0, 1]
+    )
+    found = assess(meet_targets(Designer(episodes, wishes), {1: 0.5}).design)
+    assert found.gain == pytest.approx(0.6, abs=0.02)
+    assert "weighted sum" not in found.summary
+    found = assess(Designer(episodes, LookAhead(wishes)).design())
+    assert found.gain == pytest.approx(1.2, abs=0.04)
+    assert " an episode (" in found.summary

@@ -17,6 +17,7 @@ from fpdframe.analysis.measures import Measure, measures
 from fpdframe.analysis.metrics import Metric
 from fpdframe.core.arrays import Array
 from fpdframe.core.log import Log
+from fpdframe.core.theory import StatedRule, found_in
 from fpdframe.design.caution import CautiousPlan, plan_for_scores
 from fpdframe.design.result import Design
 
@@ -139,7 +140,8 @@ class Judge(ABC):
         is_its_own = (
             np.count_nonzero(self.weights) == 1 and self.design.wishes.plans_ahead and is_sharp
         )
-        if measure.kind == "danger" or (is_its_own and not self.is_given):
+        is_free = not any(each.targeted for each in found_in(self.design.wishes, StatedRule))
+        if measure.kind == "danger" or (is_its_own and is_free and not self.is_given):
             return achieved
         return measure.sign * max(
             measure.sign * self.for_one_wish(position), measure.sign * achieved

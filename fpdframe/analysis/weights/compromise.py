@@ -8,6 +8,7 @@ from typing import Any, final
 import attrs
 import numpy as np
 
+from fpdframe.analysis.measures import place_of_target
 from fpdframe.analysis.outcomes import Outcomes
 from fpdframe.analysis.weights.program import CLOSE, Mixture, Program
 from fpdframe.core.arrays import Array, check_number
@@ -18,11 +19,14 @@ from fpdframe.core.errors import InputError, TargetError
 from fpdframe.core.learner import Experience
 from fpdframe.core.log import Log
 from fpdframe.core.probability import log
-from fpdframe.core.product import in_time, world_of
-from fpdframe.core.theory import Entering, Remembering, StatedRule
-from fpdframe.core.wishes import Schedule, Sum, WishSet, Wrapper
+from fpdframe.core.product import Product, world_of
+from fpdframe.core.theory import Entering, Remembering, StatedRule, found_in
+from fpdframe.core.wishes import Schedule, Sum, WishSet, Wrapper, cost_of, desirability_of
+from fpdframe.design.lifting import Lifted
 from fpdframe.design.result import Design
+from fpdframe.design.safety import narrow, preferring
 from fpdframe.designer import Designer
+from fpdframe.mdp import FiniteHorizon
 
 #: One rule may fall short of the program's optimum by this share, before plans are drawn by lot.
 _SPARED = 0.01
@@ -74,14 +78,13 @@ def best_possible(designer: Designer, *, start: Label | None = None) -> dict[int
 
     It makes no design, so it shows quickly what a target can ask for.
     """
-    outcomes = _outcomes(designer, designer.wishes, start)
-    return {
-        x.wish: outcomes.optimum(at) for at, x in enumerate(outcomes.measures) if x.wish is not None
-    }
+    outcomes = _outcomes(designer, _Planned(designer.wishes), start)
+    owners = [each.wish for each in outcomes.measures]
+    return {x: outcomes.optimum(owners.index(x)) for x in dict.fromkeys(owners) if x is not None}
 
 
 def _outcomes(designer: Designer, wishes: WishSet, start: Label | None) -> Outcomes:
-    return Outcomes(attrs.evolve(designer, wishes=_Planned(wishes)).design_or_indifference(), start)
+    return Outcomes(attrs.evolve(designer, wishes=wishes).design_or_indifference(), start)
 
 
 def _meet_again(
@@ -107,25 +110,28 @@ def _meet(
             raise InputError(
                 f"A target is for a wish from 0 to {len(stated) - 1}, not {position!r}."
             )
-    limits = [stated[each] for each in targets if _only_forbids(stated[each], model)]
-    wishes = _with_risks(designer.wishes, limits)
-    outcomes = _outcomes(designer, wishes, start)
+    _refuse_terminal_values(designer.wishes)
+    tightest_first = (stated[each] for each in sorted(targets, key=targets.__getitem__))
+    limits = tuple(each for each in tightest_first if _only_forbids(each, model))
+    found = _Planned(_with_risks(designer.wishes, limits), limits)
+    outcomes = _outcomes(designer, found, start)
     owners = [each.wish for each in outcomes.measures]
-    for position in targets.keys() - set(owners):
-        raise InputError(f"{stated[position].describe()} has nothing to set a target on.")
-    aims = {owners.index(position): target for position, target in targets.items()}
-    objective = np.array([x.weight * (x.wish not in targets) for x in outcomes.measures])
+    place = partial(place_of_target, outcomes.design, outcomes.measures)
+    aims = {place(position): float(target) for position, target in targets.items()}
     program = Program(outcomes)
+    objective = program.factors * [x.weight * (x.wish not in targets) for x in outcomes.measures]
     if not program.meets(aims) and is_strict:
         raise _conflict(outcomes, aims, program.conflict(aims))
-    if not objective.any():  # then the targets are passed by as much as can be
+    if objective.any():
+        found = attrs.evolve(found, targeted=tuple(targets))
+    else:  # then the targets are passed by as much as can be
         objective[list(aims)] = 1 / program.ranges[list(aims)]
     best = program.solve(aims, objective)
     planned = next(_single_rules(outcomes, program, aims, objective, best), None)
     found = (
-        _Planned(wishes, planned)
+        attrs.evolve(found, rules=planned)
         if planned is not None
-        else _by_lot(wishes, outcomes, program, best)
+        else _by_lot(found, outcomes, program, best)
     )
     designer = attrs.evolve(designer, wishes=found)
     figures = best.figures if planned is None else outcomes.figures(planned.__getitem__)
@@ -134,6 +140,15 @@ def _meet(
         for y in (figures, best.weights)
     )
     return Compromise(achieved, weights, designer, designer.design_or_indifference())
+
+
+def _refuse_terminal_values(wishes: WishSet) -> None:
+    for criterion in (getattr(each, "criterion", None) for each in found_in(wishes, Wrapper)):
+        if isinstance(criterion, FiniteHorizon) and np.any(criterion.terminal):
+            raise InputError(
+                "Targets are met beside wishes, and the terminal value of FiniteHorizon is not "
+                f"one. State it as a wish for the last step: During(..., [{criterion.steps}])."
+            )
 
 
 def _only_forbids(wish: WishSet, model: Environment) -> bool:
@@ -198,13 +213,14 @@ def _merged(outcomes: Outcomes, program: Program, mixture: Mixture) -> Array:
     return np.array(rules)
 
 
-def _by_lot(wishes: WishSet, outcomes: Outcomes, program: Program, mixture: Mixture) -> WishSet:
+def _by_lot(plan: "_Planned", outcomes: Outcomes, program: Program, mixture: Mixture) -> "_Planned":
     """The mixture itself: a policy is drawn at the start, and kept."""
     used, steps = np.flatnonzero(mixture.shares), range(outcomes.steps or 1)
     shape = len(steps), len(used), -1, *world_of(outcomes.model).shape
     rules = np.reshape([[program.columns[each](t) for each in used] for t in steps], shape)
     lottery = _Lottery(tuple(mixture.shares[used].tolist()))
-    return _Planned(wishes + lottery, rules.swapaxes(1, 2).reshape(len(steps), -1, shape[-1]))
+    by_state = rules.swapaxes(1, 2).reshape(len(steps), -1, shape[-1])
+    return attrs.evolve(plan, wishes=plan.wishes + lottery, rules=by_state)
 
 
 def _conflict(
@@ -230,7 +246,10 @@ class _Planned(StatedRule):
     """The rules that were found, one for each step; before that, even ones."""
 
     wishes: WishSet
+    #: The limits that have a target in their place, the tightest first.
+    limits: tuple[WishSet, ...] = ()
     rules: Array | None = None
+    targeted: tuple[int, ...] = ()
 
     takes_memory = True
 
@@ -242,12 +261,28 @@ class _Planned(StatedRule):
             log(self.rule(environment) * environment.allowed),
             self.wishes.schedule(environment),
         )
-        steps = max(len(rules) * (len(rules) > 1), in_time(environment)[0], own.steps if own else 0)
-        # After a deadline the wishes go on by their weights, as they would at ν = 1.
-        late = rules[-1] if own is None else 2 * own.log_desirability(own.steps)
+        deadline = environment.deadline if isinstance(environment, Product) else 0
+        steps = max(len(rules) * (len(rules) > 1), deadline, own.steps if own else 0)
+        late = self._afterwards(environment, own) if steps else rules[0]
         return Schedule(
-            steps, lambda t: late if t >= max(steps, 1) else rules[min(t, len(rules) - 1)], True
+            steps, lambda t: late if t >= steps else rules[min(t, len(rules) - 1)], True
         )
+
+    def _afterwards(self, environment: Environment, own: Schedule | None) -> Array:
+        """After a deadline the limits hold again, and the wishes go on by their weights."""
+        safe, size = environment, environment.shape[0] // world_of(environment).shape[0]
+        for limit in self.limits:
+            safe = narrow(safe, Lifted(limit, [(limit,) * size]), False)[0]
+        if (own := self.wishes.schedule(safe) if self.limits else own) is not None:
+            logs = 2 * own.log_desirability(own.steps)  # as they would at ν = 1
+            return log(1.0 * preferring(safe.allowed, logs > -np.inf)) + np.nan_to_num(
+                logs, neginf=0
+            )
+        rewards = log(1.0 * safe.allowed)
+        for sign, ask in ((1, desirability_of), (-1, cost_of)):
+            table = ask(self.wishes, safe, signed=True)
+            rewards += 0.0 if table is None else sign * table
+        return log(1.0 * (rewards == rewards.max(axis=1, keepdims=True)))
 
     def describe(self) -> str:
         return self.wishes.describe()

@@ -3,6 +3,9 @@
 Occupancies form a polytope whose corners are policies (Altman, *Constrained Markov Decision
 Processes*). A small master program mixes the policies found so far. Its multipliers are weights,
 and the best policy for those weights is the next column, until none improves the mixture.
+
+A mean within episodes is a ratio. In the objective it is replaced by its tangent at the last
+mixture until that gains nothing: for one ratio this is Dinkelbach's (1967) method, and exact.
 """
 
 import itertools
@@ -11,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpdframe.analysis.outcomes import Outcomes, Rules, ratios
+from fpdframe.analysis.outcomes import MOST_RATIOS, Outcomes, Rules, ratios
 from fpdframe.core.arrays import Array
 
 #: A column must gain this share of a measure's range, and a target missed by less counts as met.
@@ -26,7 +29,7 @@ class Mixture(NamedTuple):
 
     #: The share of each column.
     shares: Array
-    #: Each measure's figure, and the weight that it had in the last search for a column.
+    #: Each measure's figure, and its wish's weight in the last search for a column.
     figures: Array
     weights: Array
     #: By how much the targets are missed in all, as shares of their ranges.
@@ -43,16 +46,36 @@ class Program:
         self._totals = [outcomes.totals(self.columns[0])]
         self.signs = np.array([each.sign for each in outcomes.measures])
         self._sizes = np.where(self._totals[0][:, 1] > 0, self._totals[0][:, 1], 1.0)
+        #: What a weight counts for on each figure, so that the wishes add up as rewards do.
+        self.factors = outcomes.factors(self._sizes)
         self.ranges = np.array([each.span or 1.0 for each in outcomes.quantities])
 
     def solve(self, targets: Mapping[int, float], objective: Array, evenly: float = 0.0) -> Mixture:
         """The most of a weighted sum of the figures, with a least share of the even column."""
+        best = self._tangent(targets, objective, evenly, self._totals[0])
+        close = CLOSE * np.abs(objective) @ self.ranges
+        for _ in range(MOST_RATIOS if objective[self._outcomes.is_ratio].any() else 0):
+            at = np.tensordot(best.shares, self._totals[: len(best.shares)], 1)
+            found = self._tangent(targets, objective, evenly, at)
+            gain = (self.signs * objective) @ (found.figures - best.figures)
+            best = found if gain >= -close or found.miss < best.miss - CLOSE else best
+            if gain <= close:
+                break
+        return best
+
+    def _tangent(
+        self, targets: Mapping[int, float], objective: Array, evenly: float, at: Array
+    ) -> Mixture:
+        """The same for the objective's tangent at some totals."""
         from scipy.optimize import linprog
 
+        is_ratio = self._outcomes.is_ratio
+        sizes = np.where(is_ratio & (at[:, 1] > 0), at[:, 1], self._sizes)
         # A target's row is ± (numerator − target · denominator).
         rows = np.zeros((1 + len(targets), len(self.signs), 2))
         scale = np.abs(objective) @ self.ranges or 1.0
-        rows[0, :, 0] = self.signs * objective / self._sizes / scale
+        rows[0, :, 0] = self.signs * objective / sizes / scale
+        rows[0, :, 1] = -rows[0, :, 0] * ratios(at) * is_ratio
         for row, (place, target) in zip(rows[1:], targets.items(), strict=True):
             row[place] = (
                 self.signs[place] * np.array([1, -target]) / self._sizes[place] / self.ranges[place]
@@ -82,7 +105,7 @@ class Program:
             self._totals.append(totals)
         shares = found.x[:count].clip(0)
         figures = ratios(np.tensordot(shares, self._totals, 1))
-        weights = self.signs * weights[:, 0] * self._sizes * scale
+        weights = self.signs * weights[:, 0] * sizes * scale / self.factors
         return Mixture(shares, figures, weights, float(found.x[count:].sum()))
 
     def meets(self, targets: Mapping[int, float]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple, final
 import attrs
 import numpy as np
 
-from fpdframe.analysis.measures import Measure
+from fpdframe.analysis.measures import Measure, place_of_target
 from fpdframe.analysis.outcomes import needs_course
 from fpdframe.analysis.weights.trade_offs import Family, Scale
 from fpdframe.core.arrays import check_number
@@ -189,7 +189,7 @@ def _measure_of(scale: Scale, wish: int) -> Measure:
             f"Wish {wish} of {wishes.describe()} has nothing to set a target on. "
             f"Give wish= the position, from 0 to {count - 1}, of one with a score or a cost."
         )
-    return found[0]
+    return scale.measures[place_of_target(scale.design, scale.measures, found[0].wish or 0)]
 
 
 def _impossible(measure: Measure, target: float, best: float, means: str) -> TargetError:
