@@ -75,3 +75,53 @@ def from_outcomes(targets, chances, count):
 
 def process(transitions, rewards):
     return MDP(TabularEnvironment(transitions), rewards)
+
+
+def queue(count):
+    """Choose among three speeds of service, and pay for each customer who waits."""
+    targets = (np.arange(count)[:, None, None] + np.tile([1, -1, 0], (3, 1))).clip(0, count - 1)
+    chances = [[0.35, service, 0.65 - service] for service in (0.2, 0.4, 0.6)]
+    return from_outcomes(targets, chances, count), -np.add.outer(
+        np.arange(count) / count, [0, 0.01, 0.04]
+    )
+
+
+def inventory(count, orders=20, demands=15):
+    """Order stock at a fixed and a unit cost, sell what is demanded, and pay to hold the rest."""
+    stock = (np.arange(count)[:, None] + np.arange(orders)).clip(max=count - 1)
+    left = (stock[..., None] - np.arange(demands)).clip(0)
+    earned = (3 * (stock[..., None] - left) - 0.01 * left).mean(axis=2)
+    return from_outcomes(left, 1 / demands, count), earned - np.arange(orders) - 5 * (
+        np.arange(orders) > 0
+    )
+
+
+def lattice(walls):
+    """Slippery moves along each axis, at a cost of 1 a step, to a goal in the last free cell."""
+    cells, axes = np.argwhere(~walls), np.eye(walls.ndim, dtype=int)
+    count, number = len(cells), np.cumsum(~walls).reshape(walls.shape) - 1
+    near = tuple((cells[:, None] + np.r_[axes, -axes]).clip(0, len(walls) - 1).transpose(2, 0, 1))
+    targets = np.where(walls[near], np.arange(count)[:, None], number[near])
+    targets[-1], ways = count - 1, 2 * walls.ndim
+    table = from_outcomes(
+        np.repeat(targets[:, None], ways, 1), 0.8 * np.eye(ways) + 0.2 / ways, count
+    )
+    return table, np.outer(np.arange(count) < count - 1, -np.ones(ways))
+
+
+def maze(side):
+    walls = np.random.default_rng(side).random((side, side)) < 0.25
+    walls[-1] = walls[:, -1] = False
+    return lattice(walls)
+
+
+def cube(side):
+    return lattice(np.zeros((side,) * 3, dtype=bool))
+
+
+def acyclic(count, seed=0):
+    """Each action leads up to a hundredth of the way ahead, and the last state rests."""
+    random = np.random.default_rng(seed)
+    ahead = np.arange(count)[:, None, None] + random.integers(1, 2 + count // 100, (count, 3, 3))
+    rewards = random.random((count, 3)) * (np.arange(count) < count - 1)[:, None]
+    return from_outcomes(ahead.clip(max=count - 1), 1 / 3, count), rewards

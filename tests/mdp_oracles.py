@@ -42,6 +42,13 @@ def total(chain, rewards):
     return np.where(endless, np.nan, gain_and_bias(chain, rewards)[1])
 
 
+def total_or_ruin(chain, rewards):
+    """The same, with −inf where rewards may never end, and NaN only in classes that do not cost."""
+    totals, shares = total(chain, rewards), limit(chain)
+    is_open = np.isnan(totals) & (shares.diagonal() > 1e-12) & (shares @ rewards > -1e-9)
+    return np.where(is_open, np.nan, np.nan_to_num(totals, nan=-np.inf))
+
+
 def hitting(chain, goal):
     """The probability of reaching a set, and the expected steps."""
     stopped = np.where(goal[:, None], np.eye(len(chain)), chain)

@@ -27,7 +27,10 @@ def mdp(
     average: Annotated[
         bool, typer.Option("--average", help="Maximise the reward per step.")
     ] = False,
-    tolerance: Annotated[float, typer.Option(help="The largest error to accept.")] = 1e-6,
+    tolerance: Annotated[float | None, typer.Option(help="The largest error to accept.")] = None,
+    every_step: Annotated[
+        bool, typer.Option("--every-step", help="With --horizon, write each step's policy.")
+    ] = False,
     method: Annotated[
         str | None, typer.Option(help="value-iteration or policy-iteration, for teaching.")
     ] = None,
@@ -43,9 +46,13 @@ def mdp(
 ) -> None:
     """Solve a Markov decision process, given as a table of transitions."""
     from fpdframe.core.files import write_csv, write_text
+    from fpdframe.core.limits import MAX_DENSE_CELLS, check_size
     from fpdframe.io.transition_table import read_mdp
 
     criterion = _criterion(discount, horizon, total, average)
+    if every_step and (horizon is None or not (output or as_json)):
+        raise InputError("--every-step needs --horizon, and --output or --json to write to.")
+    steps = range(horizon or 0 if every_step else 0)
     check_outputs([(output, (".csv", ".json"))], [file])
     try:
         process = read_mdp(file, encoding=encoding, decimal=decimal, sheet=sheet)
@@ -66,8 +73,16 @@ def mdp(
         **({} if solution.gain is None else {"gain": solution.gain}),
         "error_bound": solution.error_bound,
     }
+    check_size(
+        "The policies", len(steps) * len(solution.policy), MAX_DENSE_CELLS, "Use fewer steps."
+    )
+    policies = [[actions[each] for each in solution.policy_at(t).tolist()] for t in steps]
+    result |= {"policies": policies} if policies else {}
     if output and output.suffix.lower() == ".csv":
-        write_csv(output, solution.to_frame().reset_index())
+        import pandas as pd
+
+        frame, names = solution.to_frame().reset_index(), [f"step {t}" for t in steps]
+        write_csv(output, frame.join(pd.DataFrame(dict(zip(names, policies, strict=True)))))
     elif output:
         write_text(output, to_json(result) + "\n")
     if as_json:

@@ -38,9 +38,11 @@ def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | Non
     worst = off.max(initial=0.0)
     if worst > (slack := ROW_SUM_TOLERANCE * (1 + 1e-9)):
         row = int(np.argmax(off > slack))
+        is_empty = needed is not None and not totals[row]
+        hint = " If that action cannot be taken there, say so in allowed." if is_empty else ""
         raise InputError(
             f"The probabilities for {name_row(row)} sum to {totals[row]:.6g}. "
-            f"They must sum to 1, within {ROW_SUM_TOLERANCE:g}."
+            f"They must sum to 1, within {ROW_SUM_TOLERANCE:g}.{hint}"
         )
     if worst > 1e-15:
         if is_sparse:

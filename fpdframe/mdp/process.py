@@ -1,5 +1,6 @@
 """A Markov decision process: an environment and its rewards."""
 
+from functools import partial
 from typing import Any, final, get_args
 
 import attrs
@@ -15,10 +16,12 @@ from fpdframe.mdp.criteria import Criterion
 from fpdframe.mdp.linalg.storage import quickest_form
 from fpdframe.mdp.rules import as_start
 from fpdframe.mdp.solution import Evaluation, Solution
-from fpdframe.mdp.solvers.bellman import Method
+from fpdframe.mdp.solvers.bellman import Method, check_reached, size
 
 #: Larger rewards could overflow when they are added up.
 _LARGEST_REWARD = 1e250
+#: The default tolerance. Where rounding prevents it, values must still be right to this share.
+_USUAL = 1e-6
 
 
 @final
@@ -53,13 +56,14 @@ class MDP:
         vars(self).update(environment=environment, rewards=read_only(np.ascontiguousarray(table)))
 
     def solve(
-        self, criterion: Criterion, tolerance: float = 1e-6, method: Method | None = None
+        self, criterion: Criterion, tolerance: float | None = None, method: Method | None = None
     ) -> Solution:
         """Find the optimal values and a policy that attains them.
 
         Args:
             criterion: How rewards add up.
-            tolerance: The largest error to accept in any state's value, or gain.
+            tolerance: The largest error to accept in any state's value, or gain. By default it is
+                1e-6, less for small rewards, and as little as rounding allows for large values.
             method: ``"value-iteration"`` or ``"policy-iteration"``, for teaching. By default
                 the solver mixes the two as the model requires.
 
@@ -67,14 +71,25 @@ class MDP:
             ConvergenceError: The tolerance cannot be met.
             InputError: A total reward is unbounded.
         """
-        check_number("tolerance", tolerance, above=0)
+        if tolerance is not None:
+            check_number("tolerance", tolerance, above=0)
         if method is not None and method not in get_args(Method):
             raise unknown("method", method, get_args(Method))
         allowed = self.environment.allowed
         rewards = self.rewards if allowed.all() else np.where(allowed, self.rewards, -np.inf)
-        return _checked(criterion).solve(
-            quickest_form(self.environment), rewards, tolerance, method
-        )
+        solve = partial(_checked(criterion).solve, quickest_form(self.environment), rewards)
+        usual = _USUAL * min(size(self.rewards) or 1.0, 1.0)
+        # The usual run comes first, as it often certifies more than it aims at.
+        found = solve(max(usual, tolerance or 0.0), method)
+        if tolerance is None:
+            figures = found.values if found.gain is None else np.append(found.gain, self.rewards)
+            if not found.error_bound <= usual:
+                check_reached(found.error_bound, _USUAL * size(figures[figures > -np.inf]))
+            return found
+        if found.error_bound > tolerance and tolerance < usual:
+            found = min(found, solve(tolerance, method), key=lambda each: each.error_bound)
+        check_reached(found.error_bound, tolerance)
+        return found
 
     def evaluate(self, policy: ArrayLike, criterion: Criterion) -> Evaluation:
         """What a policy earns, to within rounding.

@@ -9,11 +9,12 @@ from fpdframe.mdp.chain import Reach
 from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
 from fpdframe.mdp.linalg.systems import TINY_STEP
 from fpdframe.mdp.rules import as_state_mask
-from fpdframe.mdp.solvers.bellman import check_reached
+from fpdframe.mdp.solvers.bellman import Bellman, check_reached
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
+from fpdframe.mdp.solvers.total import totals_in_order
 
-_TOLERANCE = 1e-8
-_WORST_ERROR = 1e-6
+#: The error that is aimed at, and the most that is accepted where rounding prevents that.
+_TOLERANCE, _WORST_ERROR = 1e-8, 1e-6
 
 
 def can_stay(environment: Environment, within: ArrayLike) -> Mask:
@@ -59,17 +60,20 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
         if (open_ended := ~certain & ~hopeless).any():
             rewards = np.where(usable & open_ended[:, None], 0.0, -np.inf)
             payoffs = np.where(open_ended, -np.inf, probability)
-            best = (
-                ShortestPath(moves, rewards, payoffs, loops).solve(_TOLERANCE).checked(_WORST_ERROR)
-            )
-            check_reached(best.error, _WORST_ERROR)
-            probability = best.values.clip(0.0, 1.0)
+            best = totals_in_order(Bellman(moves.environment, rewards, 1), _TOLERANCE, payoffs)
+            if best is not None and best.error_bound <= _TOLERANCE:
+                probability = np.where(open_ended, best.values.clip(0.0, 1.0), probability)
+            else:
+                found = ShortestPath(moves, rewards, payoffs, loops).solve(_TOLERANCE)
+                check_reached(found.checked(_WORST_ERROR).error, _WORST_ERROR)
+                probability = found.values.clip(0.0, 1.0)
         usable &= certain[:, None] & ~moves.may_enter(~certain)
     else:
         usable = usable & certain[:, None]
-    quickest = ShortestPath(
-        moves, np.where(usable, -TINY_STEP, -np.inf), np.where(certain & ~goal, -np.inf, 0.0)
-    )
-    return Reach(
-        probability, np.where(certain, quickest.solve(_TOLERANCE * TINY_STEP).steps, np.inf)
-    )
+    costs, ends = np.where(usable, -1.0, -np.inf), np.where(certain & ~goal, -np.inf, 0.0)
+    best = totals_in_order(Bellman(moves.environment, costs, 1), _TOLERANCE, ends)
+    if best is not None and best.error_bound <= _WORST_ERROR:
+        steps = 0.0 - best.values
+    else:  # in tiny units, as the steps may be astronomical
+        steps = ShortestPath(moves, TINY_STEP * costs, ends).solve(_TOLERANCE * TINY_STEP).steps
+    return Reach(probability, np.where(certain, steps, np.inf))

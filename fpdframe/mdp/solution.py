@@ -73,7 +73,7 @@ class Solution:
         It is ``−inf`` for an action that is not allowed or, under :class:`Average`, loses gain.
         """
         table = self._ranking()
-        table -= over_actions(np.maximum, table)[:, None]
+        table -= np.nan_to_num(over_actions(np.maximum, table), neginf=0.0)[:, None]
         table[np.arange(len(table)), self.policy] = 0.0
         return read_only(table)
 

@@ -22,6 +22,7 @@ ORDER = (
     "loop",
     "logs",
     "mdp",
+    "prism",
     "networks",
     "analysis",
 )

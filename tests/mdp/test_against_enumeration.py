@@ -71,16 +71,20 @@ def test_average(seed):
 @pytest.mark.parametrize("seed", range(150))
 def test_total(seed):
     mdp = tangle(seed)
-    totals = over_policies(mdp, oracle.total)
+    best = over_policies(mdp, oracle.total_or_ruin)
     pays_for_ever = over_policies(mdp, oracle.gain_and_bias)[:, 0].max() > 1e-9
+    ruined = ~np.isfinite(best).any(axis=0)
+    is_open = pays_for_ever or ruined.all() or np.isnan(best[:, ruined]).any()
     for method in METHODS:
-        if pays_for_ever or np.isnan(totals).all(axis=0).any():
+        if is_open:
             with pytest.raises(InputError, match="average criterion"):
                 mdp.solve(Total(), method=method)
         else:
             solution = mdp.solve(Total(), method=method)
-            earned = oracle.total(*oracle.closed_loop(mdp, solution.policy))
-            assert_within_bound(solution, solution.values, np.nanmax(totals, axis=0), earned)
+            earned = oracle.total(*oracle.closed_loop(mdp, solution.policy))[~ruined]
+            assert (np.isneginf(solution.values) == ruined).all()
+            found, wanted = solution.values[~ruined], np.nanmax(best[:, ~ruined], axis=0)
+            assert_within_bound(solution, found, wanted, earned)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -118,8 +122,8 @@ def test_a_random_rule_is_evaluated_exactly(seed):
     assert_allclose((found.gain, found.values), oracle.gain_and_bias(chain, rewards), atol=1e-8)
     assert_allclose(mdp.occupancy(rule, Average(), start), start @ oracle.limit(chain), atol=1e-12)
 
-    total = oracle.total(chain, rewards)
-    if np.isnan(total).any():
+    total = oracle.total_or_ruin(chain, rewards)
+    if np.isnan(total).any() or np.isinf(total).all():
         with pytest.raises(InputError, match="average criterion"):
             mdp.evaluate(rule, Total())
     else:

@@ -34,6 +34,7 @@ LARGER = {
     "forest": lambda: process(*models.forest(2_000)),
     "chain": lambda: process(*models.slippery_chain(1_500)),
     "grid": lambda: grid(40),
+    "acyclic": lambda: process(*models.acyclic(6_000)),
 }
 
 
@@ -99,7 +100,7 @@ class TestLargerModels:
         assert_allclose(backup(mdp, best, discount), best, rtol=0, atol=1e-9)
         assert solution.error_bound <= tolerance
         for truth in (best, mdp.evaluate(solution.policy, criterion).values):
-            assert np.abs(solution.values - truth).max() <= solution.error_bound + 1e-9
+            assert np.abs(solution.values - truth).max() <= solution.error_bound
 
     def test_a_horizon_matches_plain_induction(self, name):
         mdp = LARGER[name]()

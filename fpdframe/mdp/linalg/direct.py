@@ -15,6 +15,15 @@ _DIAGONAL_PIVOTS = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}
 #: A plane grid's width is the root of its states. These are multiples of that, squared.
 _FLAT, _NARROW = 3, 40
 _FILL_REDUCING = "MMD_AT_PLUS_A"
+#: Loading compiled code takes half a second, which a model of fewer states would not earn back.
+LARGE = 5_000
+#: Components are factorised one after another if that fills in at most so many entries a state.
+_MOST_FILL = 100
+
+
+def is_large(matrix: Any) -> bool:
+    """Whether transitions are sparse, and so many that compiled loops pay."""
+    return bool(sparse.issparse(matrix) and matrix.shape[1] >= LARGE)
 
 
 class Sparsity(NamedTuple):
@@ -24,15 +33,23 @@ class Sparsity(NamedTuple):
     hubs: Mask
     #: About how many states it takes to cut the chain in two.
     width: int
+    #: The states by strongly connected component, if those are small. Only they then fill in.
+    order: Any = None
 
     @classmethod
     def of(cls, rates: Any) -> "Sparsity":
-        """Measure a CSR matrix by its loops, or by its bandwidth as it stands or reordered."""
+        """Measure a CSR matrix by its components, its loops, or its bandwidth in the best order."""
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
         count = rates.shape[0]
         degrees = np.diff(rates.indptr) + np.bincount(rates.indices, minlength=count)
         hubs = degrees > 10 * degrees.mean() + 50
+        if is_large(rates):
+            from fpdframe.mdp.linalg.compiled import arrays_of, strong_components
+
+            order, bounds = strong_components(*arrays_of(rates)[:2], 1)
+            if np.square(np.diff(bounds), dtype=float).sum() <= _MOST_FILL * count:
+                return cls(hubs, 1, order)
         if np.diff(rates.indptr).max() <= 1:
             return cls(hubs, 1)
         may_be_tree = rates.nnz <= 3 * count
@@ -76,21 +93,23 @@ def dense_solver(matrix: Array) -> Solver:
     return lambda right, transposed: dgetrs(factors, pivots, right, not transposed)[0]
 
 
-def sparse_solver(matrix: Any, hubs: Mask) -> Solver:
+def sparse_solver(matrix: Any, shape: Sparsity) -> Solver:
     """Factorise a CSR matrix. A singular one gives solutions that are not finite."""
     from scipy.sparse.linalg import spilu, splu
 
-    order: Any = slice(None)
+    order, hubs = shape.order, shape.hubs
     try:
-        if hubs.any():
+        if order is None and hubs.any():
             # Minimum degree takes quadratic time on hubs. It orders the other states alone, by
             # way of an incomplete factorisation that drops everything.
             others = np.flatnonzero(~hubs)
             rest = (matrix[others][:, others] + sparse.eye_array(len(others))).T
             rough = spilu(rest, 1.0, 1, permc_spec=_FILL_REDUCING, **_DIAGONAL_PIVOTS)
             order = np.concatenate([others[np.argsort(rough.perm_c)], np.flatnonzero(hubs)])
-            matrix = matrix[order][:, order]
-        ordering = "NATURAL" if hubs.any() else _FILL_REDUCING
+        if order is None:
+            order, ordering = slice(None), _FILL_REDUCING
+        else:
+            matrix, ordering = matrix[order][:, order], "NATURAL"
         factors = splu(matrix.T, ordering, relax=1, panel_size=4, **_DIAGONAL_PIVOTS)
     except RuntimeError:
         return lambda right, _: np.full(len(right), np.nan)
@@ -105,7 +124,7 @@ def sparse_solver(matrix: Any, hubs: Mask) -> Solver:
 
 def _fans_out(rates: Any, hubs: Mask) -> bool:
     """Whether a few steps from one state already lead to more states than a narrow cut has."""
-    if len(hubs) < 5_000:
+    if len(hubs) < LARGE:
         return False
     seen, front = hubs.copy(), np.array([len(hubs) // 2])
     for _ in range(12):

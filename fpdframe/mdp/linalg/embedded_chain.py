@@ -67,5 +67,5 @@ class EmbeddedChain:
         if self._shape is None:
             return dense_solver(matrix)
         if self._shape.is_narrow:
-            return sparse_solver(matrix, self._shape.hubs)
+            return sparse_solver(matrix, self._shape)
         return iterative_solver(matrix)

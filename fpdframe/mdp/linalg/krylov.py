@@ -64,7 +64,7 @@ def iterative_solver(matrix: Any, leak: float | None = None) -> Solver:
     likely.eliminate_zeros()
     rough = None
     if -likely.sum() > _NEARLY_ALL * diagonal.sum():
-        rough = sparse_solver(subtracted(diagonal * (1 + 1e-9), -likely), Sparsity.of(likely).hubs)
+        rough = sparse_solver(subtracted(diagonal * (1 + 1e-9), -likely), Sparsity.of(likely))
 
     def solve(right: Array, transposed: bool) -> Array:
         product = (matrix.T if transposed else matrix).dot

@@ -60,7 +60,7 @@ class Discounting:
             return self._solver(right, transposed)
         except ConvergenceError:
             if self._shape is not None and self._shape.is_narrow:
-                self._solver = sparse_solver(self._matrix(), self._shape.hubs)
+                self._solver = sparse_solver(self._matrix(), self._shape)
                 return self._solver(right, transposed)
             count = len(right)
             leaks = sparse.csr_array(np.full(count, self._leak)[:, None])
@@ -86,7 +86,7 @@ class Discounting:
         if self._shape is None:
             return dense_solver(self._matrix())
         if self._shape.is_flat or (self._even_leak is None and self._shape.is_narrow):
-            return sparse_solver(self._matrix(), self._shape.hubs)
+            return sparse_solver(self._matrix(), self._shape)
         return iterative_solver(self._matrix(), self._even_leak)
 
     def _matrix(self) -> Any:

@@ -31,15 +31,16 @@ from fpdframe.mdp.solvers.bellman import (
     MOST_BACKUPS,
     Bellman,
     Method,
-    check_reached,
     out_of_backups,
     size,
 )
-from fpdframe.mdp.solvers.discounted import modified_policy_iteration
+from fpdframe.mdp.solvers.discounted import TRIAL_BACKUPS, modified_policy_iteration
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
+from fpdframe.mdp.solvers.total import totals_in_order
 
+#: A discount nearer to 1 than this leaves its equations under three digits.
 _LEAST_LEAK = 1e-13
-_TRIAL_BACKUPS = 10
+#: Each correction raises some gain, and more than one is rarely needed.
 _MOST_GAIN_CORRECTIONS = 4
 
 
@@ -60,8 +61,7 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
     relative_values = partial(_relative_values, groups=together, tolerance=tolerance, method=method)
     start, found = np.zeros(len(paid)), None
     if method is None and len(paid) > SMALL:
-        # A model that mixes quickly is solved before its components could be found.
-        trial = modified_policy_iteration(bellman, start, tolerance / 2, None, _TRIAL_BACKUPS)
+        trial = modified_policy_iteration(bellman, start, tolerance / 2, None, TRIAL_BACKUPS)
         start = trial.relative
         if trial.high - trial.low <= tolerance / 2:
             found = relative_values(bellman, start)
@@ -87,7 +87,6 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
         chain = Chain(environment, found.policy)
     shortfall = size(chain.gain(paid) - found.gain) + BACKUP_ERROR * size(chain.step_rewards(paid))
     error = max(found.error, shortfall)
-    check_reached(error, tolerance)
     return Solution(
         environment,
         values=chain.bias(paid),
@@ -130,7 +129,10 @@ def _gains(
         )
     if (payoffs[components.members] == payoffs.max()).all():
         return np.full(len(payoffs), payoffs.max()), 2 * span
-    nothing = np.where(environment.allowed, 0.0, -np.inf)
+    nothing, least = np.where(environment.allowed, 0.0, -np.inf), payoffs[components.members].min()
+    ordered = totals_in_order(Bellman(environment, nothing, 1), tolerance, payoffs - least)
+    if ordered is not None and ordered.error_bound <= tolerance:
+        return ordered.values + least, 2 * span + ordered.error_bound
     found = (
         ShortestPath(moves, nothing, payoffs, components)
         .solve(tolerance, method)

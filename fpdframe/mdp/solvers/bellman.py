@@ -3,14 +3,15 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
-from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.core.arrays import Array, Positions, over_actions, read_only
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
+from fpdframe.mdp.linalg.direct import is_large
 
 #: The methods that can be asked for by name.
 Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
@@ -19,8 +20,8 @@ Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Value iteration, when it is asked for by name, gives up after so many backups.
 MOST_BACKUPS = 1_000_000
-#: The table of so many pairs of state and action fits in a processor's cache.
-_BLOCK_ROWS = 2**16
+#: So many entries take about a millisecond, which pays for starting a thread.
+_ENTRIES_A_THREAD = 500_000
 
 
 class Bellman:
@@ -30,62 +31,62 @@ class Bellman:
         self.environment, self.rewards, self.discount = environment, rewards, discount
 
     def q(self, values: Array) -> Array:
-        """The ``(S, A)`` value of each action, if these values follow it."""
+        """The ``(S, A)`` value of each action, if these values follow it. They may be ``−inf``."""
         if not (values[0] or values.any()):
             return self.rewards.copy()
+        if values.min() == -np.inf:
+            risky = self.environment.expect((lost := values == -np.inf).astype(float)) > 0
+            return np.where(risky, -np.inf, self.q(np.where(lost, 0.0, values)))
         table = self.environment.expect(self.discount * values)
         table += self.rewards
         return table
 
-    def backup(self, values: Array) -> Array:
-        """``Tv``. A large sparse model goes in blocks that stay in the cache, on all cores."""
-        if not self._blocks:
-            return over_actions(np.maximum, self.q(values))
-        scaled = self.discount * values
-
-        def best(rows: Any, rewards: Array) -> Array:
-            return over_actions(np.maximum, (rows @ scaled).reshape(rewards.shape) + rewards)
-
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return np.concatenate(list(pool.map(best, *zip(*self._blocks, strict=True))))
-
     def greedy(self, values: Array) -> tuple[Array, Positions]:
-        """``Tv``, and actions that attain it."""
-        return best_of(self.q(values))
+        """``Tv``, and actions that attain it. A large sparse model needs no table for that."""
+        if (model := self.compiled_model) is None:
+            return best_of(self.q(values))
+        from fpdframe.mdp.linalg.compiled import back_up
+
+        best, policy = np.empty(len(values)), np.empty(len(values), dtype=np.intp)
+        threads = min(1 + len(model[1]) // (2 * _ENTRIES_A_THREAD), os.cpu_count() or 1)
+        first, *others = pairwise(len(values) * part // threads for part in range(threads + 1))
+        given = model, self.locked_rewards, self.discount * values
+        with ThreadPoolExecutor(threads) as pool:
+            waiting = [pool.submit(back_up, *given, states, best, policy) for states in others]
+            back_up(*given, first, best, policy)
+        for each in waiting:
+            each.result()
+        return best, policy
+
+    def backup(self, values: Array) -> Array:
+        """``Tv``."""
+        if self.compiled_model is None:
+            return over_actions(np.maximum, self.q(values))
+        return self.greedy(values)[0]
 
     def chosen(self, table: Array, policy: Positions) -> Array:
         """Each state's entry of an ``(S, A)`` table under a policy."""
         return table.take(np.arange(0, table.size, table.shape[1]) + policy)
 
     @cached_property
-    def _blocks(self) -> list[tuple[Any, Array]]:
-        """Rows and rewards. The rows share the model's arrays, which slicing would copy."""
-        matrix, (states, actions) = self.environment.explicit_matrix(), self.rewards.shape
-        if self.rewards.size <= 2 * _BLOCK_ROWS or not sparse.issparse(matrix):
-            return []
-        blocks, height = [], max(1, _BLOCK_ROWS // actions)
-        for first in range(0, states, height):
-            starts = matrix.indptr[first * actions : (first + height) * actions + 1]
-            rows, cells = sparse.csr_array((len(starts) - 1, states)), slice(starts[0], starts[-1])
-            rows.data, rows.indices = matrix.data[cells], matrix.indices[cells]
-            rows.indptr = starts - starts[0]
-            blocks.append((rows, self.rewards[first : first + height]))
-        return blocks
+    def compiled_model(self) -> Any:
+        """The transitions as compiled loops take them; ``None`` unless large and sparse."""
+        if not is_large(matrix := self.environment.explicit_matrix()):
+            return None
+        from fpdframe.mdp.linalg.compiled import arrays_of
+
+        return arrays_of(matrix)
+
+    @cached_property
+    def locked_rewards(self) -> Array:
+        """The rewards in the one layout that is compiled for."""
+        return read_only(np.ascontiguousarray(self.rewards, dtype=np.float64).view())
 
 
 def best_of(table: Array) -> tuple[Array, Positions]:
     """The highest entry of each row, and its first position."""
-    rows, columns = table.shape
-    if rows < 2_000 or columns > 8:
-        policy = table.argmax(axis=1)
-        return table.take(np.arange(0, table.size, columns) + policy), policy
-    best = over_actions(np.maximum, table)
-    searching = table[:, 0] < best
-    position = searching.astype(np.uint8)
-    for column in range(1, columns - 1):
-        searching &= table[:, column] < best
-        position += searching
-    return best, position.astype(np.intp)
+    policy = table.argmax(axis=1)
+    return table.take(np.arange(0, table.size, table.shape[1]) + policy), policy
 
 
 def size(values: Array) -> float:

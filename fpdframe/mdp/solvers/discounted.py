@@ -20,20 +20,22 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Positions
 from fpdframe.mdp.solution import Solution
-from fpdframe.mdp.solvers.action_elimination import ActionElimination
 from fpdframe.mdp.solvers.bellman import (
     BACKUP_ERROR,
     MOST_BACKUPS,
     Bellman,
     Method,
-    check_reached,
     offset_of,
     out_of_backups,
+    size,
 )
 from fpdframe.mdp.solvers.evaluation import Evaluator
+from fpdframe.mdp.solvers.topological import in_order
 
 #: So many backups in a row that gain nothing, close to rounding error, end the search.
 _STALLS = 8
+#: A model that mixes quickly is solved in so many rounds, before its components could be found.
+TRIAL_BACKUPS = 10
 
 
 class Iterate(NamedTuple):
@@ -49,19 +51,32 @@ class Iterate(NamedTuple):
 
 def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The optimal values to within the tolerance, and a policy that attains them."""
-    discount = bellman.discount
     start = np.zeros(len(bellman.rewards))
-    found = modified_policy_iteration(bellman, start, tolerance * (1 - discount), method)
-    shift = discount * (found.low + found.high) / 2 / (1 - discount)
+    if method is None and bellman.compiled_model is not None:
+        goal = tolerance * (1 - bellman.discount)
+        trial = modified_policy_iteration(bellman, start, goal, None, TRIAL_BACKUPS)
+        if (found := _solution(bellman, trial)).error_bound <= tolerance:
+            return found
+        if (ordered := in_order(bellman, tolerance, _at_once)) is not None:
+            return ordered
+        start = trial.relative
+    return _at_once(bellman, tolerance, method, start)
+
+
+def _at_once(
+    bellman: Bellman, tolerance: float, method: Method | None = None, start: Array | None = None
+) -> Solution:
+    start = np.zeros(len(bellman.rewards)) if start is None else start
+    goal = tolerance * (1 - bellman.discount)
+    return _solution(bellman, modified_policy_iteration(bellman, start, goal, method))
+
+
+def _solution(bellman: Bellman, found: Iterate) -> Solution:
+    discount = bellman.discount
+    values = found.backed_up + discount * (found.low + found.high) / 2 / (1 - discount)
     bound = (discount * (found.high - found.low) / 2 + found.rounding) / (1 - discount)
-    check_reached(bound, tolerance)
-    return Solution(
-        bellman.environment,
-        values=found.backed_up + shift,
-        policy=found.policy,
-        error_bound=bound,
-        ranking=partial(bellman.q, found.relative),
-    )
+    ranking, bound = partial(bellman.q, found.relative), bound + BACKUP_ERROR * size(values)
+    return Solution(bellman.environment, values, found.policy, bound, ranking=ranking)
 
 
 def modified_policy_iteration(
@@ -71,13 +86,12 @@ def modified_policy_iteration(
 
     Given a number of ``backups``, it returns after so many, however far it has come.
     """
-    elimination = ActionElimination(bellman)
-    evaluator = Evaluator(elimination, goal, exact=method == "policy-iteration")
+    evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
     least, stalls = math.inf, 0
     for done in range(1, MOST_BACKUPS):
         offset, extent = offset_of(values)
         values = values - offset
-        backed_up, policy = elimination.greedy(values)
+        backed_up, policy = bellman.greedy(values)
         change = backed_up - values
         low, high = float(change.min()), float(change.max())
         rounding = BACKUP_ERROR * (extent + max(high, -low))

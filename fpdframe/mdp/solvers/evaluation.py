@@ -1,6 +1,7 @@
 """The evaluation step of modified policy iteration, which decides how far to go each time."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -9,16 +10,17 @@ from fpdframe.core.arrays import Array, Positions
 from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting
 from fpdframe.mdp.linalg.systems import SMALL, Discounting, sparse_cost
-from fpdframe.mdp.rules import working_matrix
-from fpdframe.mdp.solvers.action_elimination import ActionElimination
-from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, offset_of, size
-from fpdframe.mdp.solvers.partial_evaluation import PartialEvaluation
+from fpdframe.mdp.rules import chosen_rows, working_matrix
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, offset_of, size
 
+#: Each refinement wins at least three digits, unless the discount is within 1e-13 of 1.
 _MOST_REFINEMENTS = 6
 #: After so many exact steps, the policy is evidently changing slowly.
 _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
-#: With so few entries, gathering a policy's rows costs several backups, and a check costs one.
-_TINY = 6_000
+#: A backup and gathering a policy's rows cost about so many sweeps.
+_OVERHEAD = 10
+#: Past so many sweeps a round, a better policy is worth more than better values.
+_MOST_SWEEPS = 25
 
 
 class Evaluator:
@@ -29,19 +31,17 @@ class Evaluator:
     until it has spent what a solution would cost, and solves if much more seems to lie ahead.
     """
 
-    def __init__(self, elimination: ActionElimination, goal: float, *, exact: bool) -> None:
-        self._elimination, self._bellman, self._goal = elimination, elimination.bellman, goal
-        environment = self._bellman.environment
-        self._always_exact = exact or environment.shape[0] <= SMALL
-        matrix = working_matrix(environment)
-        is_tiny = matrix is not None and matrix.size < _TINY
-        # The first greedy policy is rarely worth gathering, so value iteration comes first.
-        self._plain_rounds, self._unchecked = (6, 4) if is_tiny else (1, 0)
-        has_long_ways = sparse.issparse(matrix) and not self._always_exact
+    def __init__(self, bellman: Bellman, goal: float, *, exact: bool) -> None:
+        self._bellman, self._goal = bellman, goal
+        self._always_exact = exact or bellman.environment.shape[0] <= SMALL
+        self._matrix = working_matrix(bellman.environment)
+        has_long_ways = sparse.issparse(self._matrix) and not self._always_exact
         self._direct_route_rounds = _DIRECT_ROUTE_ROUNDS if has_long_ways else ()
-        self._cost: float | None = None
-        self._partial: PartialEvaluation | None = None
-        self._rough = True
+        # In sweeps: what a solution costs, and what was spent since the last. Then how fast the
+        # logarithm of the change fell in the latest round.
+        self._cost, self._work, self._rate = sparse_cost(0), 0.0, 0.0
+        self._rounds, self._swept = 0, np.array(-1)
+        self._sweep: Callable[[Array], Array] = np.asarray
         self._latest: Positions | None = None
         self._solved: set[int] = set()
         #: How often a policy was solved for again, which only rounding can bring about.
@@ -49,32 +49,47 @@ class Evaluator:
 
     def advance(self, policy: Positions, backed_up: Array, change: Array, span: float) -> Array:
         """Better values than ``Th``, given the policy that is greedy for ``h``, and ``Th − h``."""
-        if self._always_exact:
-            policy = self._keeping_incumbent(policy, backed_up, change)
-            return self._solve(policy, self._equations(policy))
-        if self._plain_rounds:
-            self._plain_rounds -= 1
-            for _ in range(self._unchecked):
-                backed_up = self._bellman.backup(backed_up)
-            return backed_up
-        # Rough sweeps get a limited try. After it, nothing may undo what an exact step gained.
-        self._partial = self._partial or PartialEvaluation(self._elimination, rough=self._rough)
-        partial = self._partial
-        if self._bellman.discount < 1 and self._solving_pays(partial, span):
+        self._rounds += 1
+        if self._always_exact or self._solving_pays(span):
             policy = self._keeping_incumbent(policy, backed_up, change)
             equations = self._equations(policy)
             self._cost = equations.cost
-            if self._solving_pays(partial, span):
-                partial.work = 0.0
-                if self._rough:
-                    self._partial, self._rough = None, False
+            if self._always_exact or self._solving_pays(span):
+                self._work = 0.0
                 return self._solve(policy, equations)
-        return backed_up + partial.correction(policy, change, span, self._goal / 2)
+        if self._rounds == 1:  # the first greedy policy is rarely worth gathering
+            return backed_up
+        return self._swept_from(policy, backed_up, change, span)
 
-    def _solving_pays(self, partial: PartialEvaluation, span: float) -> bool:
-        cost = self._cost or sparse_cost(partial.width)
-        far_ahead = math.log(span / self._goal) > 2 * cost * partial.rate
-        return partial.work >= cost * (1 if far_ahead else 4)
+    def _solving_pays(self, span: float) -> bool:
+        far_ahead = math.log(span / self._goal) > 2 * self._cost * self._rate
+        return self._bellman.discount < 1 and self._work >= self._cost * (1 if far_ahead else 4)
+
+    def _swept_from(self, policy: Positions, values: Array, change: Array, span: float) -> Array:
+        """Add the first terms of ``Σ (γP)ᵗ change``; few, while the policy changes widely."""
+        unsettled = np.count_nonzero(policy != self._swept) / len(policy)
+        enough = max(self._goal / 2, span * min(0.1 / math.sqrt(self._rounds), unsettled))
+        if unsettled:
+            self._swept, self._sweep = policy, self._product(policy, self._bellman.discount)
+        term, left, sweeps = change - offset_of(change)[0], span, 0
+        while left > enough and sweeps < _MOST_SWEEPS:
+            for _ in range(1 + sweeps // 4):
+                term = self._sweep(term)
+                values += term
+                sweeps += 1
+            left = float(term.max() - term.min())
+        self._work += sweeps + _OVERHEAD
+        self._rate = math.log(span / left) / sweeps if left and sweeps else math.inf
+        return values
+
+    def _product(self, policy: Positions, factor: float) -> Callable[[Array], Array]:
+        """The product with a multiple of a policy's chain."""
+        bellman = self._bellman
+        if self._matrix is None:
+            return lambda x: bellman.chosen(bellman.environment.expect(factor * x), policy)
+        rows = chosen_rows(bellman.environment, policy)
+        rows *= factor
+        return lambda x: rows @ x
 
     def _keeping_incumbent(self, policy: Positions, backed_up: Array, change: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
@@ -92,7 +107,9 @@ class Evaluator:
         )
 
     def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
-        return self._elimination.product.equations(policy, self._bellman.discount)
+        if self._matrix is None:
+            return ImplicitDiscounting(self._product(policy, 1.0), self._bellman.discount)
+        return Discounting(chosen_rows(self._bellman.environment, policy), self._bellman.discount)
 
     def _solve(self, policy: Positions, equations: Discounting | ImplicitDiscounting) -> Array:
         fingerprint = hash(policy.tobytes())

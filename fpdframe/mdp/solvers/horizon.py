@@ -15,20 +15,19 @@ import numpy as np
 from fpdframe.core.arrays import Array
 from fpdframe.core.limits import MAX_DENSE_CELLS, check_size
 from fpdframe.mdp.solution import Schedule, Solution
-from fpdframe.mdp.solvers.action_elimination import ActionElimination
-from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, check_reached, offset_of
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, offset_of
 
 
 def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: float) -> Solution:
     """The optimal values of the first step, and the policy of every step."""
-    discount, elimination = bellman.discount, ActionElimination(bellman)
+    discount = bellman.discount
     compact = np.min_scalar_type(bellman.rewards.shape[1])
     schedule = Schedule(steps, [], [])
     values, offset, rounding = terminal, 0.0, 0.0
     for done in range(1, steps + 1):
         shift, extent = offset_of(values)
         previous, offset = values - shift, offset + shift
-        values, policy = elimination.greedy(previous)
+        values, policy = bellman.greedy(previous)
         drift, offset = (discount - 1) * offset, discount * offset
         if not schedule.policies or not np.array_equal(policy, schedule.policies[-1]):
             check_size(
@@ -45,9 +44,9 @@ def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: floa
         rounding = discount * rounding + slip + BACKUP_ERROR / 12 * abs(offset)
         ahead = _discounted_count(discount, steps - done)
         bound = rounding + ahead * ((high - low) / 2 + slip)
-        if not tolerance / 2 < bound < np.inf or rounding > tolerance:
+        is_hopeless = rounding + ahead * slip > tolerance and high - low <= 2 * slip
+        if is_hopeless or not tolerance / 2 < bound < np.inf:
             break
-    check_reached(bound, tolerance)
     return Solution(
         bellman.environment,
         values=values + (offset + ahead * (low + high) / 2),

@@ -7,7 +7,8 @@ The first policy is proper: it is sure to stop. A switch needs a true gain, so t
 to a cycle that pays, which makes the total unbounded. Where waiting is free, the best policy may
 wait too long to be evaluated; a tiny penalty on each step prevents that, and is then lowered.
 
-Stopping rule: no switch gains more than rounding, or a policy comes up again.
+Stopping rule: no switch gains more than rounding, or a policy comes up again; and heading for the
+gains that are smaller still, by actions that tie, proves no better.
 
 Guarantee: the values are those of the policy, and the stated error is the largest gain of a switch
 times the expected steps, or the distance to values that no backup raises.
@@ -21,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.core.arrays import Array, Mask, Positions, over_actions
 from fpdframe.core.errors import ConvergenceError, InputError
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
@@ -37,6 +38,12 @@ _STOP = -1
 #: Backups between two evaluations. They carry a gain further for much less.
 _BACKUPS_BETWEEN = 100
 _BY_VALUE_ITERATION = 1_000
+#: The first penalty on a step, as a share of the tolerance: plans of 10,000 steps meet it.
+_TIE_PENALTY = 1e-4
+#: Actions tie if they differ by so many roundings, as an evaluation rounds more than a backup.
+_TIE = 16
+#: A gain is real if it is this share of the differences that it is the sum of.
+_SIGNIFICANT = 1e-3
 #: The cost of being trapped for longer than floating point can count.
 _NEVER_ENDING = 1e300
 
@@ -85,15 +92,18 @@ class ShortestPath:
 
     def solve(self, tolerance: float, method: Method | None = None) -> ShortestPathSolution:
         """The best values; their error is within the tolerance unless rounding prevents it."""
-        distance, towards = self._moves.approach(
-            self._usable, self._payoffs[self._groups] > -np.inf
-        )
-        plan = np.where(
-            self._payoffs > -np.inf, _STOP, self._best_rows(-distance.astype(float), towards)
-        )
+        plan = self._first_plan()
         delay_is_dear = self._bellman.rewards.max() < -tolerance
-        for penalty in (*(() if delay_is_dear else (1e-4 * tolerance, 1e-7 * tolerance)), 0.0):
+        for penalty in (
+            *(() if delay_is_dear else (_TIE_PENALTY * tolerance, 1e-3 * _TIE_PENALTY * tolerance)),
+            0.0,
+        ):
             plan, (values, steps, equations) = self._iterate(plan, penalty, method)
+            if (patient := self._patient(plan, values, tolerance)) is not None:
+                plan, penalty = patient, 0.0
+                while patient is not None:
+                    plan, (values, steps, equations) = self._iterate(patient, 0.0, method)
+                    patient = self._patient(plan, values, tolerance)
             _, gap, residual = self._improve(plan, values, 0.0)
             longest = min(float(steps.max()), _NEVER_ENDING)
             error = (residual + BACKUP_ERROR * size(values)) * longest
@@ -103,11 +113,30 @@ class ShortestPath:
                 error += gap * longest
                 if error > tolerance and longest < _NEVER_ENDING:
                     error = min(error, self._error_from_ties(plan, values, equations, residual))
-            if error <= tolerance:
+            if error <= tolerance or not penalty:
                 break
         return ShortestPathSolution(
             values[self._groups], self._policy(plan), error, steps[self._groups]
         )
+
+    def _first_plan(self) -> Positions:
+        """Head for a stop; and from there, for any reward that can be reached at no cost."""
+        may_stop, rewards = self._payoffs > -np.inf, self._bellman.rewards
+        plan = np.where(may_stop, _STOP, self._heading(self._usable, may_stop[self._groups]))
+        if not (pays := over_actions(np.maximum, rewards) > 0).any():
+            return plan
+        onwards = np.where(
+            group_peaks(self._groups, pays * 1.0) > 0,
+            self._best_rows(*best_of(rewards)),
+            self._heading((rewards >= 0) | self._free.inner, pays),
+        )
+        return self._kept_proper(np.where(may_stop, onwards, plan), plan)
+
+    def _heading(self, usable: Mask, targets: Mask) -> Positions:
+        """Each group's way towards some states; a stop where it has arrived, or has no way."""
+        distance, towards = self._moves.approach(usable, targets)
+        rows = self._best_rows(np.where(distance < 0, -np.inf, -distance), towards)
+        return np.where(distance[rows // usable.shape[1]] > 0, rows, _STOP)
 
     def _iterate(
         self, plan: Positions, penalty: float, method: Method | None
@@ -116,12 +145,6 @@ class ShortestPath:
 
         A plan holds, for each group, a row ``s·A + a`` or a stop.
         """
-
-        def evaluate(plan: Positions) -> _Evaluated:
-            equations = Absorption(self._chain(plan), plan == _STOP)
-            payoffs = np.where(equations.traps, -_NEVER_ENDING, self._payoffs)
-            values = equations.outcomes(payoffs) + equations.totals(self._paid(plan))
-            return values, equations.steps(), equations
 
         def improve(plan: Positions, evaluated: _Evaluated) -> Iterator[Positions]:
             values, steps, _ = evaluated
@@ -135,7 +158,54 @@ class ShortestPath:
                 yield self._kept_proper(self._improve(better, raised, penalty)[0], plan)
             yield self._kept_proper(better, plan)
 
-        return policy_iteration(plan, evaluate, improve)
+        return policy_iteration(plan, self._evaluate, improve)
+
+    def _evaluate(self, plan: Positions) -> _Evaluated:
+        equations = Absorption(self._chain(plan), plan == _STOP)
+        payoffs = np.where(equations.traps, -_NEVER_ENDING, self._payoffs)
+        values = equations.outcomes(payoffs) + equations.totals(self._paid(plan))
+        return values, equations.steps(), equations
+
+    def _patient(self, plan: Positions, values: Array, tolerance: float) -> Positions | None:
+        """A plan that is better by gains too small to show in one step, if there is one.
+
+        Such a gain shows in differences of values, beside which it is not small. The tied actions
+        that best lead to it are then evaluated, which is accurate however long they take.
+        """
+        environment, own, rewards = (
+            self._moves.environment,
+            values[self._groups],
+            self._bellman.rewards,
+        )
+        noise = _TIE * BACKUP_ERROR * np.abs(own)[:, None] + _TIE_PENALTY * tolerance
+        tied = self._bellman.q(own) >= own[:, None] - noise
+        rivals = tied & ((own < own.max() - tolerance)[:, None] | (rewards > 0))
+        rivals.put(plan[plan != _STOP], False)
+        rows, seeds = np.flatnonzero(rivals), np.full(rewards.shape, -np.inf)
+        cells = sparse.coo_array(environment.checked_matrix[rows])
+        rises = cells.data * (own[cells.col] - own[rows // rewards.shape[1]][cells.row])
+        gains, terms = (
+            np.bincount(cells.row, f(rises), len(rows)) + f(rewards.take(rows))
+            for f in (np.positive, np.abs)
+        )
+        seeds.put(rows[gains > _SIGNIFICANT * terms], 1.0)
+        is_seed = over_actions(np.maximum, seeds) > 0
+        if not is_seed.any():
+            return None
+        ways = np.where(tied & ~is_seed[:, None], 0.0, -np.inf)
+        search = ShortestPath(self._moves, ways, is_seed.astype(float), self._free)
+        route = search._iterate(self._heading((ways == 0) | self._free.inner, is_seed), 0.0, None)[
+            0
+        ]
+        probe = np.where(
+            search._payoffs > 0,
+            self._best_rows(*best_of(seeds)),
+            np.where(route == _STOP, plan, route),
+        )
+        reached = self._evaluate(probe := self._kept_proper(probe, plan))[0]
+        if not (reached > values + tolerance / 2 + _TIE * BACKUP_ERROR * size(values)).any():
+            return None
+        return self._kept_proper(np.where(reached > values, probe, plan), plan)
 
     def _improve(
         self, plan: Positions, values: Array, penalty: float

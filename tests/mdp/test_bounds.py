@@ -1,0 +1,100 @@
+"""Bounds that hold, default tolerances that can be met, and models as people bring them."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from typer.testing import CliRunner
+
+import mdp_models as models
+import mdp_oracles as oracle
+from fpdframe import ConvergenceError, InputError, TabularEnvironment
+from fpdframe.cli.main import app
+from fpdframe.mdp import MDP, Average, Discounted, FiniteHorizon, Total
+from mdp_models import from_moves, process
+
+
+@pytest.mark.parametrize(
+    ("count", "up", "unit"), [(100, 0.4, 1), (400, 0.3, 1), (150, 0.2, 1e7), (60, 0.1, 1e-8)]
+)
+@pytest.mark.parametrize("has_gamble", [False, True])
+def test_a_gain_that_takes_ages_to_show_is_found_or_refused(count, up, unit, has_gamble):
+    end, moves = count, {}
+    for state in range(count - 1):
+        moves[state, 0] = unit, {end: 1}
+        moves[state, 1] = 0, {state + 1: up, max(state - 1, 0): 1 - up}
+        if has_gamble:  # it ties with quitting, and seems to lead upwards
+            moves[state, 2] = 0, {count - 1: 0.01, end: 0.99}
+    moves |= {(count - 1, 0): (100 * unit, {end: 1}), (end, 0): (0, {end: 1})}
+    try:
+        solution = from_moves(moves).solve(Total())
+    except ConvergenceError as error:
+        assert "lingers" in str(error)  # noqa: PT017
+    else:
+        assert np.abs(solution.values[:-1] - 100 * unit).max() <= solution.error_bound < 1e-4 * unit
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e4, 1e9])
+@pytest.mark.parametrize("criterion", [Discounted(0.999), FiniteHorizon(365), Average()])
+@pytest.mark.parametrize("model", [models.queue(1_000), models.inventory(60)])
+def test_the_default_tolerance_suits_any_unit(model, criterion, unit):
+    plain, scaled = (process(model[0], each * model[1]).solve(criterion) for each in (1, unit))
+    one, other = (x.values if x.gain is None else x.gain for x in (plain, scaled))
+    assert np.abs(one - other / unit).max() <= plain.error_bound + scaled.error_bound / unit
+    assert scaled.error_bound < 1e-4 * unit
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_evaluation_lies_within_the_bound(seed):
+    mdp = process(*(models.dense(30, 3, seed) if seed % 2 else models.scattered(300, 3, 3, seed)))
+    for criterion in (Discounted(0.99), Discounted(0.9999), FiniteHorizon(1)):
+        solution = mdp.solve(criterion)
+        earned = mdp.evaluate(solution.policy, criterion).values
+        assert np.abs(earned - solution.values).max() <= solution.error_bound
+        assert mdp.solve(criterion, solution.error_bound).error_bound <= solution.error_bound
+
+
+def test_a_trap_is_worth_minus_infinity_and_the_rest_have_answers():
+    moves = {(0, 0): (-2, {2: 1}), (0, 1): (-1, {1: 0.5, 2: 0.5}), (1, 0): (-1, {1: 1})}
+    mdp = from_moves(moves | {(2, 0): (0, {2: 1}), (3, 1): (9, {1: 1e-9, 2: 1 - 1e-9})})
+    solution = mdp.solve(Total())
+    assert solution.values.tolist() == [-2, -np.inf, 0, -np.inf]
+    assert solution.q[0].tolist() == [-2, -np.inf]
+    assert mdp.evaluate(solution.policy, Total()).values.tolist() == solution.values.tolist()
+
+
+@pytest.mark.parametrize("back", [-2, -1, 0])
+def test_a_trap_that_does_not_cost_is_refused(back):
+    mdp = from_moves({(0, 0): (1, {1: 1}), (1, 0): (back, {0: 1}), (2, 0): (0, {2: 1})})
+    if back == -2:
+        assert mdp.solve(Total()).values.tolist() == [-np.inf, -np.inf, 0]
+    else:
+        with pytest.raises(InputError, match="unbounded or has no limit"):
+            mdp.solve(Total())
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
+def test_a_matrix_for_each_action(form):
+    table = models.dense(3, 3)[0]
+    matrices = [form(table[:, action]) for action in range(3)]
+    assert_allclose(oracle.table_of(TabularEnvironment.from_action_matrices(matrices)), table)
+    with pytest.raises(InputError, match="from_action_matrices"):
+        TabularEnvironment(matrices)
+    with pytest.raises(InputError, match=r"an \(S, S\) matrix for each action"):
+        TabularEnvironment.from_action_matrices([*matrices, np.eye(2)])
+
+
+def test_an_empty_row_points_to_allowed():
+    with pytest.raises(InputError, match="say so in allowed"):
+        MDP(TabularEnvironment([[[1, 0], [0, 0]], [[0, 1], [0, 1]]]), [0, 0])
+
+
+def test_the_command_writes_each_steps_policy(tmp_path):
+    path, output = tmp_path / "model.csv", tmp_path / "policy.csv"
+    path.write_text("state,action,next state,probability,reward\na,keep,a,1,1\na,sell,b,1,5\n")
+    words = ["mdp", str(path), "--horizon", "3", "--every-step", "--json", "--output", str(output)]
+    policies = json.loads(CliRunner().invoke(app, words).stdout)["policies"]
+    assert [each[0] for each in policies] == ["keep", "keep", "sell"]
+    assert output.read_text().splitlines()[1].endswith("keep,keep,sell")

@@ -1,0 +1,88 @@
+"""Solving by components, forced on small models, against the solver of the whole and induction."""
+
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+import mdp_models as models
+import mdp_oracles as oracle
+from fpdframe import InputError, TabularEnvironment
+from fpdframe.mdp import MDP, Average, Discounted, Total, best_reach
+from fpdframe.mdp.linalg import compiled, direct
+from fpdframe.mdp.solvers import discounted, topological, total
+
+
+@contextmanager
+def forced():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(direct, "LARGE", 1)
+        patch.setattr(topological, "_BATCH", 3)
+        patch.setattr(discounted, "TRIAL_BACKUPS", 1)
+        yield
+
+
+def layered(seed, count=24):
+    """Mostly forward moves, with free loops, traps and ties."""
+    random, own = np.random.default_rng(seed), np.arange(count)[:, None, None]
+    targets = (own + random.integers(-2, 4, (count, 2, 2))).clip(0, count - 1)
+    rewards = random.choice([0, 0, -1, -2.5], (count, 2))
+    trap = random.integers(count - 1)
+    targets[-1], rewards[-1], targets[trap], rewards[trap] = count - 1, 0, trap, -(seed % 2)
+    rewards += 3 * (targets == count - 1).all(axis=2) * (own[:, 0] < count - 1)
+    return MDP(TabularEnvironment(models.from_outcomes(targets, [0.3, 0.7], count)), rewards)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_components_give_what_the_whole_does(seed):
+    mdp, goal = layered(seed), np.arange(24) == 20
+    for criterion in (Total(), Discounted(0.95), Average()):
+        whole = mdp.solve(criterion)
+        with forced():
+            parts = mdp.solve(criterion)
+        earned = mdp.evaluate(parts.policy, criterion)
+        for other in (whole, earned):
+            figure = "values" if whole.gain is None else "gain"
+            limit = parts.error_bound + getattr(other, "error_bound", 1e-14)
+            assert_allclose(getattr(parts, figure), getattr(other, figure), rtol=0, atol=limit)
+        assert not np.isnan(parts.q).any()
+    with forced():
+        reach = best_reach(mdp.environment, goal)
+    assert_allclose(reach, best_reach(mdp.environment, goal), atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_components_are_scipys_and_follow_their_successors(seed):
+    graph = sparse.csr_array(np.random.default_rng(seed).random((80, 80)) < 0.02).astype(float)
+    order, bounds = compiled.strong_components(*compiled.arrays_of(graph)[:2], 1)
+    labels = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))[np.argsort(order)]
+    theirs = connected_components(graph, connection="strong")[1]
+    assert (np.equal.outer(labels, labels) == np.equal.outer(theirs, theirs)).all()
+    assert (np.subtract(*labels[np.array(graph.nonzero())]) >= 0).all()
+
+
+@pytest.mark.parametrize("criterion", [Total(), Discounted(0.999)])
+def test_an_acyclic_model_needs_no_other_solver(criterion, monkeypatch):
+    for module in (total, discounted):
+        monkeypatch.setattr(module, "_at_once", None)
+    monkeypatch.setattr("fpdframe.mdp.linalg.embedded_chain.iterative_solver", None)
+    mdp = models.process(*models.acyclic(6_000))
+    solution, discount = mdp.solve(criterion), getattr(criterion, "discount", 1)
+    best = oracle.backward_induction(mdp, 500, np.zeros(6_000), discount)
+    assert np.abs(solution.values - best).max() <= solution.error_bound < 1e-9
+    assert_allclose(mdp.evaluate(solution.policy, criterion).values, best, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "moves", [{(0, 0): (1, {0: 1})}, {(0, 0): (2, {1: 1}), (1, 1): (-1, {0: 1})}]
+)
+def test_a_cycle_that_pays_is_refused(moves):
+    mdp = models.from_moves({(0, 1): (0, {2: 1}), (1, 0): (0, {2: 1}), (2, 0): (0, {2: 1})} | moves)
+    table = TabularEnvironment(
+        sparse.csr_array(mdp.environment.checked_matrix), allowed=mdp.environment.allowed
+    )
+    with forced(), pytest.raises(InputError, match="unbounded"):
+        MDP(table, mdp.rewards).solve(Total())
