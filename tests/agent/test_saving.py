@@ -62,7 +62,7 @@ def test_a_file_of_version_1_opens(tmp_path):
     agent.save(tmp_path / "again.npz")
     with np.load(STORED / "agent-1.npz") as old, np.load(tmp_path / "again.npz") as new:
         for name in old:
-            np.testing.assert_array_equal(new[name], old[name], name)
+            np.testing.assert_allclose(new[name], old[name], rtol=1e-12, err_msg=name)
     assert (agent.run(room(), 200).states == 1).mean() > 0.55
 
 

@@ -24,6 +24,7 @@ def rows():
     moves = (frame.after - frame.mileage_bin * (1 - frame.replaced)).dropna().astype(int)
     chances = np.bincount(moves) / len(moves)
     frame["after"] = frame.after.fillna(0).astype(int)  # a bus's last month is a choice too
+    frame = frame[frame.period > 1]  # and, as in Rust's sample of 8,156, its first is none
     table, miles = np.zeros((BINS, 2, BINS)), np.arange(BINS)
     for step, chance in enumerate(chances):
         table[miles, 0, (miles + step).clip(max=BINS - 1)] += chance
