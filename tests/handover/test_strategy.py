@@ -175,3 +175,9 @@ def test_the_commands(cli, room):
         assert (outcome.code, message in outcome.err) == (2, True)
     table.write_text("temperature,other\n18,1\n,2\n")
     assert "line 3: temperature is missing" in cli("advise", saved, table).err
+
+
+def test_a_file_of_version_2_opens():
+    """Its wish was "state 1, then state 0, within 2 steps", and each action leads to its state."""
+    strategy = Strategy.load(STORED.with_name("strategy-2.json"))
+    assert [strategy.act(state) for state in (0, 1)] == [1, 0]

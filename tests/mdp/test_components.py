@@ -21,7 +21,7 @@ def forced():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(direct, "LARGE", 1)
         patch.setattr(topological, "_BATCH", 3)
-        patch.setattr(discounted, "TRIAL_BACKUPS", 1)
+        patch.setattr(discounted, "_MIXED", -1)
         yield
 
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import plants
-from fpdframe import Designer
+from fpdframe import Designer, TabularEnvironment
 from fpdframe.io import read_log
 from fpdframe.report import write_report
-from fpdframe_plugins import ActionCost, GridWorld, IdealStates, LookAhead
+from fpdframe_plugins import ActionCost, GridWorld, IdealStates, InOrder, LookAhead
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -115,3 +115,15 @@ def test_without_scripts_the_page_is_whole_but_for_the_form(browser, tmp_path):
     order = ["than as logged", "else", "as a map", "What the model learnt", "Details"]
     assert sorted(order, key=text.index) == order
     assert "Try a reading" not in text
+
+
+def test_the_form_takes_the_memory_and_the_step(browser, tmp_path):
+    model = TabularEnvironment([[[1, 0], [0, 1]]] * 2, actions=["left", "right"])
+    wish = LookAhead(InOrder(IdealStates([1]), IdealStates([0]), within=2), attain=0.9999)
+    write_report(Designer(model, wish).design(), path := tmp_path / "report.html")
+    page = browser.new_page()
+    page.goto(path.as_uri())
+    assert page.text_content("#advice") == "right"
+    page.locator("form select").last.select_option(index=1)
+    page.locator("form input").last.fill("2")
+    assert page.text_content("#advice") == "left"

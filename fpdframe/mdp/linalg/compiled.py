@@ -4,6 +4,7 @@ A model is its CSR arrays as :func:`arrays_of` gives them, and ``(S, A)`` reward
 where an action may not be taken.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ _ROUND, _SHRINKING = 32, 8
 #: So many backups of single states cost as much as handing a component to another solver.
 _HANDOVER = 100_000
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
+_compiled: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy")
 
 
 def arrays_of(matrix: Any) -> tuple[Any, Any, Any]:

@@ -12,6 +12,7 @@ from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.storage import quickest_form
 
+#: A search in Python through so many states costs less than a pass over a large model.
 _SMALL_SET = 32
 
 

@@ -15,6 +15,7 @@ NEVER = 1e-305
 
 #: A set of states that holds the chain for about so many moves is a trap.
 _TRAPPED = 1e7
+#: Each trap takes a solution, and the anchors of so many still make a small dense chain.
 _MOST_TRAPS = 600
 
 

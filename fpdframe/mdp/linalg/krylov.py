@@ -11,9 +11,13 @@ from fpdframe.mdp.linalg.direct import Solver, Sparsity, sparse_solver, subtract
 
 Product: TypeAlias = Callable[[Array], Array]
 
+#: The residual that is aimed at, relative to its terms: what a factorisation would leave.
 _BACKWARD_ERROR = 2e-15
+#: The residual that is accepted, once rounding stops the progress.
 _GOOD_ENOUGH = 1e-13
+#: A chain that needs more products mixes so slowly that another method is quicker.
 _PATIENCE = 1_000
+#: The likeliest moves are a good guide if they carry this share of the flow.
 _NEARLY_ALL = 0.9
 
 

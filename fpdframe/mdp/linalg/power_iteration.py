@@ -7,8 +7,11 @@ import numpy as np
 from fpdframe.core.arrays import Array
 from fpdframe.mdp.linalg.krylov import Product
 
+#: About so many products cost as much as solving the equations.
 _MOST_STEPS = 240
+#: The span is measured after so many, as that costs nearly a product.
 _STRIDE = 8
+#: Values count as equal within this share of their first span, which is a few roundings.
 _FLAT = 4e-15
 
 

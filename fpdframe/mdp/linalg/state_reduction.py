@@ -19,9 +19,13 @@ from fpdframe.mdp.linalg.krylov import too_slow
 #: A state waits while it is entered so much faster than it is left. Traps thus go last, and no
 #: ratio between two states overflows.
 _TRAP = 1e3
+#: So many eliminations are applied as one product of matrices, which BLAS does quickly.
 _BLOCK = 48
+#: Up to so many states, dense reduction is quicker than a search for traps.
 _MOST_WITHOUT_ANCHORS = 1_000
+#: The array of so many states takes 300 MB.
 _MOST_DENSE = 6_000
+#: So many sparse entries take 500 MB.
 _MOST_ENTRIES = 40_000_000
 
 

@@ -11,6 +11,7 @@ from fpdframe.mdp.linalg.systems import SMALL
 
 #: An array with a smaller share of entries that are not 0 is quicker to use as a sparse matrix.
 _THIN = 0.03
+#: So many rows tell a thin table from a full one, without reading all of it.
 _SAMPLED_ROWS = 16
 
 

@@ -34,12 +34,14 @@ from fpdframe.mdp.solvers.bellman import (
     out_of_backups,
     size,
 )
-from fpdframe.mdp.solvers.discounted import TRIAL_BACKUPS, modified_policy_iteration
+from fpdframe.mdp.solvers.discounted import modified_policy_iteration
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
 from fpdframe.mdp.solvers.total import totals_in_order
 
 #: A discount nearer to 1 than this leaves its equations under three digits.
 _LEAST_LEAK = 1e-13
+#: A model that mixes quickly is solved in so many rounds, before its components could be found.
+_TRIAL_BACKUPS = 10
 #: Each correction raises some gain, and more than one is rarely needed.
 _MOST_GAIN_CORRECTIONS = 4
 
@@ -61,7 +63,7 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
     relative_values = partial(_relative_values, groups=together, tolerance=tolerance, method=method)
     start, found = np.zeros(len(paid)), None
     if method is None and len(paid) > SMALL:
-        trial = modified_policy_iteration(bellman, start, tolerance / 2, None, TRIAL_BACKUPS)
+        trial = modified_policy_iteration(bellman, start, tolerance / 2, None, _TRIAL_BACKUPS)
         start = trial.relative
         if trial.high - trial.low <= tolerance / 2:
             found = relative_values(bellman, start)

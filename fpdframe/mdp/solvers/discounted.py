@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.solvers.bellman import (
     BACKUP_ERROR,
@@ -34,8 +34,9 @@ from fpdframe.mdp.solvers.topological import in_order
 
 #: So many backups in a row that gain nothing, close to rounding error, end the search.
 _STALLS = 8
-#: A model that mixes quickly is solved in so many rounds, before its components could be found.
-TRIAL_BACKUPS = 10
+#: If so many rounds shrink the span to this share, the model mixes quickly, and is solved before
+#: its components could be found.
+_TRIAL_BACKUPS, _MIXED = 5, 0.1
 
 
 class Iterate(NamedTuple):
@@ -54,10 +55,11 @@ def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) 
     start = np.zeros(len(bellman.rewards))
     if method is None and bellman.compiled_model is not None:
         goal = tolerance * (1 - bellman.discount)
-        trial = modified_policy_iteration(bellman, start, goal, None, TRIAL_BACKUPS)
-        if (found := _solution(bellman, trial)).error_bound <= tolerance:
-            return found
-        if (ordered := in_order(bellman, tolerance, _at_once)) is not None:
+        trial = modified_policy_iteration(bellman, start, goal, None, _TRIAL_BACKUPS)
+        is_slow = trial.high - trial.low > _MIXED * np.ptp(
+            over_actions(np.maximum, bellman.rewards)
+        )
+        if is_slow and (ordered := in_order(bellman, tolerance, _at_once)) is not None:
             return ordered
         start = trial.relative
     return _at_once(bellman, tolerance, method, start)
@@ -68,11 +70,7 @@ def _at_once(
 ) -> Solution:
     start = np.zeros(len(bellman.rewards)) if start is None else start
     goal = tolerance * (1 - bellman.discount)
-    return _solution(bellman, modified_policy_iteration(bellman, start, goal, method))
-
-
-def _solution(bellman: Bellman, found: Iterate) -> Solution:
-    discount = bellman.discount
+    found, discount = modified_policy_iteration(bellman, start, goal, method), bellman.discount
     values = found.backed_up + discount * (found.low + found.high) / 2 / (1 - discount)
     bound = (discount * (found.high - found.low) / 2 + found.rounding) / (1 - discount)
     ranking, bound = partial(bellman.q, found.relative), bound + BACKUP_ERROR * size(values)

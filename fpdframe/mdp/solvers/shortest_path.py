@@ -37,6 +37,7 @@ _Evaluated = tuple[Array, Array, Absorption]
 _STOP = -1
 #: Backups between two evaluations. They carry a gain further for much less.
 _BACKUPS_BETWEEN = 100
+#: The same where value iteration is asked for, so that backups do nearly all the work.
 _BY_VALUE_ITERATION = 1_000
 #: The first penalty on a step, as a share of the tolerance: plans of 10,000 steps meet it.
 _TIE_PENALTY = 1e-4
@@ -126,7 +127,7 @@ class ShortestPath:
         if not (pays := over_actions(np.maximum, rewards) > 0).any():
             return plan
         onwards = np.where(
-            group_peaks(self._groups, pays * 1.0) > 0,
+            group_peaks(self._groups, pays.astype(np.float64)) > 0,
             self._best_rows(*best_of(rewards)),
             self._heading((rewards >= 0) | self._free.inner, pays),
         )

@@ -73,7 +73,7 @@ class KLControl(StatedRule):
 
     def values(self, environment: Environment) -> Array:
         """What can be had from each state: the rewards, less the price of the divergence."""
-        return self._plans(environment)[1](0).values
+        return np.asarray(self._plans(environment)[1](0).values)
 
     def schedule(self, environment: Environment) -> Schedule:
         steps, plan = self._plans(environment)
