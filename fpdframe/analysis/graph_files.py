@@ -1,10 +1,11 @@
 """Writing a reachability graph as GraphML or DOT, with users' labels as plain text."""
 
+import io
 import json
 from typing import TYPE_CHECKING, Any
 
 from fpdframe.core.attributes import label_text
-from fpdframe.core.files import PathLike, atomic_write, write_text
+from fpdframe.core.files import PathLike, write_text
 from fpdframe.core.text import printable
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ def write_graphml(graph: "nx.DiGraph", path: PathLike) -> None:
     for _, _, edge in flat.edges(data=True):
         chances = {label_text(action): chance for action, chance in edge["actions"].items()}
         edge["actions"] = json.dumps(chances)
-    with atomic_write(path) as stream:
-        nx.write_graphml(flat, stream)
+    nx.write_graphml(flat, stream := io.BytesIO())
+    write_text(path, stream.getvalue().decode().replace(">inf</data>", ">INF</data>"))
 
 
 def write_dot(graph: "nx.DiGraph", path: PathLike) -> None:

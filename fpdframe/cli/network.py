@@ -26,6 +26,10 @@ def network(
         list[str] | None,
         _option("NODE=STATE", "A known state, or a decision already taken. Can be repeated."),
     ] = None,
+    likelihood: Annotated[
+        list[str] | None,
+        _option("NODE=L1,L2", "Soft evidence: a likelihood for each state. Can be repeated."),
+    ] = None,
     information: Annotated[
         str | None, _option("NODE", "Give the value of observing this node.")
     ] = None,
@@ -42,11 +46,15 @@ def network(
         bool, typer.Option("--rank", help="Rank all chance nodes by information and control.")
     ] = False,
     plot: Annotated[Path | None, _option("FILE", "Draw the network: .png, .svg or .pdf.")] = None,
+    prospect: Annotated[
+        bool, typer.Option("--prospect", help="List the best policy's scenarios and utilities.")
+    ] = False,
     xmlbif: Annotated[Path | None, _option("FILE", "Write the network as XMLBIF.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Solve a decision network, and value information and control."""
     from fpdframe.io.networks import read_network, write_xmlbif
+    from fpdframe.io.networks.parts import numbers
 
     if at is not None and information is None and not rank:
         raise InputError("--at needs --information or --rank.")
@@ -59,7 +67,11 @@ def network(
     model = read_network(file)
     values: dict[str, dict[str, Any]] = {}
     with located(file):
-        given = _parse_evidence(evidence or [], model)
+        given: dict[str, Any] = _parse_evidence(evidence or [], model)
+        for name, text in _parse_evidence(likelihood or [], model).items():
+            if name in given:
+                raise InputError(f"{name!r} has both --evidence and --likelihood. Remove one.")
+            given[name] = numbers(text.replace(",", " "), name).tolist()
         solution = model.solve(given)
         if information is not None:
             decision = _only_decision(model) if at is None else at
@@ -70,11 +82,20 @@ def network(
             value = model.value_of_control(control, seen, given)
             values["control"] = {"variable": control, "observing": seen, "value": value}
         ranking = model.rank_variables(at, given) if rank else None
+        scenarios = model.prospect(solution.policy, given) if prospect else None
+        if scenarios is not None and as_json:
+            values["prospect"] = {
+                "distribution": list(scenarios.distribution.items()),
+                "columns": scenarios.header,
+                "scenarios": list(scenarios.rows()),
+            }
         if plot is not None:
             _draw(model, plot)
         if xmlbif is not None:
             write_xmlbif(model, xmlbif)
     (_print_json if as_json else _print_text)(solution, values, ranking)
+    if scenarios is not None and not as_json:
+        _print_table(scenarios)
 
 
 def _parse_evidence(pairs: list[str], model: "DecisionNetwork") -> dict[str, str]:

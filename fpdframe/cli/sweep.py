@@ -68,20 +68,33 @@ def sweep(
     axes = _axes(vary or [])
     count = math.prod(map(len, axes.values()))
     check_size("The number of settings", count, MAX_SETTINGS, "Vary fewer values at a time.")
-    stated = read_tabular(problem)
-    scenarios, inputs = {}, dict.fromkeys(stated.inputs)
+    sweeps.check_runs(count * seeds)
+    stated, problems = read_tabular(problem), {}
     for setting in itertools.product(*axes.values()):
         changes = {key: axes[key][shown] for key, shown in zip(axes, setting, strict=True)}
-        varied = stated.varied(changes if start is None else {"start": start} | changes)
-        scenarios[setting] = Scenario.of(varied, learn)
-        inputs |= dict.fromkeys(varied.inputs)
+        problems[setting] = stated.varied(changes if start is None else {"start": start} | changes)
+    inputs = dict.fromkeys(x for each in (stated, *problems.values()) for x in each.inputs)
+
+    def known_by(place: int, shown: Any) -> Any:
+        """A value; with the content of any files that it brings, so that an edit is noticed."""
+        files = (set(x.inputs) for setting, x in problems.items() if setting[place] == shown)
+        own = set.intersection(*files).difference(stated.inputs)
+        return (shown, _identity(sorted(own))) if own else shown
+
+    values = {key: {x: known_by(n, x) for x in axes[key]} for n, key in enumerate(axes)}
+    scenarios = {
+        tuple(values[key][x] for key, x in zip(axes, setting, strict=True)): Scenario.of(
+            each, learn
+        )
+        for setting, each in problems.items()
+    }
     check_outputs([(output, (".csv",))], list(inputs))
 
     with _dask(scheduler) as executor, warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\d+ of \d+ runs failed")
         table = sweeps.sweep(
             partial(run_scenario, scenarios, steps),
-            {key: list(axis) for key, axis in axes.items()} | {"seed": range(seeds)},
+            {**values, "seed": range(seeds)},
             executor=executor,
             workers=workers,
             output=output,
@@ -140,6 +153,8 @@ def _dask(address: str | None) -> Iterator[Executor | None]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
     with client:
+        if not client.nthreads():
+            note(f"The scheduler at {address} has no workers. Waiting for some; Ctrl-C stops.")
         yield client.get_executor(pure=False)
 
 

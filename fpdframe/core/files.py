@@ -42,20 +42,28 @@ def _natural(path: Path) -> str:
 
 
 @contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Name a file in any error of the system, such as a full disk."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+
+
+@contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all; until then an earlier one stays as it is."""
     target = check_output(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+        with naming(path):
+            with draft.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
     finally:
         if draft.exists():
             draft.unlink()

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+# XML cannot hold these either.
+_CONTROLS |= {code: f"\\u{code:04x}" for code in (*range(0xD800, 0xE000), 0xFFFE, 0xFFFF)}
 
 
 def printable(text: str) -> str:

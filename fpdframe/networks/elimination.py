@@ -9,14 +9,17 @@ So a utility is always a conditional expectation, the scale of ``φ`` does not m
 utilities of any sign are treated alike. Where ``φ' = 0`` the case cannot occur, and ``ψ'`` is 0.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from fpdframe.networks.factors import Factor, Scope, add, contract
 
-#: Probability tables multiplied in one go, before the product is scaled back up.
+#: More tables than this are joined as logarithms, since choosing the pairs to multiply is cubic.
 _AT_ONCE = 8
+#: A product that may be smaller is taken in logarithms. It leaves room for small utilities.
+_SMALLEST = 1e-200
 
 
 def eliminate(
@@ -48,12 +51,9 @@ def eliminate(
 def _sum_out(
     weights: list[Factor], gains: list[Factor], step: Scope
 ) -> tuple[Factor | None, Factor | None]:
-    if len(weights) > _AT_ONCE:
-        weights.sort(key=lambda factor: -factor.table.size)
-        while len(weights) > _AT_ONCE:
-            few = weights[-_AT_ONCE:]
-            weights[-_AT_ONCE:] = [_rescaled(contract(few), _heads(few))]
     heads = _heads(weights).difference(step)
+    if len(weights) > _AT_ONCE or math.prod(map(_least, weights)) < _SMALLEST:
+        return _sum_out_logarithms(weights, gains, step, heads)
     gain = contract([*weights, add(gains)], step) if gains else None
     if not heads:
         return None, gain
@@ -62,6 +62,35 @@ def _sum_out(
         divisor = weight.along(gain.scope)
         np.divide(gain.table, divisor, out=gain.table, where=divisor > 0)
     return _rescaled(weight, heads), gain
+
+
+def _sum_out_logarithms(
+    weights: list[Factor], gains: list[Factor], step: Scope, heads: frozenset[str]
+) -> tuple[Factor | None, Factor | None]:
+    """The same, where each case of the other variables is scaled by its own likeliest term."""
+    joint = add([each.logarithm() for each in weights])
+    axes = tuple(place for place, name in enumerate(joint.scope) if name in step)
+    peaks = np.nan_to_num(joint.table.max(axis=axes, keepdims=True), neginf=0.0)
+    shares = np.exp(joint.table - peaks)
+    totals = shares.sum(axis=axes, keepdims=True)
+    given = Factor(joint.scope, shares / np.maximum(totals, 1.0))
+    gain = contract([given, add(gains)], step) if gains else None
+    if not heads:
+        return None, gain
+    scope = tuple(name for name in joint.scope if name not in step)
+    logs = (Factor(joint.scope, totals).logarithm().table + peaks).squeeze(axes)
+    logs = np.asarray(logs - np.nan_to_num(logs.max(), neginf=0.0))
+    if logs.min(initial=0.0, where=logs > -np.inf) < math.log(_SMALLEST):
+        return Factor(scope, logs, heads, True), gain
+    return _rescaled(Factor(scope, np.asarray(np.exp(logs))), heads), gain
+
+
+def _least(weight: Factor) -> float:
+    """The least probability that is not 0."""
+    table = weight.table
+    return (
+        0.0 if weight.is_logarithm else float(table.min() or table.min(initial=1, where=table > 0))
+    )
 
 
 def _heads(weights: list[Factor]) -> frozenset[str]:

@@ -23,6 +23,21 @@ class Factor(NamedTuple):
     table: Array
     #: For probabilities, the variables left of the bar. Summing them all out leaves 1.
     heads: frozenset[str] = frozenset()
+    #: The table holds the logarithms of probabilities, since they lie too far apart for floats.
+    is_logarithm: bool = False
+
+    def logarithm(self) -> "Factor":
+        """The same probabilities as logarithms."""
+        if self.is_logarithm:
+            return self
+        with np.errstate(divide="ignore"):
+            return Factor(self.scope, np.asarray(np.log(self.table)), self.heads, True)
+
+    def support(self) -> "Factor":
+        """A table that is 0 just where these probabilities are."""
+        if not self.is_logarithm:
+            return self
+        return Factor(self.scope, np.asarray(self.table > -np.inf, np.float64), self.heads)
 
     def along(self, scope: Scope) -> Array:
         """A view that broadcasts against a table with the given, wider scope."""

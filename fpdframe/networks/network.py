@@ -7,9 +7,11 @@ import attrs
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import unknown
-from fpdframe.networks.nodes import Node, Utility
+from fpdframe.networks.nodes import Chance, Node, Utility
 from fpdframe.networks.policies import Rule, count_policies, following
+from fpdframe.networks.prospect import Prospect, prospect
 from fpdframe.networks.ranking import Ranking, rank
+from fpdframe.networks.soft_evidence import witnessed
 from fpdframe.networks.solution import Solution
 from fpdframe.networks.solver import Evidence, solve
 from fpdframe.networks.structure import arrange, check_arcs, decisions_of
@@ -78,13 +80,15 @@ class DecisionNetwork:
 
         Args:
             evidence: States that are known before any open decision, by node. Utilities are
-                conditional on them. Naming a decision fixes it at that option.
+                conditional on them. Naming a decision fixes it at that option. A list or a
+                mapping with a likelihood for each state is soft evidence.
 
         Raises:
             InputError: If the evidence is impossible, or follows from an open decision.
             LimitError: If a table would be too large. This is known before any is built.
         """
-        return solve(self._nodes, evidence or {})
+        found, given = solve(*witnessed(self._nodes, evidence)), evidence or {}
+        return attrs.evolve(found, evidence={x: found.evidence.get(x, given[x]) for x in given})
 
     def expected_utility(
         self, policy: Mapping[str, Rule], evidence: Evidence | None = None
@@ -97,8 +101,21 @@ class DecisionNetwork:
                 :class:`Chance` node of the decision's name, over anything that it knows.
             evidence: As for :meth:`solve`, and also on what follows from the policy.
         """
-        followed = DecisionNetwork(following(self._nodes, policy, evidence or {}))
-        return followed.solve(evidence).expected_utility
+        return self._following(policy, evidence).solve(evidence).expected_utility
+
+    def prospect(
+        self, policy: Mapping[str, Rule] | None = None, evidence: Evidence | None = None
+    ) -> Prospect:
+        """The distribution of the utility under a policy, by default the best, and its scenarios.
+
+        Raises:
+            LimitError: If the utility depends on too many variables to list their cases.
+        """
+        followed = self._following(
+            self.solve(evidence).policy if policy is None else policy, evidence
+        )
+        followed.solve(evidence)  # refuses evidence that is impossible
+        return prospect(*witnessed(followed._nodes, evidence))
 
     def count_policies(self) -> int:
         """The number of policies: for each decision, an option for each case of its parents.
@@ -146,7 +163,8 @@ class DecisionNetwork:
                 observe it, where that is worth most.
             evidence: As for :meth:`solve`.
         """
-        return rank(self._appraiser(evidence), decision)
+        names = [node.name for node in self.nodes if isinstance(node, Chance)]
+        return rank(self._appraiser(evidence), names, decision)
 
     def __repr__(self) -> str:
         kinds = [type(node).__name__ for node in self.nodes]
@@ -154,4 +172,12 @@ class DecisionNetwork:
         return f"<DecisionNetwork of {', '.join(counts)} nodes>"
 
     def _appraiser(self, evidence: Evidence | None) -> Appraiser:
-        return Appraiser(self._nodes, self._empty_rows, evidence or {})
+        nodes, hard = witnessed(self._nodes, evidence)
+        return Appraiser(nodes, self._empty_rows, hard)
+
+    def _following(
+        self, policy: Mapping[str, Rule], evidence: Evidence | None
+    ) -> "DecisionNetwork":
+        return DecisionNetwork(
+            following(self._nodes, policy, witnessed(self._nodes, evidence).evidence)
+        )

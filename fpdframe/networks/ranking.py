@@ -8,7 +8,6 @@ import attrs
 
 from fpdframe.core.errors import InputError
 from fpdframe.networks.display import TabularResult
-from fpdframe.networks.nodes import Chance
 from fpdframe.networks.worth import Appraiser
 
 
@@ -53,15 +52,13 @@ class Ranking(TabularResult):
         return len(self.entries)
 
 
-def rank(appraiser: Appraiser, decision: str | None) -> Ranking:
-    """Appraise every chance node: at this decision, or else at the first that can observe it."""
+def rank(appraiser: Appraiser, names: list[str], decision: str | None) -> Ranking:
+    """Appraise chance nodes: at this decision, or else at the first that can observe it."""
     if decision is not None:
         appraiser.decision(decision)
     appraiser.baseline  # noqa: B018 - a fault of the network itself is an error, not a remark
     entries = [
-        _worth(appraiser, name, decision or appraiser.first_observer(name))
-        for name, node in appraiser.nodes.items()
-        if isinstance(node, Chance)
+        _worth(appraiser, name, decision or appraiser.first_observer(name)) for name in names
     ]
     entries.sort(key=lambda entry: (_falling(entry.information), _falling(entry.control)))
     return Ranking(tuple(entries))

@@ -1,12 +1,11 @@
 """Running the stages of a network."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fpdframe.core.arrays import read_only
-from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, listing
 from fpdframe.networks.elimination import eliminate
 from fpdframe.networks.factors import Factor, add
@@ -14,8 +13,8 @@ from fpdframe.networks.nodes import Nodes, position, variable
 from fpdframe.networks.solution import DecisionFunction, Solution
 from fpdframe.networks.stages import plan
 
-#: The state of each chance node that is known, and the option of each decision that is fixed.
-Evidence: TypeAlias = Mapping[str, Label]
+#: The state of each chance node that is known, or its likelihoods; the option of a fixed decision.
+Evidence: TypeAlias = Mapping[str, Any]
 
 
 def solve(nodes: Nodes, evidence: Evidence) -> Solution:
@@ -30,6 +29,7 @@ def solve(nodes: Nodes, evidence: Evidence) -> Solution:
     terms: dict[str, list[str]] = {}
     for decision, observed, probabilities, names, steps in stages:
         weights, gains = eliminate(probabilities, map(utilities.pop, names), steps)
+        weights = [each.support() for each in weights]
         if decision is None:
             break
         states = {name: variable(nodes, name).states for name in observed}

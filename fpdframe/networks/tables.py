@@ -54,7 +54,7 @@ def check_empty_rows(nodes: Nodes, empty_rows: dict[str, Mask]) -> None:
         steps = elimination_order(hidden, [table.scope for table in tables.values()], sizes)
         wrong = empty.copy()
         for weight in eliminate(tables.values(), [], steps)[0]:
-            wrong &= weight.along(node.parents) > 0
+            wrong &= weight.support().along(node.parents) > 0
         if wrong.any():
             raise InputError(
                 f"The probabilities for {_name_row(nodes, node, int(wrong.argmax()))} are all 0, "

@@ -5,6 +5,7 @@ from .design_plots import plot_transitions as plot_transitions
 from .graph_plot import plot_reachability as plot_reachability
 from .network_plot import plot_network as plot_network
 from .page import write_report as write_report
+from .prospect_plot import plot_prospect as plot_prospect
 from .run_plots import plot_counts as plot_counts
 from .run_plots import plot_learning as plot_learning
 from .run_plots import plot_run as plot_run

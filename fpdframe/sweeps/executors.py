@@ -2,10 +2,12 @@
 
 import signal
 import time
+import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from functools import partial
 from typing import Any, TypeAlias
 
 Call: TypeAlias = Callable[[Mapping[str, Any]], dict[str, Any]]
@@ -30,22 +32,36 @@ def run(
         return
     import loky
 
-    portable = loky.wrap_non_picklable_objects(call)
+    def job(tasks: list[Task]) -> Any:
+        """A call that any pickler can send, and that no cache knows from an earlier try."""
+        return loky.wrap_non_picklable_objects(partial(_run_batch, call, tasks, uuid.uuid4()))
+
     if executor is not None:
-        yield from _spread(portable, waiting, lambda: executor, width=256)
+        yield from _spread(lambda tasks: executor.submit(job(tasks)), waiting, width=256)
         if not waiting:
             return
         warnings.warn("The executor broke, so local processes finish the sweep.", stacklevel=3)
     count = workers or loky.cpu_count()
+    start = partial(
+        loky.ProcessPoolExecutor, count, initializer=_ignore_interrupts, env=_ONE_THREAD
+    )
+    pool = start()
 
-    def pool() -> Any:  # the same pool every time, or a new one if a worker has died
-        return loky.get_reusable_executor(count, initializer=_ignore_interrupts, env=_ONE_THREAD)
+    def submit(tasks: list[Task]) -> Any:
+        nonlocal pool
+        try:
+            return pool.submit(job(tasks))
+        except BrokenExecutor:  # a worker has died
+            pool.shutdown(kill_workers=True)
+            pool = start()
+            return pool.submit(job(tasks))
 
     try:
-        while waiting:  # a pool can break between being fetched and being handed a task
-            yield from _spread(portable, waiting, pool, width=2 * count)
+        yield from _spread(submit, waiting, width=2 * count)
+        if waiting:
+            raise BrokenExecutor("Local processes cannot be started. Use one worker.")
     finally:
-        pool().shutdown(kill_workers=True)
+        pool.shutdown(kill_workers=True)
 
 
 def _here(call: Call, waiting: deque[Task], until_long: bool) -> Iterator[Batch]:
@@ -59,7 +75,7 @@ def _here(call: Call, waiting: deque[Task], until_long: bool) -> Iterator[Batch]
 
 
 def _spread(
-    call: Call, waiting: deque[Task], executor: Callable[[], Executor], width: int
+    submit: Callable[[list[Task]], Future[Any]], waiting: deque[Task], width: int
 ) -> Iterator[Batch]:
     """Keep ``width`` batches under way.
 
@@ -75,8 +91,8 @@ def _spread(
                 count = max(1, min(size, len(waiting) // width))
                 tasks = [waiting.popleft() for _ in range(count)]
                 try:
-                    running[executor().submit(_run_batch, call, tasks)] = tasks
-                except BrokenExecutor:
+                    running[submit(tasks)] = tasks
+                except Exception:  # each kind of executor has its own error for being closed
                     suspects += tasks
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 tasks = running.pop(future)
@@ -91,15 +107,14 @@ def _spread(
             future.cancel()
     for task in suspects:
         try:
-            future = executor().submit(_run_batch, call, [task])
-        except BrokenExecutor:
+            error = (future := submit([task])).exception()
+        except Exception:  # closed, or cancelled
             waiting.append(task)
             continue
-        error = future.exception()
         yield future.result()[0] if error is None else [(task[0], _failure(error))]
 
 
-def _run_batch(call: Call, tasks: Sequence[Task]) -> tuple[Batch, float]:
+def _run_batch(call: Call, tasks: Sequence[Task], _try: object = None) -> tuple[Batch, float]:
     began, batch = time.monotonic(), []
     for position, arguments in tasks:
         try:

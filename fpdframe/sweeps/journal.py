@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from fpdframe.core.errors import InputError, located
-from fpdframe.core.files import PathLike, check_output, write_text
+from fpdframe.core.files import PathLike, check_output, naming, write_text
 from fpdframe.core.formats import Format
 
-FORMAT = Format("fpdframe sweep", 2)
+FORMAT = Format("fpdframe sweep", 3)
 
 
 class Journal:
@@ -44,15 +44,17 @@ class Journal:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._stream.close()
+        with naming(self._path):
+            self._stream.close()
 
     def add(self, results: Mapping[str, Mapping[str, Any]]) -> None:
         """Keep finished runs."""
-        self._stream.writelines(
-            f'{{"parameters": {key}, "result": {json.dumps(result)}}}\n'
-            for key, result in results.items()
-        )
-        self._stream.flush()
+        with naming(self._path):
+            self._stream.writelines(
+                f'{{"parameters": {key}, "result": {json.dumps(result)}}}\n'
+                for key, result in results.items()
+            )
+            self._stream.flush()
 
     def _read(self) -> tuple[dict[str, Any], str]:
         """Take up the finished runs; give the header, and the text without an unfinished line."""

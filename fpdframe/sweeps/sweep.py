@@ -5,7 +5,7 @@ import json
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -65,9 +65,11 @@ def sweep(
         check_count("workers", workers)
         if executor is not None:
             raise InputError("Give an executor or a number of workers, not both.")
+    sized = (x for x in parameters.values() if isinstance(x, Sized) and not isinstance(x, str))
+    check_runs(math.prod(map(len, sized)))
     axes = {name: _axis(name, values) for name, values in parameters.items()}
     total = math.prod(map(len, axes.values()))
-    check_size("The number of runs", total, MAX_RUNS, "Sweep fewer values or seeds at a time.")
+    check_runs(total)
     combinations = list(itertools.product(*axes.values()))
     shown = [dict(zip(axes, (each.shown for each in row), strict=True)) for row in combinations]
     journal = None
@@ -114,6 +116,11 @@ def sweep(
         message = f"{len(failed)} of {total} runs failed. With {failed[0][0]}: {failed[0][1]}"
         warnings.warn(message, stacklevel=2)
     return table()
+
+
+def check_runs(count: int) -> None:
+    """Refuse more runs than a table can hold."""
+    check_size("The number of runs", count, MAX_RUNS, "Sweep fewer values or seeds at a time.")
 
 
 class _Value(NamedTuple):

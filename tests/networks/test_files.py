@@ -144,7 +144,7 @@ def test_hugin_numbered_states(read, values, states):
         ("a.xml", "BIF", "html", "root element is <html>"),
         ("a.xml", "<BIF ", '<!DOCTYPE BIF [<!ENTITY a "b">]><BIF ', "entities"),
         ("a.xml", "<NETWORK>", "<a>" * 200, "nesting"),
-        ("a.xdsl", "cpt", "noisymax", "'Sky' is of the kind 'noisymax'"),
+        ("a.xdsl", "cpt", "noisyadder", "'Sky' is of the kind 'noisyadder'"),
         ("a.xdsl", "cpt", "equation", "'Sky' is of the kind 'equation'"),
         ("a.xdsl", "<cpt ", '<cpt dynamic="plate" ', "'Sky' is of the kind 'dynamic'"),
         ("a.xdsl", "</nodes>", "</nodes><dynamic/>", "'dynamic' network"),

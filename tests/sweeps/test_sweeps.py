@@ -169,7 +169,7 @@ def test_data_is_digested_by_its_content(make):
     assert fingerprint(make(1), 2) == fingerprint(make(1), 2) != fingerprint(make(2), 2)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_journal_opens(tmp_path, version):
     stored = Path(__file__).parents[1] / "stored" / f"sweep-{version}.journal"
     shutil.copy(stored, tmp_path / "a.csv.journal")

@@ -13,9 +13,11 @@ from fpdframe.io.networks.parts import check_nesting, numbers, unsupported
 from fpdframe.networks import Chance, Decision, Node, Utility
 
 _KINDS = ("node", "discrete node", "decision", "discrete decision", "utility")
-_NODE = re.compile(r"(instance) (\w+).*|((?:\w+ ){1,2})(\w+)")
-_POTENTIAL = re.compile(r"potential ?\( ?(\w+) ?(?:\|([\w ]*))?\)")
-_STATES = re.compile(rf"\(\s*+(?:{STRING}\s*+)*\)", re.DOTALL)
+_NODE = re.compile(r"(instance) ([\w.]+).*|((?:\w+ ){1,2})([\w.]+)")
+_POTENTIAL = re.compile(r"potential ?\( ?([\w.]+) ?(?:\|([\w. ]*))?\)")
+# pyAgrum writes states without quotes.
+_STATE = rf'{STRING}|[^\s"()]++'
+_STATES = re.compile(rf"\(\s*+(?:(?:{_STATE})\s*+)*\)", re.DOTALL)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -76,7 +78,8 @@ def _states(name: str, attributes: dict[str, str]) -> list[str]:
         raise InputError(f'{name!r} must list its states, as in: states = ("no" "yes");')
     if _UNDECODED.search(listed):
         raise InputError(f"The states of {name!r} are not in UTF-8. Save the file as UTF-8.")
-    labels = [re.sub(r'\\(["\\])', r"\1", s[1:-1]) for s in re.findall(STRING, listed, re.DOTALL)]
+    found = re.findall(_STATE, listed, re.DOTALL)
+    labels = [re.sub(r'\\(["\\])', r"\1", x[1:-1]) if x[0] == '"' else x for x in found]
     if any(labels):
         return labels
     # Numbered and interval nodes leave their labels empty.

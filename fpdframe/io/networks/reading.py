@@ -10,6 +10,10 @@ from fpdframe.io.networks.parts import read_bytes
 from fpdframe.networks import DecisionNetwork
 
 _XML_READERS = {"bif": xmlbif.read_nodes, "smile": xdsl.read_nodes}
+_OTHER_FORMATS = {
+    ".dne": "Netica", ".dnet": "Netica", ".neta": "Netica", ".hkb": "Hugin's binary kind",
+    ".bif": "the older, plain BIF", ".dsl": "GeNIe's older DSL", ".dsc": "MSBN", ".uai": "UAI",
+}  # fmt: skip
 
 
 def read_network(path: PathLike) -> DecisionNetwork:
@@ -26,6 +30,9 @@ def read_network(path: PathLike) -> DecisionNetwork:
         content = read_bytes(Path(path))
         if Path(path).suffix.lower() == ".net":
             return DecisionNetwork(hugin.read_nodes(content))
+        other = _OTHER_FORMATS.get(Path(path).suffix.lower())
+        if other and b"<" not in content[:8]:
+            raise InputError(f"This is a file of {other}, which is not read. {FORMATS}")
         root = parse_xml(content)
         if root.tag not in _XML_READERS:
             raise InputError(f"The root element is <{root.tag}>, not <BIF> or <smile>. {FORMATS}")

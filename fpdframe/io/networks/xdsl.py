@@ -11,10 +11,10 @@ from fpdframe.core.attributes import check_distinct
 from fpdframe.core.errors import InputError, unknown
 from fpdframe.io.networks.markup import check_children, only_text, texts
 from fpdframe.io.networks.parts import numbers, unsupported
-from fpdframe.networks import Chance, Decision, Node, Utility
+from fpdframe.networks import Chance, Decision, Node, Utility, noisy_max
 from fpdframe.networks.ordering import check_cells
 
-_KINDS = ("cpt", "deterministic", "decision", "utility", "mau")
+_KINDS = ("cpt", "deterministic", "noisymax", "decision", "utility", "mau")
 
 
 def read_nodes(root: Element) -> list[Node]:
@@ -32,7 +32,9 @@ def read_nodes(root: Element) -> list[Node]:
         raise InputError("A 'dynamic' network is not supported. Unroll it first.")
     weights = _weights(named)
     return [
-        _node(name, element, weights.get(name, 1.0))
+        _noisy_max(name, element, named)
+        if element.tag == "noisymax"
+        else _node(name, element, weights.get(name, 1.0))
         for name, element in named.items()
         if element.tag != "mau"
     ]
@@ -57,6 +59,27 @@ def _node(name: str, element: Element, weight: float) -> Node:
             raise unknown(f"resulting state of {name!r}:", result, states)
         table[row, positions[result]] = 1.0
     return Chance(name, states, parents, table=table)
+
+
+def _noisy_max(name: str, element: Element, named: dict[str, Element]) -> Node:
+    """``parameters`` has rows for each parent, in the order of ``strengths``; then the leak."""
+    parents, states = _parents(element), [x.get("id", "") for x in element.findall("state")]
+    for parent in (parent for parent in parents if parent not in named):
+        raise unknown(f"parent of {name!r}:", parent, named)
+    sizes = [len(named[parent].findall("state")) for parent in parents]
+    strengths = numbers(" ".join(texts(element, "strengths")), name)
+    rows, causes, first = _numbers(name, element, "parameters"), {}, 0
+    if not states or rows.size != (sum(sizes) + 1) * len(states):
+        raise InputError(
+            f"{name!r} must have parameters for each state of each parent, and a leak."
+        )
+    rows = rows.reshape(-1, len(states))
+    for parent, size in zip(parents, sizes, strict=True):
+        order = strengths[first : first + size]
+        if sorted(order) != list(range(size)):
+            raise InputError(f"The strengths of {name!r} must list each state of {parent!r} once.")
+        causes[parent], first = rows[first + order.argsort()], first + size
+    return noisy_max(name, states, causes, rows[-1])
 
 
 def _weights(named: dict[str, Element]) -> dict[str, float]:

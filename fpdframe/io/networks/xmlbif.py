@@ -48,6 +48,7 @@ def write_xmlbif(network: DecisionNetwork, path: PathLike) -> None:
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<BIF VERSION="0.3">',
         "<NETWORK>",
+        "<NAME>network</NAME>",
         *(line for node in network.nodes for line in _variable(node)),
         *(line for node in network.nodes for line in _definition(node)),
         "</NETWORK>",

@@ -23,6 +23,14 @@ if TYPE_CHECKING:
     from fpdframe import Agent
 
 
+#: Wrappers that change no step, and the time limit, which is no part of the model.
+_HARMLESS = "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "TimeLimit"
+
+
+def _wrappers(made: Any) -> list[Any]:
+    return [] if made is made.unwrapped else [made, *_wrappers(made.env)]
+
+
 def _copied(options: dict[str, Any]) -> dict[str, Any]:
     return dict(options)
 
@@ -79,12 +87,22 @@ class GymnasiumModel(Environment):
                 f"{self.id} does not publish its transitions as P and initial_state_distrib. "
                 "Learn it with an agent, through run_in_gymnasium."
             )
-        count, actions = len(world.P), len(world.P[0])
+        unseen = [type(each).__name__ for each in _wrappers(made)]
+        unseen += ["fickle_passenger"] * bool(getattr(world, "fickle_passenger", False))
+        for name in (name for name in unseen if name not in _HARMLESS):
+            raise InputError(
+                f"{self.id} has {name}, whose effect is not in the table that it publishes. "
+                "Learn it with an agent, through run_in_gymnasium."
+            )
+        first, least = (
+            int(getattr(x, "start", 0)) for x in (made.observation_space, made.action_space)
+        )
+        count, actions = len(world.P), len(world.P[first])
         outcomes = [
-            (state * actions + action, *outcome)
+            (state * actions + action, chance, target - first, *rest)
             for state in range(count)
             for action in range(actions)
-            for outcome in world.P[state][action]
+            for chance, target, *rest in world.P[first + state][least + action]
         ]
         rows, chances, targets, rewards, ended = map(np.array, zip(*outcomes, strict=True))
         sources, ended = rows // actions, ended.astype(bool)
@@ -94,9 +112,9 @@ class GymnasiumModel(Environment):
         final[sources[(targets != sources) | (rewards != 0)]] = False
         targets = np.where(ended & ~final[targets], count, targets)
         final &= np.isin(np.arange(count + 1), targets[ended])
-        states: list[Label] = [*range(count), "end"] if final[count] else [*range(count)]
+        states: list[Label] = [*range(first, first + count), *["end"] * int(final[count])]
         start, final = (
-            np.append(world.initial_state_distrib, 0)[: len(states)],
+            np.append(world.initial_state_distrib[-count:], 0)[: len(states)],
             final[: len(states)],
         )
 
@@ -109,7 +127,7 @@ class GymnasiumModel(Environment):
         paid = np.bincount(rows, chances * rewards, shape[0]).reshape(-1, actions)
         return _Table(
             states,
-            range(actions),
+            range(least, least + actions),
             transitions,
             as_finite("rewards", paid),
             as_finite("start", start),
@@ -122,7 +140,7 @@ class GymnasiumModel(Environment):
             raise InputError(f"id must be a registered name, with no module, but is {self.id!r}.")
         try:
             return gymnasium.make(self.id, **self.options)
-        except (gymnasium.error.Error, TypeError, KeyError, ValueError) as error:
+        except (gymnasium.error.Error, ImportError, TypeError, KeyError, ValueError) as error:
             raise InputError(f"Gymnasium cannot make {self.id!r}: {error}") from error
 
 

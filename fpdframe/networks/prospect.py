@@ -1,0 +1,92 @@
+"""The distribution of the utility under a policy, and the scenarios that make it up."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fpdframe.core.arrays import Array
+from fpdframe.core.attributes import Label
+from fpdframe.networks.display import TabularResult
+from fpdframe.networks.elimination import eliminate
+from fpdframe.networks.factors import Factor, add, factor_of
+from fpdframe.networks.nodes import Chance, Nodes, Utility, position, variable
+from fpdframe.networks.ordering import check_cells, elimination_order
+from fpdframe.networks.solver import Evidence
+from fpdframe.networks.stages import constants, sizes_of
+
+#: Sums of utilities that agree to so many digits of the largest differ by rounding alone.
+_DIGITS = 12
+
+
+@attrs.frozen(eq=False, repr=False)
+class Prospect(TabularResult):
+    """The scenarios of a policy, likeliest first: the cases of all that the utility depends on."""
+
+    #: The states of each variable in a scenario.
+    variables: Mapping[str, tuple[Label, ...]]
+    _cases: Any
+    #: Each scenario's probability.
+    probabilities: Array
+    #: Each scenario's utility.
+    utilities: Array
+
+    @property
+    def distribution(self) -> dict[float, float]:
+        """The probability of each utility, from the lowest up."""
+        rounded = (self.utilities / (abs(self.utilities).max() or 1.0)).round(_DIGITS)
+        _, firsts, groups = np.unique(rounded, return_index=True, return_inverse=True)
+        chances = np.bincount(groups, self.probabilities)
+        return dict(zip(self.utilities[firsts].tolist(), chances.tolist(), strict=True))
+
+    @property
+    def caption(self) -> str:
+        """What the table holds."""
+        return "Scenarios, likeliest first"
+
+    @property
+    def header(self) -> list[str]:
+        """The variables, the probability and the utility."""
+        return [*self.variables, "probability", "utility"]
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """Each scenario."""
+        for case, chance, utility in zip(
+            self._cases, self.probabilities, self.utilities, strict=True
+        ):
+            labels = (states[x] for states, x in zip(self.variables.values(), case, strict=True))
+            yield (*labels, float(chance), float(utility))
+
+    def __len__(self) -> int:
+        return len(self.probabilities)
+
+
+def prospect(nodes: Nodes, evidence: Evidence) -> Prospect:
+    """That of a network with no open decision, given hard evidence that is possible."""
+    sizes = sizes_of(nodes)
+    fixed = {name: position(name, variable(nodes, name).states, x) for name, x in evidence.items()}
+    fixed = constants(sizes) | fixed
+    gains = [factor_of(node, fixed) for node in nodes.values() if isinstance(node, Utility)]
+    scope = tuple(name for name in nodes if any(name in each.scope for each in gains))
+    check_cells("The scenarios", math.prod(sizes[name] for name in scope) * (len(scope) + 2))
+    needed, tables = {*scope, *evidence}, []
+    for name, node in reversed(list(nodes.items())):
+        if name in needed and isinstance(node, Chance):
+            tables.append(factor_of(node, fixed))
+            needed.update(node.parents)
+    hidden = [name for name in nodes if name in needed and name not in scope and name not in fixed]
+    steps = elimination_order(hidden, [each.scope for each in tables], sizes)
+    nothing = Factor(scope, np.zeros([sizes[name] for name in scope]))
+    logs = add([nothing, *(each.logarithm() for each in eliminate(tables, [], steps)[0])]).along(
+        scope
+    )
+    chances, utilities = (
+        np.exp(logs - logs.max()).ravel(),
+        add([nothing, *gains]).along(scope).ravel(),
+    )
+    order = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
+    cases = np.array(np.unravel_index(order, logs.shape or (1,))).T[:, : len(scope)]
+    variables = {name: variable(nodes, name).states for name in scope}
+    return Prospect(variables, cases, chances[order] / chances.sum(), utilities[order])
