@@ -24,14 +24,15 @@ def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | Non
     """
     is_sparse = not isinstance(rows, np.ndarray)
     cells: Array = rows.data if is_sparse else rows.reshape(-1)
-    if cells.size and not (cells.min() >= 0 and cells.max() < np.inf):
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = rows @ np.ones(rows.shape[1])
+    if cells.size and not (cells.min() >= 0 and (totals.max() < np.inf or cells.max() < np.inf)):
         cell = int(np.argmin((cells >= 0) & (cells < np.inf)))
         row = rows.indptr.searchsorted(cell, "right") - 1 if is_sparse else cell // rows.shape[1]
         raise InputError(
             f"The probabilities for {name_row(int(row))} include {cells[cell]}. "
             "Each must be a number from 0 to 1."
         )
-    totals = rows @ np.ones(rows.shape[1])
     if needed is not None:
         totals[~needed & (totals == 0)] = 1.0
     off = np.abs(totals - 1)

@@ -3,12 +3,14 @@
 from fpdframe.gaussian.agent import GaussianAgent, GaussianRun
 from fpdframe.gaussian.design import GaussianDesign
 from fpdframe.gaussian.designer import GaussianDesigner
-from fpdframe.gaussian.ideal import GaussianIdeal, GaussianWish
+from fpdframe.gaussian.ideal import Band, GaussianIdeal, GaussianWish
 from fpdframe.gaussian.learner import GaussianRegression
 from fpdframe.gaussian.model import GaussianModel
+from fpdframe.gaussian.riccati import Rule
 from fpdframe.handover.linear import LinearStrategy
 
 __all__ = [
+    "Band",
     "GaussianAgent",
     "GaussianDesign",
     "GaussianDesigner",
@@ -18,4 +20,5 @@ __all__ = [
     "GaussianRun",
     "GaussianWish",
     "LinearStrategy",
+    "Rule",
 ]

@@ -36,6 +36,14 @@ where = { Ti = { min = 20, max = 21 } }
 # The pieces of the pandas scripts.
 READ = "d = pd.read_csv(path);"
 TIMED = "d['time'] = pd.to_datetime(d['time']); d = d.sort_values('time');"
+# A step's action is the one in force halfway from its state's reading to the next step's.
+RESAMPLED = (
+    "e = d.set_index('time', drop=False); e['time'] = e.time.where(e.Ti.notna()); e = e.ffill();"
+    "d = e.resample('1min').ffill(); grid = d.index.to_series();"
+    "read = grid - (grid - d.time) % pd.Timedelta('1min');"
+    "halfway = (read + (read.shift(-1) - read) / 2).fillna(grid) - pd.Timedelta('1ms');"
+    "d['Ph'] = e.Ph.reindex(halfway, method='ffill').to_numpy();"
+)
 BINNED = (
     "cut = lambda x, edges: pd.cut(x, [-np.inf, *edges, np.inf], right=False, labels=False);"
     "s, a = cut(d['Ti'], [17, 18, 19, 20, 21]), cut(d['Ph'], [1, 60]); n = s.shift(-1);"
@@ -111,7 +119,7 @@ def forms(table, folder):
     yield "actions on change", path, keys, script
 
     seconds = np.cumsum(random.integers(1, 120, size)) + np.datetime64("2005-01-01", "s")
-    script = READ + TIMED + "d = d.set_index('time').ffill().resample('1min').ffill();" + BINNED
+    script = READ + TIMED + RESAMPLED + BINNED
     yield (
         "events, resampled",
         save(changed(time=seconds), path),
@@ -148,7 +156,9 @@ def compare(workload, path, keys, script, repeat):
     )
     runs = [[first_call(*job, path) for job in jobs] for _ in range(repeat)]
     (ours, held, counts), (theirs, their_held, their_counts) = map(min, zip(*runs, strict=True))
-    assert np.abs(np.subtract(counts, their_counts)).sum() <= 1, workload  # pandas adds a last step
+    # pandas adds a last step, and an action that lies just halfway may round to either side.
+    slips = 1e-3 * sum(counts) if "resample" in keys else 1
+    assert np.abs(np.subtract(counts, their_counts)).sum() <= slips, workload
     row = Row(
         workload,
         f"{duration(ours)}, {held:,.0f} MiB",

@@ -124,3 +124,9 @@ def test_marks_find_a_favourite_among_two_weights():
 
         misses.append(far(tune(surface, lambda x, far=far: min(5, 1 + round(3 * far(x)))).choice))
     assert np.median(misses) < 0.1
+
+
+def test_tune_refuses_to_drop_another_wishs_target(logged):
+    logged.write_text(logged.read_text() + "target = 0.4\n")
+    with pytest.raises(InputError, match="Wish 2 has a target"):
+        run("tune", logged, "--wish", 1)

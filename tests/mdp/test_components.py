@@ -13,13 +13,14 @@ import mdp_oracles as oracle
 from fpdframe import InputError, TabularEnvironment
 from fpdframe.mdp import MDP, Average, Discounted, Total, best_reach
 from fpdframe.mdp.linalg import compiled, direct
-from fpdframe.mdp.solvers import discounted, topological, total
+from fpdframe.mdp.solvers import bellman, discounted, topological, total
 
 
 @contextmanager
 def forced():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(direct, "LARGE", 1)
+        patch.setattr(bellman, "_ENTRIES_A_THREAD", 8)
         patch.setattr(topological, "_BATCH", 3)
         patch.setattr(discounted, "_MIXED", -1)
         yield
@@ -61,7 +62,8 @@ def test_components_are_scipys_and_follow_their_successors(seed):
     labels = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))[np.argsort(order)]
     theirs = connected_components(graph, connection="strong")[1]
     assert (np.equal.outer(labels, labels) == np.equal.outer(theirs, theirs)).all()
-    assert (np.subtract(*labels[np.array(graph.nonzero())]) >= 0).all()
+    for each in (labels, theirs):  # factorising relies on SciPy's order, for speed alone
+        assert (np.subtract(*each[np.array(graph.nonzero())]) >= 0).all()
 
 
 @pytest.mark.parametrize("criterion", [Total(), Discounted(0.999)])

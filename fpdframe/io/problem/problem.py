@@ -181,6 +181,12 @@ class Problem:
 
     def family(self, wish: int = -1, *others: int) -> "Family":
         """A function from the weights of some wishes, counted from 0, to the Designer."""
+        count = len(self._document["wishes"])
+        for place in sorted(set(self.targets) - {each % count for each in (wish, *others)}):
+            raise InputError(
+                f"Wish {place + 1} has a target, which other weights would not keep. Give it a "
+                "weight while you choose those."
+            )
 
         def designer(*weights: float) -> Designer:
             tables = list(self._document["wishes"])

@@ -39,17 +39,16 @@ class Sparsity(NamedTuple):
     @classmethod
     def of(cls, rates: Any) -> "Sparsity":
         """Measure a CSR matrix by its components, its loops, or its bandwidth in the best order."""
-        from scipy.sparse.csgraph import reverse_cuthill_mckee
+        from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
         count = rates.shape[0]
         degrees = np.diff(rates.indptr) + np.bincount(rates.indices, minlength=count)
         hubs = degrees > 10 * degrees.mean() + 50
         if is_large(rates):
-            from fpdframe.mdp.linalg.compiled import arrays_of, strong_components
-
-            order, bounds = strong_components(*arrays_of(rates)[:2], 1)
-            if np.square(np.diff(bounds), dtype=float).sum() <= _MOST_FILL * count:
-                return cls(hubs, 1, order)
+            # SciPy numbers each component after those that it leads to.
+            labels = connected_components(rates, connection="strong")[1]
+            if np.square(np.bincount(labels), dtype=float).sum() <= _MOST_FILL * count:
+                return cls(hubs, 1, np.argsort(labels, kind="stable"))
         if np.diff(rates.indptr).max() <= 1:
             return cls(hubs, 1)
         may_be_tree = rates.nnz <= 3 * count

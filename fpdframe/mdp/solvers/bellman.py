@@ -42,13 +42,14 @@ class Bellman:
         return table
 
     def greedy(self, values: Array) -> tuple[Array, Positions]:
-        """``Tv``, and actions that attain it. A large sparse model needs no table for that."""
-        if (model := self.compiled_model) is None:
+        """``Tv``, and actions that attain it. A huge sparse model needs no table for that."""
+        if not self._is_huge:
             return best_of(self.q(values))
         from fpdframe.mdp.linalg.compiled import back_up
 
+        model = self.compiled_model
         best, policy = np.empty(len(values)), np.empty(len(values), dtype=np.intp)
-        threads = min(1 + len(model[1]) // (2 * _ENTRIES_A_THREAD), os.cpu_count() or 1)
+        threads = min(len(model[1]) // _ENTRIES_A_THREAD, os.cpu_count() or 1)
         first, *others = pairwise(len(values) * part // threads for part in range(threads + 1))
         given = model, self.locked_rewards, self.discount * values
         with ThreadPoolExecutor(threads) as pool:
@@ -60,7 +61,7 @@ class Bellman:
 
     def backup(self, values: Array) -> Array:
         """``Tv``."""
-        if self.compiled_model is None:
+        if not self._is_huge:
             return over_actions(np.maximum, self.q(values))
         return self.greedy(values)[0]
 
@@ -69,13 +70,21 @@ class Bellman:
         return table.take(np.arange(0, table.size, table.shape[1]) + policy)
 
     @cached_property
+    def is_large(self) -> bool:
+        """Whether the model is sparse, and large enough to be taken by components."""
+        return is_large(self.environment.explicit_matrix())
+
+    @cached_property
+    def _is_huge(self) -> bool:
+        """Whether a backup is long enough to share; a shorter one does not repay loading Numba."""
+        return self.is_large and self.environment.checked_matrix.size >= 2 * _ENTRIES_A_THREAD
+
+    @cached_property
     def compiled_model(self) -> Any:
-        """The transitions as compiled loops take them; ``None`` unless large and sparse."""
-        if not is_large(matrix := self.environment.explicit_matrix()):
-            return None
+        """Sparse transitions as compiled loops take them."""
         from fpdframe.mdp.linalg.compiled import arrays_of
 
-        return arrays_of(matrix)
+        return arrays_of(self.environment.checked_matrix)
 
     @cached_property
     def locked_rewards(self) -> Array:

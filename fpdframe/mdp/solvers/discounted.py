@@ -53,7 +53,7 @@ class Iterate(NamedTuple):
 def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The optimal values to within the tolerance, and a policy that attains them."""
     start = np.zeros(len(bellman.rewards))
-    if method is None and bellman.compiled_model is not None:
+    if method is None and bellman.is_large:
         goal = tolerance * (1 - bellman.discount)
         trial = modified_policy_iteration(bellman, start, goal, None, _TRIAL_BACKUPS)
         is_slow = trial.high - trial.low > _MIXED * np.ptp(

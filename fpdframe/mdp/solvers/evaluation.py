@@ -21,6 +21,8 @@ _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
 _OVERHEAD = 10
 #: Past so many sweeps a round, a better policy is worth more than better values.
 _MOST_SWEEPS = 25
+#: With so few entries, gathering a policy's rows costs several backups, and a check costs one.
+_TINY = 6_000
 
 
 class Evaluator:
@@ -35,6 +37,9 @@ class Evaluator:
         self._bellman, self._goal = bellman, goal
         self._always_exact = exact or bellman.environment.shape[0] <= SMALL
         self._matrix = working_matrix(bellman.environment)
+        # The first greedy policy is rarely worth gathering, so value iteration comes first.
+        is_tiny = self._matrix is not None and self._matrix.size < _TINY
+        self._plain_rounds = 6 if is_tiny else 1
         has_long_ways = sparse.issparse(self._matrix) and not self._always_exact
         self._direct_route_rounds = _DIRECT_ROUTE_ROUNDS if has_long_ways else ()
         # In sweeps: what a solution costs, and what was spent since the last. Then how fast the
@@ -57,7 +62,9 @@ class Evaluator:
             if self._always_exact or self._solving_pays(span):
                 self._work = 0.0
                 return self._solve(policy, equations)
-        if self._rounds == 1:  # the first greedy policy is rarely worth gathering
+        if self._rounds <= self._plain_rounds:
+            for _ in range(self._plain_rounds - 1):
+                backed_up = self._bellman.backup(backed_up)
             return backed_up
         return self._swept_from(policy, backed_up, change, span)
 

@@ -31,11 +31,11 @@ def in_order(
     payoffs: Array | None = None,
 ) -> Solution | None:
     """The optimum of a large sparse model; ``None`` if ``solve`` should have all of it."""
-    if (model := bellman.compiled_model) is None:
+    if not bellman.is_large:
         return None
     from fpdframe.mdp.linalg.compiled import settle, strong_components
 
-    count, actions = bellman.rewards.shape
+    model, (count, actions) = bellman.compiled_model, bellman.rewards.shape
     order, bounds = strong_components(*model[:2], actions)
     if bellman.discount < 1 and np.diff(bounds).max() > count / 2:
         return None
