@@ -28,6 +28,7 @@ toc_object_entries_show_parents = "hide"
 nitpick_ignore_regex = [
     ("py:.*", r"(abc|collections|concurrent|os|pathlib|types|typing)\..*"),
     ("py:.*", r"(matplotlib|networkx|np|numpy|nx|pandas|pd|scipy|sparse)\..*"),
+    ("py:.*", r"(.*\.)?_(Fit|Problem)"),
     ("py:.*", r"ArrayLike|NDArray|Axes|TypeAliasForwardRef"),
     # Private arguments and results, which users never construct.
     ("py:class", r".*\.(Brief|Converted|Factor|RuleTable|Sample|Schedule)"),
