@@ -39,7 +39,7 @@ class GaussianDesigner:
     Args:
         model: The model, or its learner.
         wishes: A :class:`GaussianIdeal`; or ``IdealStates`` and ``IdealActions`` for bands.
-        horizon: The number of steps; ``None`` for the stationary limit. A path has its own.
+        horizon: The number of steps; ``None`` for the stationary limit. At least a path's.
         nu: The rule's covariance is multiplied by ``2 / (ν + 1)``, so a large one hardly explores.
     """
 
@@ -64,20 +64,20 @@ class GaussianDesigner:
     def design_on(self, model: GaussianModel) -> GaussianDesign:
         """Design for these wishes and settings on another model."""
         ideal = self.wishes.ideal(model).ideal(model)
-        horizon = ideal.steps or self.horizon
-        if horizon is None:
-            rules = self._at_nu([stationary(model, ideal)])
-            return GaussianDesign(model, ideal, None, rules, rules)
-        longest = max(horizon, self.horizon or 0)
+        steps, horizon = ideal.steps, max(ideal.steps, self.horizon or 0)
         check_size(
-            "The gains of all steps", longest * model.B.size, MAX_DENSE_CELLS, "Use horizon=None."
+            "The gains of all steps", horizon * model.B.size, MAX_DENSE_CELLS, "Use horizon=None."
         )
+        if self.horizon is None:
+            last, value = stationary(model, ideal)
+            rules = self._at_nu([*backwards(model, ideal, range(steps), value), last])
+            return GaussianDesign(model, ideal, None, rules, rules)
         check_stabilisable(model, 1 + 1e-9)
         rules = self._at_nu(backwards(model, ideal, range(horizon)))
-        if not ideal.steps:
-            return GaussianDesign(model, ideal, horizon, rules, rules[:1])
-        holding = backwards(model, ideal, range(horizon, horizon + longest))[:1]
-        return GaussianDesign(model, ideal, horizon, rules, rules + self._at_nu(holding))
+        holding = rules[:1]
+        if steps:
+            holding = self._at_nu(backwards(model, ideal, range(steps, steps + horizon))[:1])
+        return GaussianDesign(model, ideal, horizon, rules, rules[:steps] + holding)
 
     def agent(self, seed: Seed = None) -> GaussianAgent:
         """An agent that designs as it goes. It learns on its own copy of the learner."""

@@ -43,7 +43,7 @@ class GaussianIdeal(GaussianWish):
     """Each next state and each action should be normal, with these means and covariances.
 
     Args:
-        state_covariance: ``(n, n)``, or the variances. That of a reading may be ``inf``: no wish.
+        state_covariance: ``(n, n)``, or the variances. A reading's variance may be ``inf``.
         action_covariance: ``(m, m)``, or the variances.
         state_mean: The set point, ``(n,)``; or a path ``(T, n)`` for the states after each step.
         action_mean: ``(m,)`` or ``(T, m)``.
@@ -106,7 +106,7 @@ def _precision(name: str, given: ArrayLike) -> Array:
     covariance = np.atleast_1d(as_floats(name, given))
     if covariance.ndim == 1 and (covariance > 0).all():
         return np.diag(1 / covariance)
-    inverse = np.linalg.inv(root_of(name, covariance))
+    inverse = np.linalg.inv(root_of(name, as_finite(f"{name}, as a matrix,", covariance)))
     return np.asarray(inverse.T @ inverse)
 
 
@@ -147,13 +147,17 @@ class Bands(GaussianWish):
                 place, width = names.index(band.name), (band.high - band.low) / _WIDTH
                 precisions[place] += (precision := wish.split_weight()[0] / width**2)
                 pulls[place] += precision * (band.low + band.high) / 2
-                low[place], high[place] = band.low + width, band.high - width
+                if precision:
+                    low[place] = max(low[place], band.low + width)
+                    high[place] = min(high[place], band.high - width)
                 bands.append(band)
         count = len(model.states)
         for name in np.array(model.actions)[precisions[count:] == 0].tolist():
             raise InputError(f"Nothing bounds the input {name!r}. Wish for a band of it too.")
         with np.errstate(divide="ignore"):
             variances, means = 1 / precisions, pulls / precisions.clip(1e-300)
+        apart = low >= high  # bands that disagree leave no freedom but their weighted centre
+        low[apart], high[apart] = means[apart], np.nextafter(means[apart], np.inf)
         inputs = _holding(model, precisions, means, low[count:], high[count:])
         return GaussianIdeal(
             variances[:count], variances[count:], means[:count], inputs, bands=tuple(bands)
@@ -174,6 +178,9 @@ def _bands_of(wish: WishSet) -> list[Band]:
     for name, each in conditions.items():
         check_number(f"The min of {name}", each["min"])
         check_number(f"The max of {name}", each["max"], above=each["min"])
+        check_number(
+            f"The band's width for {name}", each["max"] - each["min"], above=1e-100, below=1e100
+        )
     return [Band(name, each["min"], each["max"]) for name, each in conditions.items()]
 
 

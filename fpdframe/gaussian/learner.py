@@ -43,6 +43,8 @@ class GaussianRegression:
     @classmethod
     def of(cls, log: Log, forgetting: float = 1.0) -> "GaussianRegression":
         """The learner that has seen a log, all of whose columns must be measurements."""
+        if not isinstance(log, Log):
+            raise InputError(f"log must be a Log, as read_log makes, but is {log!r}.")
         sides = log.states.attributes, log.actions.attributes
         if log.readings is None or not all(part.is_measured for side in sides for part in side):
             raise InputError("A Gaussian model needs a log whose columns are all measurements.")

@@ -19,6 +19,8 @@ from fpdframe.gaussian.model import GaussianModel
 _MOST_DOUBLINGS = 60
 #: Once the closed loop's power is below this, the next change is below rounding.
 _VANISHED = 1e-9
+#: Equations whose condition is worse than this leave a gain under five digits.
+_WORST_CONDITION = 1e11
 
 
 class Rule(NamedTuple):
@@ -29,9 +31,18 @@ class Rule(NamedTuple):
     covariance: Array
 
 
-def backwards(model: GaussianModel, ideal: GaussianIdeal, times: range) -> list[Rule]:
-    """The rule at each of some steps of the ideal, with no value after the last."""
-    quadratic, linear, rules = 0 * model.A, 0 * model.offset, []
+class Value(NamedTuple):
+    """``S`` and ``s``."""
+
+    quadratic: Array
+    linear: Array
+
+
+def backwards(
+    model: GaussianModel, ideal: GaussianIdeal, times: range, after: Value | None = None
+) -> list[Rule]:
+    """The rule at each of some steps of the ideal, given any value after the last."""
+    (quadratic, linear), rules = after or (0 * model.A, 0 * model.offset), []
     for t in reversed(times):
         weight, (state_mean, action_mean) = ideal.state_precision + quadratic, ideal.means(t)
         pull = ideal.state_precision @ state_mean + linear - weight @ model.offset
@@ -45,7 +56,7 @@ def backwards(model: GaussianModel, ideal: GaussianIdeal, times: range) -> list[
     return rules[::-1]
 
 
-def stationary(model: GaussianModel, ideal: GaussianIdeal) -> Rule:
+def stationary(model: GaussianModel, ideal: GaussianIdeal) -> tuple[Rule, Value]:
     """The limit for the ideal's last means, by the doubling algorithm (Anderson 1978)."""
     from scipy.linalg.lapack import dgesv
 
@@ -75,16 +86,20 @@ def stationary(model: GaussianModel, ideal: GaussianIdeal) -> Rule:
     )
     if pull.any() or wished.any():
         pull[:] = np.linalg.solve(identity - (model.A - model.B @ gain).T, pull - gain.T @ wished)
-    return Rule(gain, covariance @ (wished + model.B.T @ pull), covariance)
+    linear = pull - ideal.state_precision @ state_mean + weight @ model.offset
+    rule = Rule(gain, covariance @ (wished + model.B.T @ pull), covariance)
+    return rule, Value(weight - ideal.state_precision, linear)
 
 
 def check_stabilisable(model: GaussianModel, radius: float) -> None:
     """Refuse a mode past a radius that no input reaches (the test of Hautus)."""
     values, count = np.linalg.eigvals(model.A), len(model.A)
-    pushes = model.B / np.linalg.norm(model.B, axis=0).clip(1e-300)
+    units = np.sqrt(model.noise.diagonal())[:, None]  # so that the readings' own do not matter
+    moves, pushes = model.A / units * units.T, model.B / units
+    pushes /= np.linalg.norm(pushes, axis=0).clip(1e-300)
     for value in values[(abs(values) > radius) & (values.imag >= 0)]:
         _, sizes, _ = found = np.linalg.svd(
-            np.hstack([model.A - value * np.eye(count), pushes]), False
+            np.hstack([moves - value * np.eye(count), pushes]), False
         )
         if sizes[-1] < 1e-8 * max(abs(value), 1):
             name = model.states[int(abs(found[0][:, -1]).argmax())]
@@ -96,5 +111,14 @@ def check_stabilisable(model: GaussianModel, radius: float) -> None:
 
 def _gain(model: GaussianModel, ideal: GaussianIdeal, weight: Array) -> tuple[Array, Array]:
     pushed = model.B.T @ weight
-    covariance = np.linalg.inv(ideal.action_precision + pushed @ model.B)
+    precision = ideal.action_precision + pushed @ model.B
+    try:
+        covariance = np.linalg.inv(precision)
+    except np.linalg.LinAlgError:
+        covariance = np.full_like(precision, np.inf)
+    if not abs(covariance.diagonal() * precision.diagonal()).max() < _WORST_CONDITION:
+        raise InputError(
+            "Some inputs do the same, or some reading grows, by so much more than the inputs' own "
+            "ideal matters that rounding would choose the rule. Narrow the ideal of the inputs."
+        )
     return (covariance + covariance.T) / 2, covariance @ pushed @ model.A

@@ -29,6 +29,8 @@ def noisy_max(
     """
     labels = as_labels(states)
     with located(f"Node {name!r}"):
+        if not labels or not isinstance(causes, Mapping):
+            raise InputError("It needs states, and causes that map each parent to its effects.")
         table = np.eye(len(labels))[-1] if leak is None else as_distributions("leak", leak)
         effects = [as_distributions(f"The effects of {x!r}", each) for x, each in causes.items()]
         if table.shape != (len(labels),) or any(x.shape[1:] != table.shape for x in effects):

@@ -26,6 +26,8 @@ MAX_COUNT_DIGITS = 1_000_000
 def following(nodes: Nodes, policy: Mapping[str, Rule], evidence: Evidence) -> list[Node]:
     """The nodes, with each decision that the evidence leaves open turned into a chance node."""
     decisions = {node.name: node for node in decisions_of(nodes)}
+    if not isinstance(policy, Mapping):
+        raise InputError("policy must map each decision to a rule, as a solution's policy does.")
     for name in policy:
         if name not in decisions:
             raise unknown("decision", name, decisions)
@@ -35,7 +37,7 @@ def following(nodes: Nodes, policy: Mapping[str, Rule], evidence: Evidence) -> l
         known.update(decision.parents)
         if name not in evidence:
             if name not in policy:
-                raise InputError(f"The policy has no rule for {name!r}. Give one a decision.")
+                raise InputError(f"The policy has no rule for {name!r}. Give one for each.")
             result[name] = rule = _as_chance(nodes, decision, policy[name])
             if unseen := [parent for parent in rule.parents if parent not in known]:
                 raise InputError(

@@ -17,8 +17,8 @@ from fpdframe.networks.ordering import check_cells, elimination_order
 from fpdframe.networks.solver import Evidence
 from fpdframe.networks.stages import constants, sizes_of
 
-#: Sums of utilities that agree to so many digits of the largest differ by rounding alone.
-_DIGITS = 12
+#: Sums of utilities that agree to this share of their terms' sizes differ by rounding alone.
+_ROUNDING = 1e-14
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -32,14 +32,16 @@ class Prospect(TabularResult):
     probabilities: Array
     #: Each scenario's utility.
     utilities: Array
+    _sizes: Array
 
     @property
     def distribution(self) -> dict[float, float]:
         """The probability of each utility, from the lowest up."""
-        rounded = (self.utilities / (abs(self.utilities).max() or 1.0)).round(_DIGITS)
-        _, firsts, groups = np.unique(rounded, return_index=True, return_inverse=True)
-        chances = np.bincount(groups, self.probabilities)
-        return dict(zip(self.utilities[firsts].tolist(), chances.tolist(), strict=True))
+        order = np.argsort(self.utilities)
+        utilities, sizes = self.utilities[order], self._sizes[order]
+        is_new = np.append(True, np.diff(utilities) > _ROUNDING * (sizes[1:] + sizes[:-1]))
+        chances = np.add.reduceat(self.probabilities[order], np.flatnonzero(is_new))
+        return dict(zip(utilities[is_new].tolist(), chances.tolist(), strict=True))
 
     @property
     def caption(self) -> str:
@@ -88,5 +90,8 @@ def prospect(nodes: Nodes, evidence: Evidence) -> Prospect:
     )
     order = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
     cases = np.array(np.unravel_index(order, logs.shape or (1,))).T[:, : len(scope)]
+    terms = add([nothing, *(x._replace(table=abs(x.table)) for x in gains)]).along(scope).ravel()
     variables = {name: variable(nodes, name).states for name in scope}
-    return Prospect(variables, cases, chances[order] / chances.sum(), utilities[order])
+    return Prospect(
+        variables, cases, chances[order] / chances.sum(), utilities[order], terms[order]
+    )

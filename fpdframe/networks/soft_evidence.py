@@ -40,12 +40,12 @@ def witnessed(nodes: Nodes, evidence: Mapping[str, Any] | None) -> Witnessed:
                 f"Soft evidence on {name!r} needs a likelihood for each of its "
                 f"{len(node.states)} states, none negative and not all 0."
             )
-        witness, chances = f"the likelihoods of {name}", chances / chances.max()
+        witness, chances = f"{name} (soft evidence)", chances / chances.max()
         while witness in nodes:
             witness += "'"
         table = np.column_stack([chances, 1 - chances])
         added[witness], hard[witness] = (
-            Chance(witness, ["given", "other"], [name], table=table),
-            "given",
+            Chance(witness, ["as given", "other"], [name], table=table),
+            "as given",
         )
     return Witnessed({**nodes, **added} if added else nodes, hard)

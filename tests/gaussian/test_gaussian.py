@@ -64,7 +64,7 @@ def test_it_agrees_with_the_tabular_design_on_a_fine_grid():
 
 def test_a_path_is_tracked_as_least_squares_would():
     path, model = np.sin(np.arange(12.0)), GaussianModel(0.7, 0.5, 1e-12, 0.2)
-    designer = Designer(model, GaussianIdeal(0.04, 1.0, path), nu=1e20)
+    designer = Designer(model, GaussianIdeal(0.04, 1.0, path), horizon=12, nu=1e20)
     lags = np.subtract.outer(np.arange(12), np.arange(12))
     effect = np.tril(0.7 ** lags.clip(0))
     rows, right = np.vstack([2.5 * effect, np.eye(12)]), 5 * (path - 0.2 * effect.sum(axis=1))
@@ -140,6 +140,12 @@ def test_an_unstabilisable_model_is_refused(horizon):
     [
         (lambda: GaussianModel(np.eye(2), [1, 0], [[1, 2], [2, 1]]), "noise must be a symmetric"),
         (lambda: GaussianIdeal([1, -1], 1), "state_covariance must be a symmetric"),
+        (
+            lambda: Designer(
+                GaussianModel(0.5, [[1, 1]], 1), GaussianIdeal(1e-8, [1e8, 1e8])
+            ).design(),
+            "rounding would choose",
+        ),
         (lambda: GaussianIdeal(1, 0), "action_covariance must be a symmetric"),
         (lambda: GaussianModel(np.eye(2), [1, 0, 0], 1), "must have the shapes"),
         (lambda: Designer(ROOM, GaussianIdeal([1, 1], 1)).design(), "is for 2 readings"),
@@ -151,3 +157,32 @@ def test_an_unstabilisable_model_is_refused(horizon):
 def test_bad_input_names_its_cause(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("horizon", [None, 300])
+def test_a_path_that_stands_still_is_a_set_point(horizon):
+    model = GaussianModel([[1.2, 1], [0, 1]], [0, 0.1], 1e-4, [0.3, 0])
+    path, point = (
+        Designer(model, GaussianIdeal([1, np.inf], 1, mean), horizon).run(model, 40, seed=0)
+        for mean in ([[1, 0]] * 3, [1, 0])
+    )
+    np.testing.assert_allclose(path.states, point.states, atol=1e-8)
+
+
+@pytest.mark.parametrize("low", [1, 50])
+def test_neither_the_order_of_bands_nor_one_of_no_weight_counts(low):
+    def offset(wishes):
+        return Designer(ROOM, wishes, horizon=None).design().offset()
+
+    where = {"power": {"min": low, "max": 100}}
+    other = IdealActions(where=where)
+    assert offset(BANDS + other) == pytest.approx(offset(other + BANDS))
+    assert offset(BANDS + IdealActions(where=where, weight=0)) == pytest.approx(offset(BANDS))
+
+
+def test_the_units_of_the_readings_do_not_matter():
+    gains = []
+    for unit in (1, 1e-9):
+        model = GaussianModel([[1.1, unit], [0, 0.5]], [0, 1], [unit**2, 1])
+        gains.append(Designer(model, GaussianIdeal([unit**2, 1], 1)).design().gain() * [unit, 1])
+    np.testing.assert_allclose(*gains)

@@ -124,3 +124,8 @@ def test_the_command_takes_likelihoods_and_lists_scenarios(tmp_path):
     found = json.loads(CliRunner().invoke(app, [*words, "--json"]).stdout)
     mean = sum(utility * chance for utility, chance in found["prospect"]["distribution"])
     assert mean == pytest.approx(fire_alarm().solve({"Fire": [1, 9]}).expected_utility)
+
+
+def test_a_huge_utility_merges_no_others():
+    nodes = Chance("X", range(4), table=[0.25] * 4), Utility("U", ["X"], table=[0, 1, 2, -1e15])
+    assert list(DecisionNetwork(nodes).prospect().distribution) == [-1e15, 0, 1, 2]

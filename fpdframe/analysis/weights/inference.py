@@ -146,7 +146,9 @@ class Inference:
         return dict(zip(self._problem.wishes, values.tolist(), strict=True))
 
     def _remarks(self) -> Iterator[str]:
-        if self.indistinct:
+        if len(self.indistinct) == 1:
+            yield f"{listing(self.indistinct)} changes no choice, so it has no weight to find."
+        elif self.indistinct:
             yield (
                 f"The weights of {listing(self.indistinct)} cannot be told apart: some mix of "
                 "these wishes changes no choice. The smallest that fit are given. Drop one."
@@ -192,6 +194,10 @@ def infer_weights(
         and all(isinstance(x, WishSet) for x in wishes.values())
     ):
         raise InputError('wishes must map names to wishes, as in {"comfort": IdealStates(...)}.')
+    if not isinstance(model, Environment | None):
+        raise InputError(
+            f"model must be an Environment, such as a learner's model(), not {model!r}."
+        )
     problem = _Problem(log, dict(wishes), discount, model)
     return Inference(problem, problem.fit(problem.log, problem.log, None))
 
