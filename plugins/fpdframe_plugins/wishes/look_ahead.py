@@ -225,5 +225,8 @@ def _shortfall(process: MDP, plan: Plan, advantage: Array) -> Callable[[Array], 
 
 
 def _earned(process: MDP, criterion: Criterion, policy: Any) -> Array:
+    if isinstance(criterion, Discounted):  # the last digits are not worth a second solution
+        chain = Chain(process.environment, policy)
+        return chain.discounted_values(process.rewards, criterion.discount)
     result = process.evaluate(policy, criterion)
     return result.values if result.gain is None else result.gain
