@@ -80,7 +80,9 @@ class Inference:
         variances, problem = np.diag(self._fit.covariance), self._problem
         if problem.given is None and self._folds:
             moved = [problem.fit(problem.log, part, self._fit).weights for part, _ in self._folds]
-            variances = variances + (FOLDS - 1) * np.var(moved, axis=0)
+            # The jackknife's variance and its bias: noise in the model draws weights towards 0.
+            bias = (FOLDS - 1) * (np.mean(moved, axis=0) - self._fit.weights)
+            variances = variances + (FOLDS - 1) * np.var(moved, axis=0) + bias**2
         return self._named(
             np.where(self._fit.blind | self._fit.endless, np.inf, np.sqrt(variances))
         )
@@ -299,10 +301,10 @@ class _Problem:
 
     def _world(self, log: Log) -> tuple[Environment, Array]:
         """The model, and each wish's ``ρ − g`` on it."""
-        model = (
-            self.given
-            or LoggedModel(self._experience.relearn(log).offline_model(), log).smoothed_model()
-        )
+        if (model := self.given) is None:
+            # A prior would shrink the actions' effects, and so inflate the weights.
+            learnt = LoggedModel(self._experience.relearn(log).offline_model(), log)
+            model = learnt.smoothed_model().observed_model()
         wishes: WishSet = self._sum
         if remembering := found_in(wishes, Remembering):
             if any(each.deadline for each in remembering):
