@@ -304,7 +304,7 @@ class _Problem:
         if (model := self.given) is None:
             # A prior would shrink the actions' effects, and so inflate the weights.
             learnt = LoggedModel(self._experience.relearn(log).offline_model(), log)
-            model = learnt.smoothed_model().observed_model()
+            model = learnt.smoothed_model().observed_model().with_amounts_of(learnt)
         wishes: WishSet = self._sum
         if remembering := found_in(wishes, Remembering):
             if any(each.deadline for each in remembering):
