@@ -58,7 +58,10 @@ def test_components_give_what_the_whole_does(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_components_are_scipys_and_follow_their_successors(seed):
     graph = sparse.csr_array(np.random.default_rng(seed).random((80, 80)) < 0.02).astype(float)
-    order, bounds = compiled.strong_components(*compiled.arrays_of(graph)[:2], 1)
+    work = np.column_stack([graph.indptr[:-1], graph.indptr[1:], np.zeros((80, 2), np.int32)])
+    order, bounds = compiled.strong_components(
+        compiled.arrays_of(graph)[1], np.arange(80, dtype=np.int32), work
+    )
     labels = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))[np.argsort(order)]
     theirs = connected_components(graph, connection="strong")[1]
     assert (np.equal.outer(labels, labels) == np.equal.outer(theirs, theirs)).all()

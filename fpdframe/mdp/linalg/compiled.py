@@ -1,7 +1,8 @@
 """The loops over a large sparse model that Numba compiles. Import this where it is needed.
 
-A model is its CSR arrays as :func:`arrays_of` gives them, and ``(S, A)`` rewards that are ``−inf``
-where an action may not be taken.
+A model is its CSR arrays as :func:`arrays_of` gives them. A problem is ``(S, A)`` rewards, payoffs
+for stopping (both ``−inf`` where not allowed), a discount and the relative rounding of a backup.
+An answer is values, their slack, a policy (−1 stops) and the ``work`` of :func:`strong_components`.
 """
 
 from collections.abc import Callable
@@ -10,13 +11,23 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-#: Sweeps over a component are judged in rounds of so many. A round must shrink their change by
-#: the factor, which reaches rounding in about the 500 sweeps that exact solutions would cost.
+#: A policy is evaluated after so many sweeps, which cost about as much.
+_SWEEPS = 5
+#: Operations a state that a component's evaluations may take in all, as much as handing it over
+#: would; and those that each takes before any fill.
+_CREDIT, _UNFILLED = 1_500, 50
+#: Factors with more entries a state would outgrow the model.
+_MOST_FILL = 30
+#: Without evaluations, so many sweeps must shrink the change by the factor. That reaches rounding
+#: in about the 500 sweeps that another solver would cost.
 _ROUND, _SHRINKING = 32, 8
-#: So many backups of single states cost as much as handing a component to another solver.
-_HANDOVER = 100_000
+#: After so many moves the slack is 1e-8 of the values, and another solver may bound them better.
+_MOST_MOVES = 1e6
+#: The roundings that each move adds to the values, and to their slack. See :func:`settle`.
+_BONUS, _LOSS = 2, 5
 
 _compiled: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy")
+_inlined: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy")
 
 
 def arrays_of(matrix: Any) -> tuple[Any, Any, Any]:
@@ -28,134 +39,197 @@ def arrays_of(matrix: Any) -> tuple[Any, Any, Any]:
     return arrays
 
 
+@_inlined
+def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int) -> Any:
+    """An action's value and the size of its terms, if it is repeated while it stays in ``own``."""
+    (starts, targets, chances), total, size, away, stays = model, 0.0, abs(paid), 0.0, False
+    for cell in range(starts[np.uint64(row)], starts[np.uint64(row + 1)]):
+        if targets[cell] == own:
+            stays = True
+        else:
+            term = chances[cell] * values[targets[cell]]
+            total, size, away = total + term, size + abs(term), away + chances[cell]
+    repeats = 1 / (1 - discount + discount * away) if stays and size else 1.0
+    return repeats * (paid + discount * total), repeats * size
+
+
 @_compiled
 def back_up(model: Any, rewards: Any, values: Any, states: Any, best: Any, policy: Any) -> None:
     """Write ``max_a r + E[values]``, and the first action to attain it, for a range of states."""
-    (starts, targets, chances), actions = model, rewards.shape[1]
+    actions = rewards.shape[1]
     for state in range(*states):
         highest, choice = -np.inf, 0
         for action in range(actions):
-            total, row = 0.0, np.uint64(state * actions + action)
-            for cell in range(starts[row], starts[row + np.uint64(1)]):
-                total += chances[cell] * values[targets[cell]]
-            total += rewards[state, action]
-            highest, choice = max(highest, total), action if total > highest else choice
+            value = _q(model, state * actions + action, rewards[state, action], values, 1.0, -1)[0]
+            highest, choice = max(highest, value), action if value > highest else choice
         best[state], policy[state] = highest, choice
 
 
 @_compiled
-def strong_components(starts: Any, targets: Any, actions: int) -> tuple[Any, Any]:
+def strong_components(targets: Any, roots: Any, work: Any) -> tuple[Any, Any]:
     """The states by component, each after all that it leads to, and where each component begins.
 
     It is Tarjan's search. Within a component, too, a state tends to follow its successors.
+    ``work`` holds each state's first edge, their end, 0 for a root, and one more column.
     """
-    count = (len(starts) - 1) // actions
-    number, low, path = np.zeros((3, count), np.int32)
-    cursor, waiting = starts[::actions].copy(), np.empty(count, np.int32)
-    order, bounds = np.empty(count, np.int32), np.zeros(count + 1, np.int32)
+    cursor, ends, number, low = work[:, 0], work[:, 1], work[:, 2], work[:, 3]
+    path, waiting, order, bounds = np.zeros((4, len(roots) + 1), np.int32)
     seen = held = found = 0
-    for root in range(count):
+    for root in roots:
         path[0], depth = root, 0 if not number[root] else -1
         while depth >= 0:
             state = path[depth]
             if not number[state]:
                 number[state] = low[state] = seen = seen + 1
-            while cursor[state] < starts[(state + 1) * actions] and number[targets[cursor[state]]]:
-                low[state] = min(low[state], low[targets[cursor[state]]])
-                cursor[state] += 1
-            if cursor[state] < starts[(state + 1) * actions]:
-                path[depth + 1], depth = targets[cursor[state]], depth + 1
+            edge, lowest = cursor[state], low[state]
+            while edge < ends[state] and number[targets[edge]]:
+                edge, lowest = edge + 1, min(lowest, low[targets[edge]])
+            cursor[state], low[state] = edge, lowest
+            if edge < ends[state]:
+                path[depth + 1], depth = targets[edge], depth + 1
                 continue
             waiting[held], held, depth = state, held + 1, depth - 1
-            if low[state] == number[state]:
+            if lowest == number[state]:
                 end = held
                 while held and number[waiting[held - 1]] >= number[state]:
                     held -= 1
                 for place in range(held, end):
                     order[bounds[found] + place - held] = waiting[place]
-                    low[waiting[place]] = count + 1
+                    low[waiting[place]] = len(low) + 1
                 bounds[found + 1], found = bounds[found] + end - held, found + 1
-    return order, bounds[: found + 1]
-
-
-@_compiled
-def _leaving(model: Any, row: int, state: int, values: Any, discount: float) -> Any:
-    """``γ E[values]`` and its size, over the moves to other states; and what such moves weigh."""
-    (starts, targets, chances), total, size, away = model, 0.0, 0.0, 0.0
-    for cell in range(starts[np.uint64(row)], starts[np.uint64(row + 1)]):
-        if targets[cell] != state:
-            term = chances[cell] * values[targets[cell]]
-            total, size, away = total + term, size + abs(term), away + chances[cell]
-    return discount * total, size, 1 - discount + discount * away
-
-
-@_compiled
-def _sweep(model: Any, problem: Any, states: Any, answer: Any, noise: float) -> Any:
-    """Back up each state in place, with a bonus. Gives the largest change, and the rounding."""
-    rewards, payoffs, discount, rounding = problem
-    above, policy, actions, change = answer[0], answer[2], rewards.shape[1], 0.0
-    for place in range(len(states)):
-        state = states[place]
-        best, choice, scale = payoffs[state], -1, 0.0
-        for action in range(actions):
-            paid = rewards[state, action]
-            if paid > -np.inf:
-                total, size, away = _leaving(
-                    model, state * actions + action, state, above, discount
-                )
-                value = (paid + total) / away if paid or total else 0.0
-                if value > best:
-                    best, choice, scale = value, action, (abs(paid) + size) / away if away else 0.0
-        if best == np.inf:
-            return best, np.nan
-        if scale > 0:
-            noise = max(noise, rounding * scale)
-        best += 1.5 * noise if choice >= 0 else 0.0
-        change = change if best == above[state] else max(change, abs(best - above[state]))
-        above[state], policy[state] = best, choice
-    return change, noise
-
-
-@_compiled
-def _sweep_slack(model: Any, problem: Any, states: Any, answer: Any, each: float) -> float:
-    """The same for the slack, which grows by so much at each move of the policy."""
-    slack, policy, actions, change = answer[1], answer[2], problem[0].shape[1], 0.0
-    for place in range(len(states)):
-        state = states[place]
-        if policy[state] >= 0:
-            total, _, away = _leaving(
-                model, state * actions + policy[state], state, slack, problem[2]
-            )
-            lost = each + (total / away if away else 0.0)
-            change, slack[state] = max(change, lost - slack[state]), lost
-    return change
+    return order[:-1], bounds[: found + 1]
 
 
 @_compiled
 def settle(model: Any, problem: Any, components: Any, first: int, answer: Any) -> int:
-    """Solve components in order, by Gauss–Seidel sweeps; return the first that is too slow for it.
+    """Solve components in order; return the first that is too slow for it, or pays for ever.
 
-    Each backup gets a bonus of 1.5 roundings. Values that such sweeps change by at most a quarter
-    of one are therefore above the optimum, and their policy loses at most 2.75 at each move.
+    Each backup gets a bonus of 2 roundings. Values that no backup changes by more than one are
+    therefore above the optimum, and their policy loses at most 4 at each move. Its slack adds up
+    that loss, with one more to spare.
     """
     order, bounds = components
     for component in range(first, len(bounds) - 1):
         states = order[bounds[component] : bounds[component + 1]]
-        change, noise = _sweep(model, problem, states, answer, 0.0)
-        sweeps, before, patience = 1, np.inf, _HANDOVER // len(states)
-        while len(states) > 1 and change > noise / 4:
-            sweeps += 1
-            if sweeps % _ROUND == 0:
-                if change > before / _SHRINKING and sweeps > patience:
-                    return component
-                before = change
-            change, noise = _sweep(model, problem, states, answer, noise)
-        if np.isnan(noise):  # a state pays for staying
+        rounding = _sweep(model, problem, states, answer, 0.0)[1]
+        if rounding == np.inf or (
+            len(states) > 1 and not _converge(model, problem, states, answer, rounding)
+        ):
             return component
-        while _sweep_slack(model, problem, states, answer, 3.5 * noise) > 0.75 * noise:
-            if len(states) == 1:
-                break
-            sweeps -= 1
-            if sweeps < -patience:  # the policy may never leave
-                return component
     return len(bounds) - 1
+
+
+@_compiled
+def _converge(model: Any, problem: Any, states: Any, answer: Any, rounding: float) -> bool:
+    """Alternate Gauss–Seidel sweeps with exact evaluations, while those are cheap."""
+    rising = np.sort(states)  # which is kinder to the cache than the search's order
+    falling, credit, sweeps, before = rising[::-1].copy(), _CREDIT * len(states), 0, np.inf
+    while rounding < np.inf and credit > -np.inf:
+        sweeps, noise = sweeps + 1, 2.0 ** np.ceil(np.log2(rounding))  # a power of 2 adds exactly
+        if credit > 0 and sweeps % _SWEEPS == 0:
+            credit -= _evaluate(model, problem, falling, answer, noise)
+        change, rounding = _sweep(model, problem, falling if sweeps % 2 else rising, answer, noise)
+        if not change:
+            return bool(answer[1][rising].max() <= _LOSS * _MOST_MOVES * noise)
+        if credit <= 0 and sweeps % _ROUND == 0:
+            if change > before / _SHRINKING:
+                break
+            before = change
+    return False
+
+
+@_inlined
+def _sweep(model: Any, problem: Any, states: Any, answer: Any, noise: float) -> Any:
+    """Back up each state in place. Gives the largest change above the noise, and the rounding."""
+    (rewards, payoffs, discount, relative), (values, slack, policy, _) = problem, answer
+    actions, change, rounding = rewards.shape[1], 0.0, 0.0
+    for place in range(len(states)):
+        state = states[place]
+        best, choice, scale, lost = payoffs[state], -1, 0.0, 0.0
+        for action in range(actions):
+            paid = rewards[state, action]
+            if paid > -np.inf:
+                value, size = _q(model, state * actions + action, paid, values, discount, state)
+                if value > best:
+                    best, choice, scale = value, action, relative * size
+        if choice >= 0:
+            lost = _q(model, state * actions + choice, 0.0, slack, discount, state)[0]
+            best, lost = best + _BONUS * max(noise, scale), lost + _LOSS * max(noise, scale)
+        moved = max(lost - slack[state], abs(best - values[state]) if best != values[state] else 0)
+        if moved > noise:
+            values[state], slack[state], change = best, lost, max(change, moved)
+        policy[state], rounding = choice, max(rounding, scale)
+    return change, rounding
+
+
+@_compiled
+def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) -> float:
+    """Give states their policy's values and slack, by state reduction in the search's order.
+
+    Returns the operations spent: all the credit if the factors fill in, and ``inf`` if the policy
+    has a cycle that it never leaves and that does not cost. One that costs is gone round often.
+    """
+    (starts, targets, chances), (rewards, _, discount, _) = model, problem
+    (values, slack, policy, work), actions = answer, rewards.shape[1]
+    states = states[policy[states] >= 0]
+    for state in states:
+        pair = state * actions + policy[state]
+        work[state, 0], work[state, 1], work[state, 2] = starts[pair], starts[pair + 1], 0
+    order, bounds = strong_components(targets, states, work)
+    for own, state in enumerate(order):
+        work[state, 2] = own + 1
+    # A value and its slack have one equation, so they travel as a complex number. One more column
+    # stands for all that leaves a block.
+    out, bonus = len(order), noise * complex(_BONUS, _LOSS)
+    known, row, spent = np.zeros(out + 1, np.complex128), np.zeros(out + 1), _UNFILLED * out
+    firsts, front = np.zeros(out + 1, np.intp), np.empty(out + 1, np.intp)
+    columns, shares = np.empty(_MOST_FILL * out, np.intp), np.empty(_MOST_FILL * out)
+    for block in range(len(bounds) - 1):
+        for own in range(bounds[block], bounds[block + 1]):
+            state, held = order[own], _add(row, front, 0, out, 1 - discount)
+            total = (1 - discount) * bonus + rewards[state, policy[state]]
+            for cell in range(starts[state * actions + policy[state]], work[state, 1]):
+                target, share = targets[cell], discount * chances[cell]
+                other = work[target, 2] - 1
+                if not (bounds[block] <= other < out and order[other] == target):
+                    other, total = out, total + share * complex(values[target], slack[target])
+                if other != own:
+                    held, total = _add(row, front, held, other, share), total + share * bonus
+            if not held:  # it rests
+                total, held = bonus, _add(row, front, 0, out, 1.0)
+            while held and front[held - 1] <= own:
+                other, held = front[held - 1], held - 1
+                share, row[other] = row[other], 0.0
+                if other < own:
+                    total += share * known[other]
+                    spent += 1 + firsts[other + 1] - firsts[other]
+                    for cell in range(firsts[other], firsts[other + 1]):
+                        held = _add(row, front, held, columns[cell], share * shares[cell])
+            pivot, firsts[own + 1] = 0.0, firsts[own] + held
+            if spent > _CREDIT * out or firsts[own + 1] > len(columns):
+                return _CREDIT * out
+            for place in range(held):
+                pivot += row[front[place]]
+            for place in range(held):
+                cell, other = firsts[own] + place, front[place]
+                columns[cell], shares[cell], row[other] = other, row[other] / pivot, 0.0
+            known[own] = total * (1 / pivot) if held else values[state] + out * total.real
+            if not (abs(known[own].real) < np.inf and (held or total.real < 0)):
+                return np.inf
+        for own in range(bounds[block + 1] - 1, bounds[block] - 1, -1):
+            for cell in range(firsts[own], firsts[own + 1]):
+                known[own] += shares[cell] * known[columns[cell]]
+            values[order[own]], slack[order[own]] = known[own].real, known[own].imag
+    return spent
+
+
+@_inlined
+def _add(row: Any, front: Any, held: int, column: int, share: float) -> int:
+    """Add to a cell of a row, whose filled columns are the first ``held`` of a falling list."""
+    if share and not row[column]:
+        place, held = held, held + 1
+        while place and front[place - 1] < column:
+            front[place], place = front[place - 1], place - 1
+        front[place] = column
+    row[column] += share
+    return held

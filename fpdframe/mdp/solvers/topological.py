@@ -36,12 +36,14 @@ def in_order(
     from fpdframe.mdp.linalg.compiled import settle, strong_components
 
     model, (count, actions) = bellman.compiled_model, bellman.rewards.shape
-    order, bounds = strong_components(*model[:2], actions)
+    work = np.zeros((count, 4), f"i{model[0].itemsize}")
+    work[:, 0], work[:, 1] = model[0][:-1:actions], model[0][actions::actions]
+    order, bounds = strong_components(model[1], np.arange(count, dtype=np.int32), work)
     if bellman.discount < 1 and np.diff(bounds).max() > count / 2:
         return None
     payoffs = np.full(count, -np.inf) if payoffs is None else payoffs
     problem = bellman.locked_rewards, payoffs, float(bellman.discount), BACKUP_ERROR
-    above, slack, policy = answer = np.zeros(count), np.zeros(count), np.zeros(count, np.intp)
+    above, slack, policy, _ = answer = *np.zeros((2, count)), np.zeros(count, np.intp), work
     done = 0
     while (slow := settle(model, problem, (order, bounds), done, answer)) < len(bounds) - 1:
         done = int(bounds.searchsorted(min(bounds[slow] + _BATCH, count)))
