@@ -71,13 +71,13 @@ def test_components_are_scipys_and_follow_their_successors(seed):
 
 @pytest.mark.parametrize("criterion", [Total(), Discounted(0.999)])
 def test_an_acyclic_model_needs_no_other_solver(criterion, monkeypatch):
-    for module in (total, discounted):
-        monkeypatch.setattr(module, "_at_once", None)
+    monkeypatch.setattr(total, "_at_once", None)
+    monkeypatch.setattr(topological, "_part", None)
     monkeypatch.setattr("fpdframe.mdp.linalg.embedded_chain.iterative_solver", None)
     mdp = models.process(*models.acyclic(6_000))
     solution, discount = mdp.solve(criterion), getattr(criterion, "discount", 1)
     best = oracle.backward_induction(mdp, 500, np.zeros(6_000), discount)
-    assert np.abs(solution.values - best).max() <= solution.error_bound < 1e-9
+    assert np.abs(solution.values - best).max() <= solution.error_bound < 1e-10
     assert_allclose(mdp.evaluate(solution.policy, criterion).values, best, atol=1e-10)
 
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from fpdframe.core.arrays import read_only
+
 #: A policy is evaluated after so many sweeps, which cost about as much.
 _SWEEPS = 5
 #: Operations a state that a component's evaluations may take in all, as much as handing it over
@@ -30,13 +32,15 @@ _compiled: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="nump
 _inlined: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy")
 
 
+def locked(array: Any, kind: Any = None) -> Any:
+    """A contiguous, read-only view: each other layout would be compiled on its own."""
+    return read_only(np.ascontiguousarray(array).view(kind or array.dtype))
+
+
 def arrays_of(matrix: Any) -> tuple[Any, Any, Any]:
     """The starts, targets and chances of a CSR matrix. Unsigned indices save a check each."""
-    starts, targets = (x.view(f"u{x.itemsize}") for x in (matrix.indptr, matrix.indices))
-    arrays = starts, targets, matrix.data.view()
-    for each in arrays:
-        each.flags.writeable = False  # or each mix of flags would be compiled
-    return arrays
+    index = f"u{matrix.indices.itemsize}"
+    return locked(matrix.indptr, index), locked(matrix.indices, index), locked(matrix.data)
 
 
 @_inlined
@@ -54,7 +58,7 @@ def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int
 
 
 @_compiled
-def back_up(model: Any, rewards: Any, values: Any, states: Any, best: Any, policy: Any) -> None:
+def back_up(model: Any, rewards: Any, values: Any, best: Any, policy: Any, states: Any) -> None:
     """Write ``max_a r + E[values]``, and the first action to attain it, for a range of states."""
     actions = rewards.shape[1]
     for state in range(*states):

@@ -51,12 +51,11 @@ class Sparsity(NamedTuple):
                 return cls(hubs, 1, np.argsort(labels, kind="stable"))
         if np.diff(rates.indptr).max() <= 1:
             return cls(hubs, 1)
-        may_be_tree = rates.nnz <= 3 * count
-        if not may_be_tree and _fans_out(rates, hubs):
-            return cls(hubs, count)
         rest = rates[~hubs][:, ~hubs] if hubs.any() else rates
         place = np.arange(rest.shape[0], dtype=np.int32)
-        if (width := _bandwidth(rest, place)) ** 2 > count and may_be_tree:
+        if (
+            width := _bandwidth(rest, place)
+        ) ** 2 > count and rates.nnz <= 3 * count:  # a tree has no more
             width = min(width, 1 + _loops(rest))
         if width**2 > count:
             place[reverse_cuthill_mckee(rest)] = place.copy()
@@ -119,20 +118,6 @@ def sparse_solver(matrix: Any, shape: Sparsity) -> Solver:
         return result
 
     return solve
-
-
-def _fans_out(rates: Any, hubs: Mask) -> bool:
-    """Whether a few steps from one state already lead to more states than a narrow cut has."""
-    if len(hubs) < LARGE:
-        return False
-    seen, front = hubs.copy(), np.array([len(hubs) // 2])
-    for _ in range(12):
-        seen[front] = True
-        front = np.unique(rates[front].indices)
-        front = front[~seen[front]]
-        if len(front) ** 2 > _NARROW * len(hubs):
-            return True
-    return False
 
 
 def _loops(matrix: Any) -> int:

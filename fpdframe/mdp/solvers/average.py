@@ -31,6 +31,7 @@ from fpdframe.mdp.solvers.bellman import (
     MOST_BACKUPS,
     Bellman,
     Method,
+    chosen,
     out_of_backups,
     size,
 )
@@ -126,9 +127,7 @@ def _gains(
         _, policy, _, span = _relative_values(
             inside, np.zeros(len(members)), numbers, tolerance, method
         )
-        payoffs[members] = Chain(inside.environment, policy).gain(
-            inside.chosen(inside.rewards, policy)
-        )
+        payoffs[members] = Chain(inside.environment, policy).gain(chosen(inside.rewards, policy))
     if (payoffs[components.members] == payoffs.max()).all():
         return np.full(len(payoffs), payoffs.max()), 2 * span
     nothing, least = np.where(environment.allowed, 0.0, -np.inf), payoffs[components.members].min()

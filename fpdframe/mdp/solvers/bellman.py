@@ -2,13 +2,13 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions, over_actions, read_only
+from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.mdp.linalg.direct import is_large
@@ -20,8 +20,8 @@ Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Value iteration, when it is asked for by name, gives up after so many backups.
 MOST_BACKUPS = 1_000_000
-#: So many entries take about a millisecond, which pays for starting a thread.
-_ENTRIES_A_THREAD = 500_000
+#: So many entries take a tenth of a millisecond, which pays for waking a thread.
+_ENTRIES_A_THREAD = 120_000
 
 
 class Bellman:
@@ -42,60 +42,51 @@ class Bellman:
         return table
 
     def greedy(self, values: Array) -> tuple[Array, Positions]:
-        """``Tv``, and actions that attain it. A huge sparse model needs no table for that."""
-        if not self._is_huge:
+        """``Tv``, and actions that attain it. A large sparse model needs no table for that."""
+        if not self.is_large:
             return best_of(self.q(values))
-        from fpdframe.mdp.linalg.compiled import back_up
-
-        model = self.compiled_model
-        best, policy = np.empty(len(values)), np.empty(len(values), dtype=np.intp)
-        threads = min(len(model[1]) // _ENTRIES_A_THREAD, os.cpu_count() or 1)
-        first, *others = pairwise(len(values) * part // threads for part in range(threads + 1))
-        given = model, self.locked_rewards, self.discount * values
-        with ThreadPoolExecutor(threads) as pool:
-            waiting = [pool.submit(back_up, *given, states, best, policy) for states in others]
-            back_up(*given, first, best, policy)
-        for each in waiting:
-            each.result()
-        return best, policy
+        return back_up_rows(self.environment.checked_matrix, self.rewards, self.discount * values)
 
     def backup(self, values: Array) -> Array:
         """``Tv``."""
-        if not self._is_huge:
-            return over_actions(np.maximum, self.q(values))
-        return self.greedy(values)[0]
-
-    def chosen(self, table: Array, policy: Positions) -> Array:
-        """Each state's entry of an ``(S, A)`` table under a policy."""
-        return table.take(np.arange(0, table.size, table.shape[1]) + policy)
+        return self.greedy(values)[0] if self.is_large else over_actions(np.maximum, self.q(values))
 
     @cached_property
     def is_large(self) -> bool:
-        """Whether the model is sparse, and large enough to be taken by components."""
+        """Whether the model is sparse, and so large that compiled loops pay."""
         return is_large(self.environment.explicit_matrix())
 
-    @cached_property
-    def _is_huge(self) -> bool:
-        """Whether a backup is long enough to share; a shorter one does not repay loading Numba."""
-        return self.is_large and self.environment.checked_matrix.size >= 2 * _ENTRIES_A_THREAD
 
-    @cached_property
-    def compiled_model(self) -> Any:
-        """Sparse transitions as compiled loops take them."""
-        from fpdframe.mdp.linalg.compiled import arrays_of
+def back_up_rows(rows: Any, rewards: Array, values: Array) -> tuple[Array, Positions]:
+    """``max_a r + E[values]`` and its actions for CSR rows, shared among the processor's cores."""
+    from fpdframe.mdp.linalg.compiled import arrays_of, back_up, locked
 
-        return arrays_of(self.environment.checked_matrix)
+    found = np.empty(len(rewards)), np.empty(len(rewards), dtype=np.intp)
+    threads = max(1, min(rows.nnz // _ENTRIES_A_THREAD, os.cpu_count() or 1))
+    first, *others = pairwise(len(rewards) * part // threads for part in range(threads + 1))
+    job = partial(back_up, arrays_of(rows), locked(rewards), values, *found)
+    waiting = {states: _threads(os.getpid()).submit(job, states) for states in others}
+    job(first)
+    for states, future in waiting.items():
+        _ = job(states) if future.cancel() else future.result()  # other cores may be busy
+    return found
 
-    @cached_property
-    def locked_rewards(self) -> Array:
-        """The rewards in the one layout that is compiled for."""
-        return read_only(np.ascontiguousarray(self.rewards, dtype=np.float64).view())
+
+@cache
+def _threads(_process: int) -> ThreadPoolExecutor:
+    """One pool a process, since threads do not survive a fork."""
+    return ThreadPoolExecutor()
+
+
+def chosen(table: Array, policy: Positions) -> Array:
+    """Each state's entry of an ``(S, A)`` table under a policy."""
+    return table.take(np.arange(0, table.size, table.shape[1]) + policy)
 
 
 def best_of(table: Array) -> tuple[Array, Positions]:
     """The highest entry of each row, and its first position."""
     policy = table.argmax(axis=1)
-    return table.take(np.arange(0, table.size, table.shape[1]) + policy), policy
+    return chosen(table, policy), policy
 
 
 def size(values: Array) -> float:

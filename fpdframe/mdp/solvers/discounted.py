@@ -50,27 +50,21 @@ class Iterate(NamedTuple):
     rounding: float
 
 
-def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
+def solve_discounted(
+    bellman: Bellman, tolerance: float, method: Method | None = None, *, in_parts: bool = True
+) -> Solution:
     """The optimal values to within the tolerance, and a policy that attains them."""
-    start = np.zeros(len(bellman.rewards))
-    if method is None and bellman.is_large:
-        goal = tolerance * (1 - bellman.discount)
+    start, discount = np.zeros(len(bellman.rewards)), bellman.discount
+    goal = tolerance * (1 - discount)
+    if in_parts and method is None and bellman.is_large:
         trial = modified_policy_iteration(bellman, start, goal, None, _TRIAL_BACKUPS)
+        start, whole = trial.relative, partial(solve_discounted, in_parts=False)
         is_slow = trial.high - trial.low > _MIXED * np.ptp(
             over_actions(np.maximum, bellman.rewards)
         )
-        if is_slow and (ordered := in_order(bellman, tolerance, _at_once)) is not None:
+        if is_slow and (ordered := in_order(bellman, tolerance, whole)) is not None:
             return ordered
-        start = trial.relative
-    return _at_once(bellman, tolerance, method, start)
-
-
-def _at_once(
-    bellman: Bellman, tolerance: float, method: Method | None = None, start: Array | None = None
-) -> Solution:
-    start = np.zeros(len(bellman.rewards)) if start is None else start
-    goal = tolerance * (1 - bellman.discount)
-    found, discount = modified_policy_iteration(bellman, start, goal, method), bellman.discount
+    found = modified_policy_iteration(bellman, start, goal, method)
     values = found.backed_up + discount * (found.low + found.high) / 2 / (1 - discount)
     bound = (discount * (found.high - found.low) / 2 + found.rounding) / (1 - discount)
     ranking, bound = partial(bellman.q, found.relative), bound + BACKUP_ERROR * size(values)

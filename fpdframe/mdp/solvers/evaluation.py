@@ -11,7 +11,14 @@ from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting
 from fpdframe.mdp.linalg.systems import SMALL, Discounting, sparse_cost
 from fpdframe.mdp.rules import chosen_rows, working_matrix
-from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, offset_of, size
+from fpdframe.mdp.solvers.bellman import (
+    BACKUP_ERROR,
+    Bellman,
+    back_up_rows,
+    chosen,
+    offset_of,
+    size,
+)
 
 #: Each refinement wins at least three digits, unless the discount is within 1e-13 of 1.
 _MOST_REFINEMENTS = 6
@@ -21,8 +28,6 @@ _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
 _OVERHEAD = 10
 #: Past so many sweeps a round, a better policy is worth more than better values.
 _MOST_SWEEPS = 25
-#: With so few entries, gathering a policy's rows costs several backups, and a check costs one.
-_TINY = 6_000
 
 
 class Evaluator:
@@ -37,16 +42,13 @@ class Evaluator:
         self._bellman, self._goal = bellman, goal
         self._always_exact = exact or bellman.environment.shape[0] <= SMALL
         self._matrix = working_matrix(bellman.environment)
-        # The first greedy policy is rarely worth gathering, so value iteration comes first.
-        is_tiny = self._matrix is not None and self._matrix.size < _TINY
-        self._plain_rounds = 6 if is_tiny else 1
         has_long_ways = sparse.issparse(self._matrix) and not self._always_exact
         self._direct_route_rounds = _DIRECT_ROUTE_ROUNDS if has_long_ways else ()
         # In sweeps: what a solution costs, and what was spent since the last. Then how fast the
         # logarithm of the change fell in the latest round.
         self._cost, self._work, self._rate = sparse_cost(0), 0.0, 0.0
         self._rounds, self._swept = 0, np.array(-1)
-        self._sweep: Callable[[Array], Array] = np.asarray
+        self._sweep: Callable[[Array, Array], Array] = np.add
         self._latest: Positions | None = None
         self._solved: set[int] = set()
         #: How often a policy was solved for again, which only rounding can bring about.
@@ -62,9 +64,7 @@ class Evaluator:
             if self._always_exact or self._solving_pays(span):
                 self._work = 0.0
                 return self._solve(policy, equations)
-        if self._rounds <= self._plain_rounds:
-            for _ in range(self._plain_rounds - 1):
-                backed_up = self._bellman.backup(backed_up)
+        if self._rounds == 1:  # the first greedy policy is rarely worth gathering
             return backed_up
         return self._swept_from(policy, backed_up, change, span)
 
@@ -77,26 +77,27 @@ class Evaluator:
         unsettled = np.count_nonzero(policy != self._swept) / len(policy)
         enough = max(self._goal / 2, span * min(0.1 / math.sqrt(self._rounds), unsettled))
         if unsettled:
-            self._swept, self._sweep = policy, self._product(policy, self._bellman.discount)
-        term, left, sweeps = change - offset_of(change)[0], span, 0
+            self._swept, self._sweep = policy, self._sweep_of(policy)
+        first = change - offset_of(change)[0]
+        total, left, sweeps = first, span, 0
         while left > enough and sweeps < _MOST_SWEEPS:
             for _ in range(1 + sweeps // 4):
-                term = self._sweep(term)
-                values += term
-                sweeps += 1
-            left = float(term.max() - term.min())
+                before, total, sweeps = total, self._sweep(first, total), sweeps + 1
+            left = float(np.ptp(total - before))
         self._work += sweeps + _OVERHEAD
         self._rate = math.log(span / left) / sweeps if left and sweeps else math.inf
-        return values
+        return values + (total - first)
 
-    def _product(self, policy: Positions, factor: float) -> Callable[[Array], Array]:
-        """The product with a multiple of a policy's chain."""
-        bellman = self._bellman
+    def _sweep_of(self, policy: Positions) -> Callable[[Array, Array], Array]:
+        """``b + γPx``, for a policy's chain."""
+        environment, discount = self._bellman.environment, self._bellman.discount
         if self._matrix is None:
-            return lambda x: bellman.chosen(bellman.environment.expect(factor * x), policy)
-        rows = chosen_rows(bellman.environment, policy)
-        rows *= factor
-        return lambda x: rows @ x
+            return lambda b, x: b + discount * chosen(environment.expect(x), policy)
+        rows = chosen_rows(environment, policy)
+        rows *= discount
+        if self._bellman.is_large:
+            return lambda b, x: back_up_rows(rows, b[:, None], x)[0]
+        return lambda b, x: b + rows @ x
 
     def _keeping_incumbent(self, policy: Positions, backed_up: Array, change: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
@@ -108,24 +109,25 @@ class Evaluator:
         if self._latest is None or harmless:
             return policy
         values = backed_up - change
-        lead = backed_up - bellman.chosen(bellman.q(values), self._latest)
+        lead = backed_up - chosen(bellman.q(values), self._latest)
         return np.where(
             lead > BACKUP_ERROR * (np.abs(values) + np.abs(backed_up)), policy, self._latest
         )
 
     def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
+        environment = self._bellman.environment
         if self._matrix is None:
-            return ImplicitDiscounting(self._product(policy, 1.0), self._bellman.discount)
-        return Discounting(chosen_rows(self._bellman.environment, policy), self._bellman.discount)
+            return ImplicitDiscounting(
+                lambda x: chosen(environment.expect(x), policy), self._bellman.discount
+            )
+        return Discounting(chosen_rows(environment, policy), self._bellman.discount)
 
     def _solve(self, policy: Positions, equations: Discounting | ImplicitDiscounting) -> Array:
         fingerprint = hash(policy.tobytes())
         self.repeats += fingerprint in self._solved
         self._solved.add(fingerprint)
         self._latest = policy
-        values, level = self._refined(
-            equations, self._bellman.chosen(self._bellman.rewards, policy)
-        )
+        values, level = self._refined(equations, chosen(self._bellman.rewards, policy))
         if len(self._solved) in self._direct_route_rounds:
             return self._try_direct_route(policy, values, level)
         return values
@@ -140,9 +142,7 @@ class Evaluator:
             bellman.rewards > -np.inf, values == values.max()
         )
         direct = np.where(distance > 0, towards, policy)
-        rival, its_level = self._refined(
-            self._equations(direct), bellman.chosen(bellman.rewards, direct)
-        )
+        rival, its_level = self._refined(self._equations(direct), chosen(bellman.rewards, direct))
         return np.maximum(values, rival + (its_level - level) / (1 - bellman.discount))
 
     def _refined(

@@ -33,16 +33,16 @@ def in_order(
     """The optimum of a large sparse model; ``None`` if ``solve`` should have all of it."""
     if not bellman.is_large:
         return None
-    from fpdframe.mdp.linalg.compiled import settle, strong_components
+    from fpdframe.mdp.linalg.compiled import arrays_of, locked, settle, strong_components
 
-    model, (count, actions) = bellman.compiled_model, bellman.rewards.shape
+    model, (count, actions) = arrays_of(bellman.environment.checked_matrix), bellman.rewards.shape
     work = np.zeros((count, 4), f"i{model[0].itemsize}")
     work[:, 0], work[:, 1] = model[0][:-1:actions], model[0][actions::actions]
     order, bounds = strong_components(model[1], np.arange(count, dtype=np.int32), work)
     if bellman.discount < 1 and np.diff(bounds).max() > count / 2:
         return None
     payoffs = np.full(count, -np.inf) if payoffs is None else payoffs
-    problem = bellman.locked_rewards, payoffs, float(bellman.discount), BACKUP_ERROR
+    problem = locked(bellman.rewards), payoffs, float(bellman.discount), BACKUP_ERROR
     above, slack, policy, _ = answer = *np.zeros((2, count)), np.zeros(count, np.intp), work
     done = 0
     while (slow := settle(model, problem, (order, bounds), done, answer)) < len(bounds) - 1:
