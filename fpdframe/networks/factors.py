@@ -12,6 +12,9 @@ from fpdframe.networks.nodes import Chance, Utility
 
 Scope: TypeAlias = tuple[str, ...]
 
+#: Utilities that agree to this share of their size differ by rounding alone.
+ROUNDING = 1e-14
+
 #: Up to this many terms, one call of einsum beats arranging the tables as matrices.
 _SMALL = 2_000
 
@@ -39,6 +42,15 @@ class Factor(NamedTuple):
             return self
         return Factor(self.scope, np.asarray(self.table > -np.inf, np.float64), self.heads)
 
+    def at(self, name: str, state: int) -> "Factor":
+        """The part of the table with a variable in one state."""
+        table = self.table.take(state, self.scope.index(name))
+        return self._replace(scope=self._without(name), table=np.asarray(table))
+
+    def maximum(self, name: str) -> "Factor":
+        """The greatest utility over the states of a variable."""
+        return Factor(self._without(name), np.asarray(self.table.max(self.scope.index(name))))
+
     def along(self, scope: Scope) -> Array:
         """A view that broadcasts against a table with the given, wider scope."""
         if scope == self.scope:
@@ -46,6 +58,9 @@ class Factor(NamedTuple):
         axes = [self.scope.index(name) for name in scope if name in self.scope]
         spread = tuple([slice(None) if name in self.scope else None for name in scope])
         return self.table.transpose(axes)[spread]
+
+    def _without(self, name: str) -> Scope:
+        return tuple(other for other in self.scope if other != name)
 
 
 def factor_of(node: Chance | Utility, fixed: Mapping[str, int]) -> Factor:

@@ -164,16 +164,16 @@ class DecisionNetwork:
             evidence: As for :meth:`solve`.
         """
         names = [node.name for node in self.nodes if isinstance(node, Chance)]
-        return rank(self._appraiser(evidence), names, decision)
+        return rank(self._appraiser(evidence, reuses_steps=True), names, decision)
 
     def __repr__(self) -> str:
         kinds = [type(node).__name__ for node in self.nodes]
         counts = (f"{kinds.count(k):,} {k.lower()}" for k in ("Chance", "Decision", "Utility"))
         return f"<DecisionNetwork of {', '.join(counts)} nodes>"
 
-    def _appraiser(self, evidence: Evidence | None) -> Appraiser:
+    def _appraiser(self, evidence: Evidence | None, *, reuses_steps: bool = False) -> Appraiser:
         nodes, hard = witnessed(self._nodes, evidence)
-        return Appraiser(nodes, self._empty_rows, hard)
+        return Appraiser(nodes, self._empty_rows, hard, reuses_steps)
 
     def _following(
         self, policy: Mapping[str, Rule], evidence: Evidence | None

@@ -11,14 +11,11 @@ from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label
 from fpdframe.networks.display import TabularResult
 from fpdframe.networks.elimination import eliminate
-from fpdframe.networks.factors import Factor, add, factor_of
-from fpdframe.networks.nodes import Chance, Nodes, Utility, position, variable
+from fpdframe.networks.factors import ROUNDING, Factor, add, factor_of
+from fpdframe.networks.nodes import Chance, Nodes, Utility, variable
 from fpdframe.networks.ordering import check_cells, elimination_order
-from fpdframe.networks.solver import Evidence
+from fpdframe.networks.solver import Evidence, positions
 from fpdframe.networks.stages import constants, sizes_of
-
-#: Sums of utilities that agree to this share of their terms' sizes differ by rounding alone.
-_ROUNDING = 1e-14
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -39,7 +36,7 @@ class Prospect(TabularResult):
         """The probability of each utility, from the lowest up."""
         order = np.argsort(self.utilities)
         utilities, sizes = self.utilities[order], self._sizes[order]
-        is_new = np.append(True, np.diff(utilities) > _ROUNDING * (sizes[1:] + sizes[:-1]))
+        is_new = np.append(True, np.diff(utilities) > ROUNDING * (sizes[1:] + sizes[:-1]))
         chances = np.add.reduceat(self.probabilities[order], np.flatnonzero(is_new))
         return dict(zip(utilities[is_new].tolist(), chances.tolist(), strict=True))
 
@@ -68,8 +65,7 @@ class Prospect(TabularResult):
 def prospect(nodes: Nodes, evidence: Evidence) -> Prospect:
     """That of a network with no open decision, given hard evidence that is possible."""
     sizes = sizes_of(nodes)
-    fixed = {name: position(name, variable(nodes, name).states, x) for name, x in evidence.items()}
-    fixed = constants(sizes) | fixed
+    fixed = constants(sizes) | positions(nodes, evidence)
     gains = [factor_of(node, fixed) for node in nodes.values() if isinstance(node, Utility)]
     scope = tuple(name for name in nodes if any(name in each.scope for each in gains))
     check_cells("The scenarios", math.prod(sizes[name] for name in scope) * (len(scope) + 2))

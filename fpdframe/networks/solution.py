@@ -12,11 +12,8 @@ from fpdframe.core.arrays import Array, Mask, Positions, read_only
 from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.errors import InputError
 from fpdframe.networks.display import SHOWN, TabularResult, cell_text, paragraphs
-from fpdframe.networks.factors import Factor
+from fpdframe.networks.factors import ROUNDING, Factor
 from fpdframe.networks.nodes import position
-
-#: Options this near to the best, as a share of its size, differ by rounding alone.
-_TIE = 1e-14
 
 
 @attrs.frozen(slots=False, eq=False, repr=False)
@@ -50,7 +47,7 @@ class DecisionFunction(TabularResult):
     def choice(self) -> Positions:
         """The position of the best option in each situation; the first, in a tie."""
         best = np.maximum.reduce(self._by_option)
-        enough = best - _TIE * abs(best)
+        enough = best - ROUNDING * abs(best)
         choice = np.zeros(best.shape, dtype=np.intp)
         looking = np.ones(best.shape, dtype=bool)
         for values in self._by_option[:-1]:

@@ -17,12 +17,14 @@ from fpdframe.networks.stages import plan
 Evidence: TypeAlias = Mapping[str, Any]
 
 
+def positions(nodes: Nodes, evidence: Evidence) -> dict[str, int]:
+    """The position of each state that hard evidence gives."""
+    return {name: position(name, variable(nodes, name).states, x) for name, x in evidence.items()}
+
+
 def solve(nodes: Nodes, evidence: Evidence) -> Solution:
     """The optimal policy and its expected utility, given the evidence."""
-    fixed = {
-        name: position(name, variable(nodes, name).states, label)
-        for name, label in evidence.items()
-    }
+    fixed = positions(nodes, evidence)
     given = {name: variable(nodes, name).states[state] for name, state in fixed.items()}
     stages, utilities = plan(nodes, fixed)
     functions: list[DecisionFunction] = []

@@ -57,15 +57,25 @@ def decisions_of(nodes: Nodes) -> list[Decision]:
     return [node for node in nodes.values() if isinstance(node, Decision)]
 
 
-def known_at(nodes: Nodes, decision: str) -> set[str]:
-    """All that a decision observes or remembers."""
-    known: set[str] = set()
-    for node in decisions_of(nodes):
-        known.update(node.parents)
-        if node.name == decision:
-            break
-        known.add(node.name)
+def first_known(nodes: Nodes) -> dict[str, int]:
+    """The number of the decision that first observes each variable, or that sets it."""
+    known: dict[str, int] = {}
+    for turn, node in enumerate(decisions_of(nodes)):
+        for name in (*node.parents, node.name):
+            known.setdefault(name, turn)
     return known
+
+
+def first_knowable(nodes: Nodes) -> dict[str, int]:
+    """The number of the first decision that is taken after all those that affect each node."""
+    turns: dict[str, int] = {}
+    taken = 0
+    for name, node in nodes.items():
+        if isinstance(node, Decision):
+            turns[name] = taken = taken + 1
+        else:
+            turns[name] = max((turns[parent] for parent in node.parents), default=0)
+    return turns
 
 
 def consequences(nodes: Nodes, causes: Iterable[str]) -> set[str]:

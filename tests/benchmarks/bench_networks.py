@@ -165,9 +165,22 @@ def growth(path):
         yield within(f"{job} an MDP unrolled for 2,000 steps", large[job], "200 steps", usual[job])
 
 
+def ranking(_):
+    from networks.problems import chain, stages
+
+    for name, make in (
+        ("a chain of {} nodes, none observed", chain),
+        ("a chain of {} nodes, the first observed", lambda length: chain(length, [0])),
+        ("a chain of {} nodes, the last observed", lambda length: chain(length, [1])),
+        ("{} stages with a decision in each", stages),
+    ):
+        usual, large = (seconds(make(length).rank_variables, repeat=2) for length in (100, 1000))
+        yield within(f"Rank {name.format('1,000')}", large, "100", usual, at_most=20)
+
+
 def rows():
     with tempfile.TemporaryDirectory() as folder:
-        for part in (beside_pyagrum, through_files, growth):
+        for part in (beside_pyagrum, through_files, growth, ranking):
             yield from part(str(Path(folder, "network.xml")))
 
 

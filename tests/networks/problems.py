@@ -70,3 +70,35 @@ def small_network(seed):
         kinds = [table, table, -1 - abs(table), np.full_like(table, -3.0)]
         nodes.append(Utility(f"u{n}", parents, table=kinds[seed % 4]))
     return DecisionNetwork([nodes[n] for n in random.permutation(len(nodes))])
+
+
+def chain(length, observed=(), *, states=3):
+    """Chance nodes x0 → x1 → …, and one decision whose utility depends on the two ends."""
+    random = np.random.default_rng(0)
+    nodes = [Chance("x0", range(states), table=random.dirichlet(np.ones(states)))]
+    for n in range(1, length):
+        # The state changes about once along the chain, so the far end still matters.
+        jumps = random.dirichlet(np.ones(states), states)
+        table = np.eye(states) + (jumps - np.eye(states)) / length
+        nodes.append(Chance(f"x{n}", range(states), [f"x{n - 1}"], table=table))
+    ends = ["x0", f"x{length - 1}"]
+    return DecisionNetwork(
+        [
+            *nodes,
+            Decision("d", range(3), [ends[end] for end in observed]),
+            Utility("u", ["d", *ends], table=random.normal(0, 10, (3, states, states))),
+        ]
+    )
+
+
+def stages(length, *, states=3):
+    """A state, an action and a reward at each step, with tables that differ from step to step."""
+    random = np.random.default_rng(0)
+    nodes, now = [], []
+    for n in range(length):
+        table = random.dirichlet(np.ones(states), (states, 2) if now else ())
+        nodes.append(Chance(f"x{n}", range(states), now, table=table))
+        now = [f"x{n}", f"a{n}"]
+        nodes.append(Decision(f"a{n}", range(2), now[:1]))
+        nodes.append(Utility(f"r{n}", now, table=random.random((states, 2))))
+    return DecisionNetwork(nodes)

@@ -40,7 +40,7 @@ def both_ways(request, monkeypatch):
     if request.param == "as large":
         monkeypatch.setattr("fpdframe.networks.factors._SMALL", 0)
         monkeypatch.setattr("fpdframe.networks.ordering._ONE_STEP", 0)
-        monkeypatch.setattr("fpdframe.networks.ordering._CELLS_PER_PLACEMENT", 2)
+        monkeypatch.setattr("fpdframe.networks.ordering.CELLS_PER_PLACEMENT", 2)
 
 
 @pytest.mark.usefixtures("both_ways")
