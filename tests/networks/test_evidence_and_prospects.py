@@ -110,6 +110,37 @@ def test_files_of_other_programs(tmp_path, name, text, values):
     assert function.option_values() == pytest.approx(values)
 
 
+TWO_CAUSES = """<smile><nodes>
+<decision id="A"><state id="off"/><state id="on"/></decision>
+<decision id="B"><state id="some"/><state id="off"/><state id="much"/></decision>
+<noisymax id="X"><state id="high"/><state id="low"/><state id="none"/><parents>A B</parents>
+<strengths>1 0 2 0 1</strengths>
+<parameters>.5 .3 .2  0 0 1  .7 .2 .1  .1 .3 .6  0 0 1  .1 .1 .8</parameters></noisymax>
+<utility id="U"><parents>X</parents><utilities>2 1 0</utilities></utility></nodes></smile>"""
+
+
+def test_a_noisy_max_file_with_states_out_of_order(tmp_path):
+    (tmp_path / "n.xdsl").write_text(TWO_CAUSES)
+    table = read_network(tmp_path / "n.xdsl").node("X").table
+    np.testing.assert_allclose(table[..., 2], 0.8 * np.outer([1, 0.2], [0.6, 1, 0.1]))
+    np.testing.assert_allclose(table[..., 0], 1 - 0.9 * np.outer([1, 0.5], [0.9, 1, 0.3]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("A B<", "A A<", "'X'.*parent.*'A'"),
+        ("2 0 1<", "2 0 1 0<", "must have 5 strengths"),
+        ("2 0 1<", "2 0 0<", "each state of 'B' once"),
+        (".5 .3 .2  0 0 1", "0 0 1  .5 .3 .2", "order of the strengths"),
+    ],
+)
+def test_a_noisy_max_file_that_could_be_misread(tmp_path, old, new, message):
+    (tmp_path / "n.xdsl").write_text(TWO_CAUSES.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        read_network(tmp_path / "n.xdsl")
+
+
 def test_a_format_that_is_not_read_is_named(tmp_path):
     (tmp_path / "n.dne").write_text("bnet example { };")
     with pytest.raises(InputError, match="Netica"):

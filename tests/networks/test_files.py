@@ -175,6 +175,12 @@ def test_faults_are_named(read, name, old, new, message):
         read(name, FILES[name].replace(old, new))
 
 
+@pytest.mark.parametrize("name", FILES)
+def test_an_empty_file(read, name):
+    with pytest.raises(InputError, match="is empty"):
+        read(name, "")
+
+
 def test_a_file_past_the_limit(read, monkeypatch):
     monkeypatch.setattr(parts, "MAX_FILE_BYTES", 100)
     with pytest.raises(LimitError, match="larger than the limit"):

@@ -14,7 +14,7 @@ MAX_NESTING = 100
 
 
 def read_bytes(path: Path) -> bytes:
-    """The content of a file that is within the limit."""
+    """The content of a file that is not empty, and is within the limit."""
     with path.open("rb") as stream:
         content = stream.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
@@ -22,6 +22,8 @@ def read_bytes(path: Path) -> bytes:
             f"The file is larger than the limit of {MAX_FILE_BYTES:,} bytes. "
             "Build a network of this size in Python."
         )
+    if not content:
+        raise InputError("The file is empty. Save the network again.")
     return content
 
 

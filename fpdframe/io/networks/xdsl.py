@@ -8,7 +8,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import check_distinct
-from fpdframe.core.errors import InputError, unknown
+from fpdframe.core.errors import InputError, located, unknown
 from fpdframe.io.networks.markup import check_children, only_text, texts
 from fpdframe.io.networks.parts import numbers, unsupported
 from fpdframe.networks import Chance, Decision, Node, Utility, noisy_max
@@ -66,6 +66,9 @@ def _noisy_max(name: str, element: Element, named: dict[str, Element]) -> Node:
     parents, states = _parents(element), [x.get("id", "") for x in element.findall("state")]
     for parent in (parent for parent in parents if parent not in named):
         raise unknown(f"parent of {name!r}:", parent, named)
+    if parents:
+        with located(f"Node {name!r}"):
+            check_distinct("parent", parents)
     sizes = [len(named[parent].findall("state")) for parent in parents]
     strengths = numbers(" ".join(texts(element, "strengths")), name)
     rows, causes, first = _numbers(name, element, "parameters"), {}, 0
@@ -73,11 +76,19 @@ def _noisy_max(name: str, element: Element, named: dict[str, Element]) -> Node:
         raise InputError(
             f"{name!r} must have parameters for each state of each parent, and a leak."
         )
+    if len(strengths) != sum(sizes):
+        raise InputError(f"{name!r} must have {sum(sizes)} strengths, but has {len(strengths)}.")
     rows = rows.reshape(-1, len(states))
     for parent, size in zip(parents, sizes, strict=True):
         order = strengths[first : first + size]
         if sorted(order) != list(range(size)):
             raise InputError(f"The strengths of {name!r} must list each state of {parent!r} once.")
+        # GeNIe's weakest state has no effect. Other rows may be in the order of the states.
+        if (np.diff(order) < 0).any() and rows[first + size - 1, :-1].any():
+            raise InputError(
+                f"The last parameters of {name!r} for {parent!r} must be 0 … 0 1, for the state "
+                "with no effect. List them in the order of the strengths."
+            )
         causes[parent], first = rows[first + order.argsort()], first + size
     return noisy_max(name, states, causes, rows[-1])
 
