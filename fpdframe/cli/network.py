@@ -10,7 +10,9 @@ from fpdframe.core.errors import InputError, listing, located
 from fpdframe.core.files import atomic_write, check_output
 
 if TYPE_CHECKING:
-    from fpdframe.networks import DecisionFunction, DecisionNetwork, Ranking, Solution
+    from matplotlib.figure import Figure
+
+    from fpdframe.networks import DecisionFunction, DecisionNetwork, Prospect, Ranking, Solution
     from fpdframe.networks.display import TabularResult
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -49,6 +51,9 @@ def network(
     prospect: Annotated[
         bool, typer.Option("--prospect", help="List the best policy's scenarios and utilities.")
     ] = False,
+    prospect_plot: Annotated[
+        Path | None, _option("FILE", "Draw the best policy's distribution of utility.")
+    ] = None,
     xmlbif: Annotated[Path | None, _option("FILE", "Write the network as XMLBIF.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -60,9 +65,11 @@ def network(
         raise InputError("--at needs --information or --rank.")
     if (observing or blind) and (control is None or (observing and blind)):
         raise InputError("Give either --observing or --blind, and only with --control.")
-    check_outputs([(plot, _PICTURES)], [file])
+    check_outputs([(plot, _PICTURES), (prospect_plot, _PICTURES)], [file])
     if xmlbif is not None:
         check_output(xmlbif, [file])
+    if plot and prospect_plot and plot.resolve() == prospect_plot.resolve():
+        raise InputError(f"--plot and --prospect-plot both name {plot}. Give each its own file.")
 
     model = read_network(file)
     values: dict[str, dict[str, Any]] = {}
@@ -82,8 +89,8 @@ def network(
             value = model.value_of_control(control, seen, given)
             values["control"] = {"variable": control, "observing": seen, "value": value}
         ranking = model.rank_variables(at, given) if rank else None
-        scenarios = model.prospect(solution.policy, given) if prospect else None
-        if scenarios is not None and as_json:
+        scenarios = model.prospect(solution.policy, given) if prospect or prospect_plot else None
+        if scenarios is not None and prospect and as_json:
             values["prospect"] = {
                 "distribution": list(scenarios.distribution.items()),
                 "columns": scenarios.header,
@@ -91,10 +98,12 @@ def network(
             }
         if plot is not None:
             _draw(model, plot)
+        if scenarios is not None and prospect_plot is not None:
+            _draw_prospect(scenarios, prospect_plot)
         if xmlbif is not None:
             write_xmlbif(model, xmlbif)
     (_print_json if as_json else _print_text)(solution, values, ranking)
-    if scenarios is not None and not as_json:
+    if scenarios is not None and prospect and not as_json:
         _print_table(scenarios)
 
 
@@ -126,6 +135,20 @@ def _draw(model: "DecisionNetwork", path: Path) -> None:
 
     figure = Figure(figsize=natural_size(model), dpi=150)
     plot_network(model, figure.add_axes((0, 0, 1, 1)))
+    _save(figure, path)
+
+
+def _draw_prospect(scenarios: "Prospect", path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from fpdframe.report.prospect_plot import plot_prospect
+
+    figure = Figure(dpi=150, layout="constrained")
+    plot_prospect(scenarios, figure.add_subplot())
+    _save(figure, path)
+
+
+def _save(figure: "Figure", path: Path) -> None:
     with atomic_write(path) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower())
 

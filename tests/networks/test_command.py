@@ -41,6 +41,12 @@ def test_outputs(cli, tmp_path):
     assert read_network("a.xml").order == ("CheckSmoke", "Call")
 
 
+def test_the_prospect_is_drawn_without_being_listed(cli, tmp_path):
+    out = cli("network", "alarm.xml", "--prospect-plot", "p.svg").out
+    assert out == cli("network", "alarm.xml").out
+    assert "probability" in (tmp_path / "p.svg").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -54,6 +60,8 @@ def test_outputs(cli, tmp_path):
         ("alarm.xml --observing Fire", "only with --control"),
         ("alarm.xml --xmlbif alarm.xml", "is an input"),
         ("alarm.xml --plot a.txt", "must end in"),
+        ("alarm.xml --prospect-plot a.txt", "must end in"),
+        ("alarm.xml --plot a.png --prospect-plot ./a.png", "its own file"),
     ],
 )
 def test_bad_input(cli, arguments, message):
