@@ -71,7 +71,9 @@ def _name_lost_values(wishes: WishSet, log: Log, learner: Learner) -> bool:
     try:
         permitted_actions(model, wishes)
         for wish in (
-            each for each in within(wishes) if not (each.parts() or isinstance(each, Remembering))
+            each
+            for each in within(wishes)
+            if not (each.parts() or each.logged_column() or isinstance(each, Remembering))
         ):
             desirability_of(wish, model, signed=True)
             cost_of(wish, model, signed=True)

@@ -22,6 +22,8 @@ _MOST_STAGES = 32
 #: An episode is followed for about so many times the longest that was logged, in so many stages,
 #: which cuts hardly any off early.
 _STRETCH, _LAST_STAGES = 20, 4
+#: So small a share of broken episodes moves a figure by less than its interval.
+_BROKEN = 0.02
 
 
 class Footing(NamedTuple):
@@ -51,7 +53,7 @@ class Footing(NamedTuple):
         if len(firsts) == 1 and not final.any():
             shares, stages = visits.astype(np.float64), ((float(len(log)), 1.0),)
         else:
-            ended = final[log.next_state[np.append(firsts[1:], len(log)) - 1]]
+            ended = _ended(log) | is_in_pieces(log)
             shares = np.bincount(log.state[firsts], minlength=len(final)).astype(np.float64)
             stages = _stages(steps[~ended], steps[ended])  # type: ignore[assignment]
         shares = shares if start is None else 1.0 * log.states.mask([start])
@@ -63,6 +65,22 @@ class Footing(NamedTuple):
         footing, known = cls.of(log), np.asarray(model.evidence_counts()).any(axis=1)
         start = footing.start if within is None else within * (footing.start + 1e-12)
         return footing._replace(start=start / start.sum(), counted=known & ~footing.final)
+
+
+def is_in_pieces(log: Log) -> bool:
+    """Whether shuffled rows fail to chain into whole episodes, as those of a sample do.
+
+    Where such a piece begins, and how long it lasts, is then an accident of the chaining.
+    """
+    if not log.is_shuffled or len(log.firsts) == 1:
+        return False
+    cut_off = np.diff(log.firsts, append=len(log))[~_ended(log)]
+    at_one_limit = np.bincount(cut_off).max(initial=0)
+    return bool(len(cut_off) - at_one_limit > _BROKEN * len(log.firsts))
+
+
+def _ended(log: Log) -> Mask:
+    return np.asarray(log.is_final[log.next_state[np.append(log.firsts[1:], len(log)) - 1]])
 
 
 def _stages(cut_off: Array, ended: Array) -> tuple[tuple[float, float], ...]:

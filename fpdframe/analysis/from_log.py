@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fpdframe.analysis.by_model import judge_by_model
+from fpdframe.analysis.footing import is_in_pieces
 from fpdframe.analysis.held_out.counting import CountingJudge
 from fpdframe.analysis.held_out.folds import FOLDS, SHORTEST, Split
 from fpdframe.analysis.held_out.quantities import Quantity, quantities
@@ -23,6 +24,12 @@ from fpdframe.core.log import Log
 from fpdframe.design.result import Design
 from fpdframe.mdp.rules import as_rule
 from fpdframe.preparation import is_measured
+
+_IN_PIECES = (
+    "Unclear: the rows are in no order and do not chain into whole episodes, so the log does not "
+    "show where those begin or how long they last, and nothing is promised. The design needs "
+    "neither. For a promise, give whole episodes in order, or with episode and time."
+)
 
 
 class Trial:
@@ -72,6 +79,8 @@ class Trial:
             log = design.unfolded.model.source_log() or log
             short = _too_short(list(quantities(measures(design), log)), log, int(steps), level)
             return attrs.evolve(short, model=model)
+        if is_in_pieces(log):
+            return Assessment((), level, "unclear", _IN_PIECES, model=model)
         if needs_course(design):
             found = judge_by_model(design, rule, level, self._start, self._split, self._designs)
             return attrs.evolve(found, model=model)

@@ -69,6 +69,7 @@ class Log:
         step: The time that a transition takes, in words, if it is known.
         other_columns: The names of further columns of numbers, which ``columns`` can give.
         readings: The numbers behind the positions, if any attribute is a measurement.
+        is_shuffled: Whether the transitions came in no order, and were linked by their states.
     """
 
     states: Space = attrs.field(converter=_states)
@@ -91,6 +92,7 @@ class Log:
     step: str | None = attrs.field(default=None, kw_only=True)
     other_columns: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     readings: Readings | None = attrs.field(default=None, kw_only=True)
+    is_shuffled: bool = attrs.field(default=False, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         check_pairs(len(self.states), len(self.actions))
@@ -202,6 +204,7 @@ class Log:
             columns=partial(_part_of_column, self, kept),
             other_columns=self.other_columns,
             step=self.step,
+            is_shuffled=self.is_shuffled,
             readings=None if self.readings is None else self.readings.part(kept),
         )
 

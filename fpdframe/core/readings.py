@@ -56,6 +56,10 @@ class Readings:
         """The state that followed."""
         return _table(self._states, self.rows + 1)
 
+    def column(self, place: int, later: int = 0) -> _Column:
+        """One attribute of the state and then the action, at each transition or a row later."""
+        return np.asarray((*self._states, *self._actions)[place][self.rows + later])
+
     def part(self, kept: Mask | slice | NDArray[Any]) -> "Readings":
         """Some of the transitions."""
         return attrs.evolve(self, rows=self.rows[kept])

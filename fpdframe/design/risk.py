@@ -19,6 +19,8 @@ from fpdframe.mdp.solvers.policy_iteration import policy_iteration
 
 #: Risks that differ by less than this share count as equal.
 _TIE = 1e-9
+#: Gains below this share of the tolerance are not pursued; an iterated solution's noise has many.
+_SETTLED = 1e-3
 #: A state's slack is cut tenfold so many times, before it is dropped.
 _CUTS = 4
 #: Where entering is certain in the end, time in forbidden states is counted at this discount.
@@ -88,11 +90,11 @@ def _rarest_visits(model: Environment, forbidden: Mask, tolerance: float) -> Mas
         return entering + _DISCOUNT * model.expect(np.maximum(later, 0.0))
 
     first_guess = -MDP(model, -entering).solve(Discounted(_DISCOUNT)).q
-    return _ties(_improve(model.allowed, first_guess, visits)[1], tolerance)
+    return _ties(_improve(model.allowed, first_guess, visits, _SETTLED * tolerance)[1], tolerance)
 
 
 def _improve(
-    allowed: Mask, risks: Array, evaluate: Callable[[Positions], Array]
+    allowed: Mask, risks: Array, evaluate: Callable[[Positions], Array], slack: float = 0.0
 ) -> tuple[Positions, Array]:
     """Policy iteration from a near-optimal guess: a policy, and each action's risk under it."""
     states = np.arange(len(allowed))
@@ -101,7 +103,7 @@ def _improve(
         np.where(allowed, risks, np.inf).argmin(axis=1),
         lambda policy: np.where(allowed, evaluate(policy), np.inf),
         lambda policy, risks: [
-            np.where(_ties(risks)[states, policy], policy, risks.argmin(axis=1))
+            np.where(_ties(risks, slack)[states, policy], policy, risks.argmin(axis=1))
         ],
     )
 

@@ -11,8 +11,8 @@ from fpdframe.core.wishes import WishSet
 from fpdframe.design.lifting import Lifted
 
 _CONFIDENCE = 0.95
-#: Beside another harmless action, one whose bound is below this (29 tries) counts as safe too.
-_WELL_TRIED = 0.1
+#: Beside another harmless action, one with so many tries counts as safe too: its bound is 10%.
+_WELL_TRIED = 29
 
 
 def narrow(model: Environment, wishes: WishSet, tried_only: bool) -> tuple[Environment, Array]:
@@ -75,11 +75,13 @@ def _proven(seen: Environment, trials: Array, forbidden: Mask, risk: Array) -> M
     harm = np.where(
         risk[:, None] < 1, seen.expect(np.maximum(risk, forbidden)), seen.expect(forbidden)
     )
-    bounds = np.where(seen.allowed, upper_bounds(harm, trials), np.inf)
-    lowest = bounds.min(axis=1, keepdims=True)
-    its_harm = np.take_along_axis(harm, bounds.argmin(axis=1, keepdims=True), axis=1)
-    limit = np.where(its_harm > 0, lowest, np.maximum(2 * lowest, _WELL_TRIED))
-    return np.asarray(seen.allowed & ((bounds <= limit) | (harm > its_harm)))
+    # Half an event more is the mean under Jeffreys's prior. An upper bound would so favour the
+    # habit that a limit could raise the risk.
+    expected = np.where(seen.allowed, harm + (1 - harm) / 2 / (trials + 1), np.inf)
+    lowest = expected.min(axis=1, keepdims=True)
+    its_harm = np.take_along_axis(harm, expected.argmin(axis=1, keepdims=True), axis=1)
+    limit = np.where(its_harm > 0, lowest, np.maximum(2 * lowest, 1 / 2 / (_WELL_TRIED + 1)))
+    return np.asarray(seen.allowed & ((expected <= limit) | (harm > its_harm)))
 
 
 def permitted_actions(model: Environment, wishes: WishSet) -> Mask:

@@ -36,14 +36,28 @@ def squared_errors(model: Environment, outcomes: Array, counts: Any, sizes: Any)
 
 def lower_errors(model: Environment, outcomes: Array, counts: Any, sizes: Array, z: float) -> Array:
     """The standard errors, widened for a rare bad outcome as an empirical-likelihood bound is."""
-    centred, errors = (
-        outcomes - np.median(outcomes),
-        np.sqrt(squared_errors(model, outcomes, counts, sizes)),
-    )
+    outcomes = _less_context(model, outcomes, counts) if model.rests_on_readings() else outcomes
+    centred = outcomes - np.median(outcomes)
+    errors = np.sqrt(squared_errors(model, outcomes, counts, sizes))
     first, second, third = (model.expect(centred**power) for power in (1, 2, 3))
     third = (third - 3 * first * second + 2 * first**3) / np.maximum(sizes, 1.0) ** 2
     skewness = third / np.where(errors**3 > 1e-200, errors**3, np.inf)
     return np.asarray(errors * np.exp(np.clip(-z * skewness / 3, 0, 1)))
+
+
+def _less_context(model: Environment, outcomes: Array, counts: Any) -> Array:
+    """Values less what the context adds to them in the usual states.
+
+    A regression learns the context from every row, so a rare action is no less sure of it.
+    """
+    groups = np.zeros((2, len(outcomes)), dtype=np.intp)
+    for part, codes in zip(model.states.attributes, model.states.codes(), strict=True):
+        side = int(part.origin.is_context)
+        groups[side] = groups[side] * len(part.labels) + codes
+    moved, context = groups
+    usual = np.bincount(moved, counts.sum(axis=1))[moved] + 1e-9
+    added = np.bincount(context, usual * outcomes)[context] / np.bincount(context, usual)[context]
+    return np.asarray(outcomes - added)
 
 
 def hazard_errors(model: Environment, ruin: Mask, counts: Any, sizes: Array) -> Array:

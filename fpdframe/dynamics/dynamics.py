@@ -14,10 +14,9 @@ from fpdframe.core.log import Log
 from fpdframe.core.readings import Readings, next_lags
 from fpdframe.dynamics.equations import Calendar, Change, Switch
 from fpdframe.dynamics.features import FORMS
-from fpdframe.dynamics.ridge import Sample, Setting, spread_rows
+from fpdframe.dynamics.ridge import Sample, Setting
+from fpdframe.dynamics.selection import select
 
-#: A fit hardly gains from more rows. A longer log gives so many, in stretches spread over it.
-_MOST_ROWS, _STRETCH = 30_000, 2_000
 #: With forgetting, rows whose weight has fallen below this are dropped.
 _FORGOTTEN = 1e-3
 #: A reading beyond the logged range by this share of it has left the evidence.
@@ -53,41 +52,51 @@ class Dynamics:
         regressor: Any = None,
         is_causal: bool = True,
     ) -> None:
-        if isinstance(form, str) and form not in FORMS:
-            raise unknown("form", form, FORMS)
+        if isinstance(form, str):
+            if form not in FORMS:
+                raise unknown("form", form, FORMS)
+            form = {part.name: Setting(form) for part in states}
         self.states, self.actions, self._regressor = tuple(states), tuple(actions), regressor
         self._count = count = len(readings)
         remembered = count if forgetting == 1 else math.ceil(math.log(_FORGOTTEN, forgetting))
         first = max(count - remembered, 0)
-        self.rows = first + spread_rows(count - first, _MOST_ROWS, _STRETCH)
+        self._selection = select(states, actions, readings.part(slice(first, None)))
+        self.rows, self._is_causal = first + self._selection.rows, is_causal
         self.readings = readings.part(self.rows)
-        self.recency = float(forgetting) ** (count - 1 - self.rows)
+        self.recency = np.asarray(forgetting ** (count - 1.0 - self.rows), np.float64)
         now, after = self.readings.now, self.readings.after
         self.inputs = np.hstack([now, self.readings.action])
+        self.low, self.high = np.minimum(now, after).min(axis=0), np.maximum(now, after).max(axis=0)
+        self._fit(form or {})
+
+    def in_forms(self, settings: Mapping[str, Any]) -> "Dynamics":
+        """The same transitions, fitted under other settings."""
+        twin = copy.copy(self)
+        twin._fit(settings)
+        return twin
+
+    def _fit(self, settings: Mapping[str, Any]) -> None:
         self.equations: dict[int, Change | Switch | Calendar] = {}
         for place, part in enumerate(self.states):
             if part.origin.lag:
                 continue
-            sample = self.sample(after[:, place], part.origin.is_context)
-            setting = Setting(form) if isinstance(form, str) else (form or {}).get(part.name)
+            sample = self.sample(self.readings.after[:, place], part.origin.is_context)
+            setting = settings.get(part.name)
             if part.is_measured:
-                self.equations[place] = Change(
-                    sample,
-                    now[:, place],
-                    setting,
-                    regressor,
-                    is_causal and not part.origin.is_context,
+                before, is_causal = (
+                    self.inputs[:, place],
+                    self._is_causal and not part.origin.is_context,
                 )
+                self.equations[place] = Change(sample, before, setting, self._regressor, is_causal)
             elif part.origin.is_context:
                 self.equations[place] = Calendar(sample, place)
             else:
-                self.equations[place] = Switch(sample, len(part.labels), setting)
+                self.equations[place] = Switch(sample, len(part.labels), setting, self._selection)
         self.moved = {
             place: equation
             for place, equation in self.equations.items()
             if not (isinstance(equation, Calendar) or self.states[place].origin.is_context)
         }
-        self.low, self.high = np.minimum(now, after).min(axis=0), np.maximum(now, after).max(axis=0)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -14,12 +14,16 @@ from fpdframe.core.probability import log_normalise
 from fpdframe.dynamics.features import FORMS
 from fpdframe.dynamics.noise import NoiseSize, beyond, bounds_of
 from fpdframe.dynamics.ridge import STRETCHES, Ridge, Sample, Setting, held_out_errors, simplest
+from fpdframe.dynamics.selection import Selection
 
 #: Rounds of filling in the readings that a bound cut short (stochastic EM for a Tobit model).
 _CENSORING_ROUNDS = 12
 #: The prior variance of a logistic coefficient, wide enough for labels that follow a rule, and the
 #: log-odds of a label that never followed.
 _LOGISTIC_VARIANCE, _NEVER = 30.0, -100.0
+#: A label's chance varies with the readings if a score test says so at this level. Otherwise the
+#: slopes of a few events would send a strategy that shuns them to the ends of the range.
+_LEVEL = 0.01
 
 
 class Regressed:
@@ -139,11 +143,22 @@ class Switch(Regressed):
     """A label that actions can move follows a multinomial logistic regression.
 
     Its form, and its evidence, are those of a linear model of each label's probability.
+
+    Attributes:
+        least: A chance that would show once in the whole log. Any less is the prior's doing.
     """
 
-    def __init__(self, sample: Sample, labels: int, setting: Setting | None) -> None:
-        self._after = sample.outcomes[:, 0].astype(np.intp)
-        super().__init__(attrs.evolve(sample, outcomes=np.eye(labels)[self._after]), setting)
+    def __init__(
+        self, sample: Sample, labels: int, setting: Setting | None, selection: Selection
+    ) -> None:
+        self._after, self._is_unfair = sample.outcomes[:, 0].astype(np.intp), selection.for_outcome
+        weights = sample.weights * selection.weights
+        sample = attrs.evolve(sample, outcomes=np.eye(labels)[self._after], weights=weights)
+        super().__init__(sample, setting)
+        self.least, self._slopes = 1 / float(weights.sum()), self.fit.features.slopes
+        self._is_flat = (self.fit.setting.form == "linear") & (
+            self.fit.significance(self._slopes) > _LEVEL
+        )
         self._coefficients = self.refitted(1.0)
         self.noise = self.noise_under(self._coefficients)
 
@@ -161,17 +176,23 @@ class Switch(Regressed):
         )
         if len(seen) > 1:
             terms = self.fit.features(self.fit.sample.inputs[kept])[:, 1:]
-            found = LogisticRegression(C=_LOGISTIC_VARIANCE, solver="newton-cg").fit(
-                terms, self._after[kept], weights[kept]
-            )
+            # The tolerance is on chances, and must be well below the least that counts.
+            fit = LogisticRegression(C=_LOGISTIC_VARIANCE, solver="newton-cg", tol=self.least / 10)
+            found = fit.fit(terms, self._after[kept], weights[kept])
             coefficients[:, seen[-len(found.coef_) :]] = np.vstack(
                 [found.intercept_, found.coef_.T]
             )
+            shares = np.bincount(self._after, weights, len(self._is_flat)) / weights.sum()
+            slopes, flat = coefficients[self._slopes], self._is_flat & (shares > 0)
+            slopes[:, flat] = (slopes @ shares)[:, None]
+            fitted = weights @ np.exp(log_normalise(self.fit.fitted(coefficients))) / weights.sum()
+            coefficients[0, flat] += np.log(shares[flat] / fitted[flat])
         return coefficients
 
     def noise_under(self, coefficients: Array) -> Array:
         """Uniform draws that give the logged labels, if these are the coefficients."""
-        return _draws_for(_running(self.fit.fitted(coefficients)), self._after)
+        draws = _draws_for(_running(self.fit.fitted(coefficients)), self._after)
+        return np.where(self._is_unfair, np.random.default_rng(1).random(len(draws)), draws)
 
     def outlook(self, inputs: Array, coefficients: Array | None = None) -> Array:
         """The running sums of the labels' probabilities."""

@@ -67,6 +67,8 @@ class Features:
             [p for p in labels if p >= states],
         )
         self._knots = np.quantile(values, _KNOTS, axis=0).T if form == "splines" else np.zeros(0)
+        #: The terms that are the measurements themselves.
+        self.slopes = slice(1, 1 + len(self._measured))
         #: The number of linear terms, which come first.
         self.linear = 1 + len(self._measured) + sum(each.shape[1] for each in self._tables.values())
         if form == "trees":

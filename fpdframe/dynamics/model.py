@@ -7,7 +7,7 @@ so their differences are not blurred.
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, final
+from typing import Any, NamedTuple, final
 
 import attrs
 import numpy as np
@@ -22,7 +22,7 @@ from fpdframe.core.probability import row_shares
 from fpdframe.core.space import Space
 from fpdframe.dynamics.amounts import AmountModel
 from fpdframe.dynamics.dynamics import Dynamics
-from fpdframe.dynamics.equations import Change
+from fpdframe.dynamics.equations import Change, Switch
 from fpdframe.dynamics.grid import refined
 
 #: The draws for a whole model, and the least and most for one row.
@@ -31,6 +31,15 @@ _DRAWS, _FEWEST_DRAWS, _MOST_DRAWS = 600_000, 24, 480
 _POINTS = 3
 _BATCH_DRAWS = 300_000
 _PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53])
+
+
+class _Drawn(NamedTuple):
+    """Arrays indexed ``[cell, action, point, draw]``, and the first three by attribute too."""
+
+    now: Array
+    action: Array
+    after: Array
+    weights: Array
 
 
 def gridded(dynamics: Dynamics, states: Space, actions: Space, log: Log | None = None) -> Estimate:
@@ -149,12 +158,13 @@ class GridModel(Estimate):
         paid, arrivals = np.zeros((2, count))
         if amount.follows_transition:
             found = []
-            for before, setting, drawn in self._transitions():
+            for before, setting, drawn, weights in self._transitions():
                 targets = locate(self.states, drawn)
                 each = amount.means(before, setting, drawn, is_final[targets])
-                paid += np.bincount(targets.reshape(-1), each.reshape(-1), count)
-                arrivals += np.bincount(targets.reshape(-1), minlength=count)
-                found.append([x.mean(axis=(2, 3)) for x in (each, is_final[targets], drawn)])
+                paid += np.bincount(targets.reshape(-1), (weights * each).reshape(-1), count)
+                arrivals += np.bincount(targets.reshape(-1), weights.reshape(-1), count)
+                averaged = each, is_final[targets], drawn
+                found.append([np.einsum("capd,capd...->ca...", weights, x) for x in averaged])
             means, ending, after = map(np.concatenate, zip(*found, strict=True))
             ending, after = ending.reshape(-1), after.reshape(now.shape)
             for place, part in enumerate(self.states.attributes):
@@ -164,18 +174,18 @@ class GridModel(Estimate):
             means = amount.means(now, action, after, ending > 0)
         variances = amount.variances(now, action, after, ending)
         return Amounts(
-            means.reshape(self.shape), variances.reshape(self.shape), paid / arrivals.clip(1)
+            means.reshape(self.shape), variances.reshape(self.shape), paid / arrivals.clip(1e-300)
         )
 
     @cached_property
     def _pushed(self) -> tuple[Any, Array]:
         tables, leaving = zip(
-            *(self._tabulated(after) for _, _, after in self._transitions()), strict=True
+            *(self._tabulated(*each[2:]) for each in self._transitions()), strict=True
         )
         return sparse.vstack(tables, format="csr"), np.concatenate(leaving)
 
-    def _transitions(self) -> Iterator[tuple[Array, Array, Array]]:
-        """The drawn readings, actions and next readings, for one batch of cells after another."""
+    def _transitions(self) -> Iterator[_Drawn]:
+        """The draws for one batch of cells after another."""
         states, actions = self.shape
         draws = (
             int(np.clip(_DRAWS // (states * actions), _FEWEST_DRAWS, _MOST_DRAWS))
@@ -186,42 +196,49 @@ class GridModel(Estimate):
         batches = np.array_split(np.arange(states), states * actions * draws // _BATCH_DRAWS + 1)
         return (self._push(cells, offsets, noise) for cells in batches)
 
-    def _push(
-        self, cells: Positions, offsets: Array, noise: dict[int, Array]
-    ) -> tuple[Array, Array, Array]:
-        """Arrays are indexed ``[cell, action, point, draw, attribute]``."""
+    def _push(self, cells: Positions, offsets: Array, noise: dict[int, Array]) -> _Drawn:
+        """A label too rare for the draws gets one more of its own, weighted by its exact chance.
+
+        Left to luck, some cells would seem safe from it, and a design would seek them out.
+        """
         dynamics, (low, high) = self.dynamics, self._corners[:, cells, None, None, None]
+        switches = {p: x for p, x in dynamics.equations.items() if isinstance(x, Switch)}
+        usual, added = offsets.shape[1], sum(len(dynamics.states[p].labels) for p in switches)
+        offsets = offsets[:, np.append(np.arange(usual), np.zeros(added, np.intp))]
         now, action = low + (high - low) * offsets, self._settings[:, None, None]
         shape = len(cells), len(action), *offsets.shape
         points = [
             np.broadcast_to(each[..., :1, :], (*shape[:3], 1, each.shape[-1]))
             for each in (now, action)
         ]
-        inputs, after = (
-            np.concatenate(points, axis=-1).reshape(np.prod(shape[:3]), -1),
-            np.empty(shape),
-        )
+        inputs = np.concatenate(points, axis=-1).reshape(np.prod(shape[:3]), -1)
+        after, weights, first = np.empty(shape), np.full(shape[:4], 1 / usual), usual
         for place, equation in dynamics.equations.items():
-            outlook, draws = equation.outlook(inputs).reshape(*shape[:3], 1, -1), noise[place]
+            outlook = equation.outlook(inputs).reshape(*shape[:3], 1, -1)
+            draws, own = np.pad(noise[place], [(0, 0), (0, added)]), slice(0)
             if not isinstance(equation, Change):
-                # Shifted from cell to cell, so that a rare label is neither always drawn nor never.
+                # Shifted from cell to cell, so that the rounding of a label's share has no bias.
                 draws = (draws + np.sqrt(2) * cells[:, None, None, None]) % 1
+            if place in switches:
+                chances = np.diff(outlook, prepend=0.0)
+                is_rare = chances < 1 / max(usual, chances.shape[-1] + 1)
+                rare = (chances * is_rare * (chances >= switches[place].least))[..., 0, :]
+                own, first = slice(first, first + rare.shape[-1]), first + rare.shape[-1]
+                weights[..., :usual] *= 1 - rare.sum(axis=-1, keepdims=True)
+                weights[..., own], outlook = rare, (chances * ~is_rare).cumsum(axis=-1)
+                outlook /= outlook[..., -1:]
             after[..., place] = equation.follow(now[..., place], outlook, draws)
+            after[..., own, place] = np.arange(own.stop - (own.start or 0))
         dynamics.complete(now, action, after)
-        return now, action, after
+        return _Drawn(now, action, after, weights / weights.sum(axis=(2, 3), keepdims=True))
 
-    def _tabulated(self, after: Array) -> tuple[Any, Array]:
+    def _tabulated(self, after: Array, weights: Array) -> tuple[Any, Array]:
         """The rows that some draws make, and their chance of leaving the logged range."""
-        rows = after.shape[0] * after.shape[1]
-        targets = np.sort(locate(self.states, after).reshape(rows, -1))
-        parts = (
-            np.full(targets.size, 1 / targets.shape[1]),
-            targets.reshape(-1),
-            np.arange(rows + 1) * targets.shape[1],
-        )
+        rows, targets = after.shape[0] * after.shape[1], locate(self.states, after).reshape(-1)
+        parts = weights.flatten(), targets, np.arange(rows + 1) * (len(targets) // rows)
         table = sparse.csr_array(parts, shape=(rows, self.shape[0]))
         table.sum_duplicates()
-        return table, self.dynamics.is_beyond(after).mean(axis=(2, 3))
+        return table, (weights * self.dynamics.is_beyond(after)).sum(axis=(2, 3))
 
 
 def _draws(dynamics: Dynamics, count: int) -> tuple[Array, dict[int, Array]]:

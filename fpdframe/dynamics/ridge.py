@@ -126,6 +126,15 @@ class Ridge:
         """The variance of the mean at some terms, over that of an observation of weight 1."""
         return np.asarray(np.einsum("ij,ij->i", terms @ self._covariance, terms))
 
+    def significance(self, terms: slice) -> Array:
+        """For each output, the p-value of Wald's test that some coefficients are all 0."""
+        from scipy.special import chdtrc
+
+        found, weights = self.coefficients[terms], self.sample.weights
+        explained = (found * np.linalg.solve(self._covariance[terms, terms], found)).sum(axis=0)
+        variances = weights @ self.residuals**2 / weights.sum()
+        return np.asarray(chdtrc(len(found), explained / np.maximum(variances, 1e-12)))
+
     @cached_property
     def freedom(self) -> float:
         """The effective number of coefficients."""

@@ -122,7 +122,9 @@ def _safer(metrics: Sequence[Metric], listed: Sequence[Quantity]) -> Iterator[st
     for metric in metrics:
         matters = metric.kind == "danger" or (metric.title in unwished and len(unwished) == 1)
         if matters and (metric.strategy or 0.0) < (metric.logged or 0.0) / 2:
-            later = ", which pays over a longer span than the log's" * (metric.kind == "chance")
+            later = ", which pays over a longer span than the log's"
+            if metric.kind == "danger":
+                later = ". To trade some of that for the other wishes, give the limit a target"
             yield (
                 f"{metric.title} falls from {metric.format(metric.logged)} "
                 f"to {metric.format(metric.strategy)}{later}."

@@ -238,7 +238,7 @@ class ReplayJudge(Judge):
                         setting
                     )
         for settings in others.values():
-            yield Dynamics(dynamics.states, dynamics.actions, dynamics.readings, form=settings)
+            yield dynamics.in_forms(settings)
 
     def _cost_of_bins(self) -> Iterator[str]:
         if (

@@ -162,6 +162,7 @@ def assemble(
         rows=steps.size,
         left_out=steps.reasons(),
         step=steps.length,
+        is_shuffled=steps.is_shuffled,
         readings=Readings(sides[0], sides[1], np.flatnonzero(steps.joined))
         if has_readings
         else None,

@@ -82,7 +82,7 @@ def _link(
     follows, order = after[:-1] == now[1:], None
     moves = follows[steps.same_episode & (now != after)[:-1]]
     if is_free and np.count_nonzero(moves) < _IN_ORDER * len(moves):
-        is_episodic = not steps.same_episode.all()
+        is_episodic, steps.is_shuffled = not steps.same_episode.all(), True
         if is_labelled and not is_episodic:  # counts are all that such rows can tell
             order, is_tail = np.random.default_rng(0).permutation(len(now)), stops
         else:

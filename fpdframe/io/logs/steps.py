@@ -44,6 +44,8 @@ class Steps:
     length: str | None = None
     #: Once steps have been added after others: each step's original, and −1 for those.
     originals: Codes | slice = slice(None)
+    #: Whether the rows came in no order, and were linked by their states alone.
+    is_shuffled: bool = False
 
     @property
     def episodes(self) -> Codes:

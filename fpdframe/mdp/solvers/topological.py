@@ -43,7 +43,8 @@ def in_order(
         return None
     payoffs = np.full(count, -np.inf) if payoffs is None else payoffs
     problem = locked(bellman.rewards), payoffs, float(bellman.discount), BACKUP_ERROR
-    above, slack, policy, _ = answer = *np.zeros((2, count)), np.zeros(count, np.intp), work
+    above, slack, policy = np.zeros(count), np.zeros(count), np.zeros(count, np.intp)
+    answer = above, slack, policy, work
     done = 0
     while (slow := settle(model, problem, (order, bounds), done, answer)) < len(bounds) - 1:
         done = int(bounds.searchsorted(min(bounds[slow] + _BATCH, count)))
