@@ -33,6 +33,8 @@ _MOST_CARRIED = 0.25
 _WORST = 2.0
 #: The effective horizon is the log's length, within these bounds.
 _HORIZONS = 1e3, 1e6
+#: Where only the end pays, it is at most so many times the longest episode.
+_EPISODES = 20
 #: Differences below this share of the largest value are rounding.
 _ROUNDING = 1e-12
 
@@ -106,7 +108,6 @@ def plan_for_scores(
     plain, model = model, model.smoothed_model()
     if (log := model.source_log()) is None or not isinstance(model, Estimate):
         raise InputError("A cautious plan needs the model of a design from a log.")
-    gamma = 1 - 1 / float(np.clip(len(log), *_HORIZONS)) if discount is None else discount
     counts, going = log.counts * ~log.is_final[:, None], ~log.is_final[:, None]
     weights, logged = counts / max(counts.sum(), 1), habit(counts, model.allowed)
     unknown = (model.strength * model.allowed).sum(axis=1) == 0
@@ -115,12 +116,16 @@ def plan_for_scores(
     spread = np.sqrt((weights * ((rewards - mean) ** 2 + variance_of(model, arriving))).sum())
     rewards = np.where(unknown[:, None], mean, rewards) * going
     rewards -= cost_of_leaving(model, rewards) * going
-    solver = _Solver(model, log, gamma)
-    values = solver.values(logged, rewards)
 
     # Where steps earn, ending is ruin. Its risk shortens life and is not paid for, or ending would
     # become a way out of paying.
     steps_earn = mean > (weights * model.expect(arriving * log.is_final)).sum() + 1e-12 * spread
+    horizon = len(log)
+    if log.is_final.any() and not steps_earn:  # or a trifle would be worth any delay of the end
+        horizon = min(horizon, _EPISODES * int(np.diff(log.firsts, append=len(log)).max()))
+    gamma = 1 - 1 / float(np.clip(horizon, *_HORIZONS)) if discount is None else discount
+    solver = _Solver(model, log, gamma)
+    values = solver.values(logged, rewards)
     ruin = log.is_final & (arriving < weights.sum(axis=1) @ values) & steps_earn
     if ruin.any():
         solver = _Solver(
