@@ -337,7 +337,8 @@ def _canonical_copy(table: Any) -> Any:
     )
     matrix = sparse.csr_array(parts, shape=source.shape)
     matrix.sum_duplicates()
-    matrix.eliminate_zeros()
+    if not matrix.data.min(initial=1.0) > 0:
+        matrix.eliminate_zeros()
     return matrix
 
 

@@ -33,12 +33,11 @@ def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | Non
             f"The probabilities for {name_row(int(row))} include {cells[cell]}. "
             "Each must be a number from 0 to 1."
         )
-    if needed is not None:
-        totals[~needed & (totals == 0)] = 1.0
-    off = np.abs(totals - 1)
-    worst = off.max(initial=0.0)
+    if needed is not None and not needed.all():
+        totals += ~needed & (totals == 0)
+    worst = max(totals.max(initial=1.0) - 1, 1 - totals.min(initial=1.0))
     if worst > (slack := ROW_SUM_TOLERANCE * (1 + 1e-9)):
-        row = int(np.argmax(off > slack))
+        row = int(np.argmax(np.abs(totals - 1) > slack))
         is_empty = needed is not None and not totals[row]
         hint = " If that action cannot be taken there, say so in allowed." if is_empty else ""
         raise InputError(

@@ -16,7 +16,7 @@ from fpdframe.mdp.linalg.power_iteration import PowerIteration, mix
 from fpdframe.mdp.linalg.rank_one import LoopDiscounting
 from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
 from fpdframe.mdp.linalg.storage import thinned
-from fpdframe.mdp.linalg.systems import SMALL, Absorption, Discounting, absorption_at
+from fpdframe.mdp.linalg.systems import SMALL, Absorption, Discounting, absorption_at, drops
 from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, mixed_rows, working_matrix
 
 
@@ -72,6 +72,12 @@ class Chain:
             return self._mean(self.environment.expect(values))
         return np.asarray(self._square @ self.environment.per_state(values))
 
+    def drop(self, values: Array) -> Array:
+        """``f − P f``, without the rounding of a subtraction where the model has a table."""
+        if working_matrix(self.environment) is None:
+            return np.asarray((relative := values - np.median(values)) - self.expect(relative))
+        return drops(self._square, values)
+
     def step_rewards(self, rewards: ArrayLike) -> Array:
         """The expected reward of one step, from each state."""
         table = as_finite("rewards", rewards)
@@ -119,15 +125,11 @@ class Chain:
         """The expected number of visits to each state; ``inf`` in a closed class it can enter."""
         shares = as_start(self.environment, start)
         reached = fewest_steps(self._graph.T, shares > 0) >= 0
-        return np.where(
-            reached & self.recurrent,
-            np.inf,
-            absorption_at(self._square, self.recurrent).visits(shares),
-        )
+        return np.where(reached & self.recurrent, np.inf, self._transient.visits(shares))
 
     def transient_total(self, rewards: ArrayLike) -> Array:
         """The expected sum of rewards before a closed class is entered, from each state."""
-        return absorption_at(self._square, self.recurrent).totals(self.step_rewards(rewards))
+        return self._transient.refined_totals(self.step_rewards(rewards))
 
     def reach(self, targets: ArrayLike) -> Reach:
         """How surely and how soon the chain is in a set of states, given as a mask."""
@@ -148,6 +150,10 @@ class Chain:
     @cached_property
     def _graph(self) -> Any:
         return sparse.csr_array(self._square)
+
+    @cached_property
+    def _transient(self) -> Absorption:
+        return absorption_at(self._square, self.recurrent)
 
     @cached_property
     def _long_run(self) -> LongRun:

@@ -14,7 +14,7 @@ from fpdframe.core.limits import check_size
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.solution import Evaluation, Solution
 from fpdframe.mdp.solvers.average import solve_average
-from fpdframe.mdp.solvers.bellman import Bellman, Method, offset_of
+from fpdframe.mdp.solvers.bellman import Bellman, Method
 from fpdframe.mdp.solvers.discounted import solve_discounted
 from fpdframe.mdp.solvers.horizon import solve_horizon
 from fpdframe.mdp.solvers.total import evaluate_total, solve_total
@@ -124,9 +124,8 @@ class Discounted(Criterion):
     def evaluate(self, chain: Chain, rewards: Array) -> Evaluation:
         # A second solution, for the residual, takes out an error that grows as 1 / (1 − γ)².
         values = chain.discounted_values(rewards, self.discount)
-        relative = values - (offset := offset_of(values)[0])
-        left = chain.step_rewards(rewards) - (1 - self.discount) * offset
-        left += self.discount * chain.expect(relative) - relative
+        left = chain.step_rewards(rewards) - (1 - self.discount) * values
+        left -= self.discount * chain.drop(values)
         return Evaluation(chain.environment, values + chain.discounted_values(left, self.discount))
 
     def occupancy(self, chain: Chain, start: Array) -> Array:

@@ -47,8 +47,8 @@ class MDP:
                 "Wrap a table of transitions in TabularEnvironment."
             )
         table = np.where(environment.allowed, _by_action(environment, rewards), 0.0)
-        if not (sound := np.abs(table) < _LARGEST_REWARD).all():
-            row = int(np.argmin(sound))
+        if not size(table) < _LARGEST_REWARD:
+            row = int(np.argmin(np.abs(table) < _LARGEST_REWARD))
             raise InputError(
                 f"The reward for {environment.name_row(row)} is {table.flat[row]}. Rewards must "
                 f"be finite, and within ±{_LARGEST_REWARD:g}. To rule an action out, use allowed=."

@@ -1,7 +1,8 @@
 """The PRISM benchmark suite's models, from the arrays to the answer.
 
 They are read from ../shared/data/prism (Kwiatkowska, Norman and Parker; CC BY 4.0). Storm's model
-is built beforehand, and it runs with its sound settings.
+is built beforehand, and its quickest sound method counts. Its memory is that of its matrix and
+rewards, and what checking adds.
 """
 
 import json
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import stormpy
-from harness import Row, faster, seconds, times
+from harness import Row, added_memory, faster, seconds, times
 from mdp_peers import storm_model
 from scipy import sparse
 
@@ -19,6 +20,12 @@ from fpdframe import TabularEnvironment
 from fpdframe.mdp import MDP, Total
 
 FOLDER = Path(__file__).parents[3] / "shared/data/prism"
+SOUND_METHODS = {
+    "TOPOLOGICAL": "topological",
+    "OPTIMISTIC_VALUE_ITERATION": "optimistic",
+    "SOUND_VALUE_ITERATION": "sound iteration",
+    "INTERVAL_ITERATION": "interval iteration",
+}
 
 
 def questions():
@@ -54,7 +61,8 @@ def answer(arrays, question):
     return sign * values + (question["kind"] == "P") * target
 
 
-def storm_seconds(arrays, question):
+def storm_checks(arrays, question):
+    """A call for each sound method, and the bytes of its matrix and rewards."""
     groups, avoid = arrays["row_groups"], question["avoid"]
     parts = arrays["data"], arrays["indices"], arrays["indptr"]
     free = np.ones(len(groups) - 1, dtype=bool) if avoid is None else ~avoid
@@ -64,19 +72,32 @@ def storm_seconds(arrays, question):
     )
     path = '"free" U "target"' if question["kind"] == "P" else 'F "target"'
     wanted = stormpy.logic.parse_property(f"{question['kind']}{question['direction']}=? [{path}]")
-    settings = stormpy.environments.sound()
-    return seconds(lambda: stormpy.model_checking(model, wanted, environment=settings), 2)
+
+    def check(method):
+        settings = stormpy.environments.sound()
+        settings.solver().min_max().method = getattr(stormpy.environments.MinMaxMethod, method)
+        return stormpy.model_checking(model, wanted, environment=settings)
+
+    words = 2 * len(parts[0]) + groups[-1] * (1 + (question["kind"] == "R")) + len(groups)
+    return {method: partial(check, method) for method in SOUND_METHODS}, 8 * words
 
 
 def rows():
     ratios = []
     for name, arrays, question in questions():
-        np.testing.assert_allclose(
-            answer(arrays, question), question["reference"], rtol=0, atol=1e-6
+        ours = partial(answer, arrays, question)
+        np.testing.assert_allclose(ours(), question["reference"], rtol=0, atol=1e-6)
+        checks, held = storm_checks(arrays, question)
+        theirs, method = min((seconds(check, 2), method) for method, check in checks.items())
+        row = faster(name, time := seconds(ours), f"Storm, {SOUND_METHODS[method]}", theirs, 1)
+        ratios.append(theirs / time)
+        mine, its = added_memory(ours) / 2**20, (held + added_memory(checks[method])) / 2**20
+        yield row._replace(
+            ours=f"{row.ours}, {mine:.0f} MiB",
+            reference=f"{row.reference}, {its:.0f} MiB",
+            target="≥ 1×, no more memory",
+            met=row.met and mine <= its,
         )
-        ours, theirs = seconds(partial(answer, arrays, question)), storm_seconds(arrays, question)
-        ratios.append(theirs / ours)
-        yield faster(name, ours, "Storm", theirs, 1)
     if ratios:
         mean = math.prod(ratios) ** (1 / len(ratios))
         yield Row("Geometric mean of these", "", "", f"{times(mean)} as fast", "≥ 2×", mean >= 2)

@@ -1,5 +1,7 @@
 """Timing side by side, and the rows of the results table."""
 
+import ctypes
+import re
 import subprocess
 import sys
 import time
@@ -46,6 +48,19 @@ def peak_bytes(job):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def added_memory(job):
+    """The most that a job adds to the process's resident memory, in any language. Linux only."""
+
+    def resident(field):
+        return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident("VmRSS")
+    job()
+    return resident("VmHWM") - before
 
 
 def duration(time):

@@ -56,6 +56,17 @@ def test_evaluation_lies_within_the_bound(seed):
         assert mdp.solve(criterion, solution.error_bound).error_bound <= solution.error_bound
 
 
+@pytest.mark.parametrize(("criterion", "worth"), [(Total(), 7), (Discounted(1 - 2**-20), 2**20)])
+def test_evaluation_keeps_its_digits_through_a_long_wait(criterion, worth):
+    """A walk against a drift ends with a prize of 7; or it never ends, and every step pays 1."""
+    count, ends = 17, criterion == Total()
+    moves = {(s, 0): (not ends, {s + 1: 0.3, max(s - 1, 0): 0.7}) for s in range(count)}
+    moves[count, 0] = (7, {count + 1: 1}) if ends else (1, {0: 1})
+    moves[count + 1, 0] = 0, {count + 1: 1}
+    values = from_moves(moves).evaluate(np.zeros(count + 2, int), criterion).values
+    assert_allclose(values[:-1], worth, rtol=1e-15)
+
+
 def test_a_trap_is_worth_minus_infinity_and_the_rest_have_answers():
     moves = {(0, 0): (-2, {2: 1}), (0, 1): (-1, {1: 0.5, 2: 0.5}), (1, 0): (-1, {1: 1})}
     mdp = from_moves(moves | {(2, 0): (0, {2: 1}), (3, 1): (9, {1: 1e-9, 2: 1 - 1e-9})})

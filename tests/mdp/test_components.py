@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 import mdp_models as models
 import mdp_oracles as oracle
 from fpdframe import InputError, TabularEnvironment
-from fpdframe.mdp import MDP, Average, Discounted, Total, best_reach
+from fpdframe.mdp import MDP, Average, Discounted, FiniteHorizon, Total, best_reach
 from fpdframe.mdp.linalg import compiled, direct
 from fpdframe.mdp.solvers import bellman, discounted, topological, total
 
@@ -79,6 +79,48 @@ def test_an_acyclic_model_needs_no_other_solver(criterion, monkeypatch):
     best = oracle.backward_induction(mdp, 500, np.zeros(6_000), discount)
     assert np.abs(solution.values - best).max() <= solution.error_bound < 1e-10
     assert_allclose(mdp.evaluate(solution.policy, criterion).values, best, atol=1e-10)
+
+
+@pytest.mark.parametrize("count", [300, 2_000])
+def test_a_slow_component_is_solved_by_exact_evaluations(count, monkeypatch):
+    """Gambler's ruin takes ``s · (n − s)`` fair bets, and half as many if none is void."""
+    targets = (np.arange(count + 1)[:, None, None] + np.tile([-1, 0, 1], (2, 1))).clip(0, count)
+    targets[0], targets[-1], own = 0, count, np.arange(count + 1)
+    table = models.from_outcomes(targets, [[0.5, 0, 0.5], [0.25, 0.5, 0.25]], count + 1)
+    if count == 300:  # more moves than the compiled bound is good for are handed over
+        monkeypatch.setattr(total, "_at_once", None)
+    for sign, factor in ((-1, 1), (1, 2)):
+        with forced():
+            found = models.process(table, sign * (own % count > 0)).solve(Total())
+        error = np.abs(found.values - sign * factor * own * (count - own)).max()
+        assert error <= found.error_bound < 1e-7 * count**2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_components_with_many_loops_agree_with_the_whole(seed):
+    """Some fill in, some begin with a policy that never ends, and some can wait for free."""
+    random, count = np.random.default_rng(seed), 400
+    reach = [2, 8, 100][seed % 3]
+    targets = np.arange(count)[:, None, None] + random.integers(-reach, reach + 2, (count, 3, 2))
+    targets, rewards = targets.clip(0, count - 1), -random.integers(seed % 2, 9, (count, 3))
+    targets[-1], rewards[-1] = count - 1, 0
+    mdp = models.process(models.from_outcomes(targets, [0.4, 0.6], count), rewards)
+    whole = mdp.solve(Total())
+    with forced():
+        parts = mdp.solve(Total())
+    assert_allclose(parts.values, whole.values, rtol=0, atol=parts.error_bound + whole.error_bound)
+    earned = mdp.evaluate(parts.policy, Total()).values
+    assert_allclose(parts.values, earned, rtol=1e-14, atol=parts.error_bound)
+
+
+@pytest.mark.parametrize("criterion", [Discounted(0.99), FiniteHorizon(30)])
+def test_shared_backups_give_what_plain_ones_do(criterion):
+    mdp = models.process(*models.scattered(300, 3, 3))
+    plain = mdp.solve(criterion)
+    with forced():
+        shared = mdp.solve(criterion)
+    assert_allclose(shared.values, plain.values, atol=plain.error_bound + shared.error_bound)
+    assert (shared.policy == plain.policy).all()
 
 
 @pytest.mark.parametrize(

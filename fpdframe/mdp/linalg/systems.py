@@ -71,15 +71,8 @@ class Discounting:
             return self._solver(right, transposed)
 
     def apply(self, values: Array) -> Array:
-        """``(I − γP) x``, from differences of ``x``, so that a large ``x`` costs no digits."""
-        rates = self._rates
-        if isinstance(rates, np.ndarray):
-            drops = np.einsum("ij,ij->i", rates, values[:, None] - values)
-        else:
-            rows = np.repeat(np.arange(len(values)), np.diff(rates.indptr))
-            moved = rates.data * (values[rows] - values[rates.indices])
-            drops = np.bincount(rows, moved, len(values))
-        return np.asarray(self._leak * values + drops)
+        """``(I − γP) x``."""
+        return self._leak * values + drops(self._rates, values)
 
     @cached_property
     def _solver(self) -> Solver:
@@ -129,6 +122,13 @@ class Absorption:
                 "Use a discount."
             )
         return totals
+
+    def refined_totals(self, rewards: Array) -> Array:
+        """The same, with the digits that a long wait costs any method but state reduction."""
+        totals = self.totals(rewards)
+        if isinstance(self._inner, slice):
+            return totals
+        return totals + self.totals(rewards - drops(self._rates, totals))
 
     def steps(self) -> Array:
         """The expected number of steps until the end; ``inf`` if too many for floating point."""
@@ -194,6 +194,15 @@ def absorption_at(chain: Any, ends: Mask) -> Absorption:
             "point cannot follow. Use a discount."
         )
     return equations
+
+
+def drops(rates: Any, values: Array) -> Array:
+    """``Σ rate · (x − x')`` for each row: from differences, so a large ``x`` costs no digits."""
+    if isinstance(rates, np.ndarray):
+        return np.asarray(np.einsum("ij,ij->i", rates, values[:, None] - values))
+    rows = np.repeat(np.arange(len(values)), np.diff(rates.indptr))
+    moved = rates.data * (values[rows] - values[rates.indices])
+    return np.asarray(np.bincount(rows, moved, len(values)))
 
 
 def _outflow(rates: Any) -> Array:
