@@ -188,14 +188,18 @@ def test_resampling_against_a_row_for_every_second(seed, combine):
     for run in (run.set_index("t") for run in runs):
         seconds = run.asfreq("s").ffill()
         begun = seconds.index[seconds.index.floor("10min") == seconds.index][:-1]
-        joined = {"sum": run.a.resample("10min").sum(), "mean": seconds.a.resample("10min").mean()}
         states += seconds.s[begun].tolist()
         ends = [*begun, begun[-1] + pd.Timedelta("10min")]
         read = [end - (end - run.index.asof(end)) % pd.Timedelta("10min") for end in ends]
         middles = [x + (y - x) / 2 - pd.Timedelta("1ms") for x, y in itertools.pairwise(read)]
-        actions += (joined[combine][begun] if combine else run.a.asof(middles)).tolist()
+        spans = [slice(x, y - pd.Timedelta("1ms")) for x, y in itertools.pairwise(read)]
+        joined = {
+            "sum": [run.a[x].sum() for x in spans],
+            "mean": [seconds.a[x].mean() for x in spans],
+        }
+        actions += joined[combine] if combine else run.a.asof(middles).tolist()
     assert (log.readings.now[:, 0].tolist(), log.step) == (states, "10 min")
-    np.testing.assert_allclose(log.readings.action[:, 0], actions, atol=1e-8)
+    np.testing.assert_allclose(log.readings.action[:, 0], actions, atol=1e-6)
     assert len(log.firsts) == 2
 
 

@@ -19,6 +19,11 @@ from fpdframe.io.tables.times import Times
 _UNUSUAL = 10
 #: If more of a column's values repeat the one before, it is not written only on change.
 _POLLED = 0.1
+#: Readings are meant for round times if three in four lie within a quarter of a step of one.
+#: Readings at any faster pace, or at random times, have at most three in five there.
+_NEAR, _MOSTLY_NEAR = 0.25, 0.75
+#: Sensors that are polled together are stamped within this share of the time between polls.
+_SAME_MOMENT = 0.05
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -82,9 +87,10 @@ class Grid:
         """A column's value for each step, from its ``heard`` rows. ``observed`` marks states."""
         holds = self.holds or column.fill == "previous"
         lasts = self.holds and column.role in ("action", "amount") and not column.combine
-        found = values.take((self._halfway(observed) if lasts else self).latest(heard, holds))
         if self.holds and column.combine:
-            return self._combined(values, heard, found, column)
+            grid = self if column.role == "state" else self._from_readings(observed)
+            return grid._combined(values, heard, column)
+        found = values.take((self._halfway(observed) if lasts else self).latest(heard, holds))
         if self.holds and column.fill is None:
             is_polled = values.labels is None and not lasts
             is_polled = is_polled or _repeats(values.data[heard]) > _POLLED
@@ -93,15 +99,25 @@ class Grid:
                 return found.take(np.where(silent, -1, np.arange(len(silent))))
         return found
 
+    def _from_readings(self, observed: Mask) -> "Grid":
+        """The grid whose steps run from the reading of the state that each takes to the next's.
+
+        A state that has not been written anew is taken to be read whole steps after it last was.
+        """
+        size = len(self.episodes)
+        read = np.arange(size) - spread(self.latest(observed), -self.places % 1, 0)
+        places = np.interp(self.places, np.r_[read[0] - 1, read, size], np.arange(-1, size + 1))
+        spacings = np.diff(self.places[observed])
+        pace = min(np.median(spacings[spacings > 0]), 1) if (spacings > 0).any() else 1
+        is_with_reading = ~observed & (abs(places - places.round()) < _SAME_MOMENT * pace)
+        return attrs.evolve(self, places=np.where(is_with_reading, places.round(), places.round(7)))
+
     def _halfway(self, observed: Mask) -> "Grid":
         """The grid whose steps take what is in force halfway from one state's reading to the next.
 
         A controller writes just after the reading that it answers, which may be at no round time.
-        A state that has not been written anew is taken to be read whole steps after it last was.
         """
-        read = np.arange(len(self.episodes)) - spread(self.latest(observed), -self.places % 1, 0)
-        middles = (read + np.append(read[1:], len(read))) / 2
-        return attrs.evolve(self, places=middles.searchsorted(self.places, "right").astype(float))
+        return attrs.evolve(self, places=np.floor(self._from_readings(observed).places + 0.5))
 
     def refuse_doubt(
         self, values: Values, own: Mask | None, column: Declared, observed: Mask
@@ -124,7 +140,7 @@ class Grid:
                     'dose, or combine = "last" and a fill if it is an event.'
                 )
 
-    def _combined(self, values: Values, heard: Mask, begun: Values, column: Declared) -> Values:
+    def _combined(self, values: Values, heard: Mask, column: Declared) -> Values:
         if column.fill == "previous" and column.combine == "sum":
             raise InputError(f'{column.name} holds until it changes, so use combine = "mean".')
         rows = np.flatnonzero(heard)
@@ -141,7 +157,7 @@ class Grid:
         changes = np.diff(values.data[heard], prepend=np.nan)[inside]
         left = np.ceil(self.places[rows]) - self.places[rows]
         shares = np.bincount(within, np.where(left > 0, changes * left, 0), size)
-        return Values((begun.data + shares).round(12))
+        return Values((values.take(self.latest(heard)).data + shares).round(12))
 
 
 def _repeats(values: NDArray[Any]) -> float:
@@ -157,15 +173,26 @@ def _may_be_doses(data: NDArray[Any], labels: tuple[Any, ...] | None) -> bool:
 
 
 def resampled(
-    times: Times, episodes: Codes, step: float, longest: float | None
+    times: Times, episodes: Codes, observed: Mask, step: float, longest: float | None
 ) -> tuple[Grid, Times]:
-    """Even steps that begin at round times on the wall's clock, and the time of each."""
+    """Even steps that begin at round times on the wall's clock, and the time of each.
+
+    If the ``observed`` rows scatter about those times, the steps wait for the latest of them.
+    Otherwise some steps would take no new reading, and others would pass over one.
+    """
     offsets = np.broadcast_to(times.offsets, times.values.shape)
     length: Any = int(step) if step.is_integer() else step
     origin = (times.values.min() + offsets[0]) // length * length - offsets[0]
-    ticks = ((times.values - origin) / length).round(9)
+    ticks = (times.values - origin) / length
+    delays = (ticks - ticks.round())[observed]
+    near = delays[abs(delays) < _NEAR]
+    late, scatter = (near.max(), np.ptp(near)) if len(near) > _MOSTLY_NEAR * len(delays) else (0, 0)
+    ticks = (ticks - late).round(9)
     is_first = np.append(True, episodes[1:] != episodes[:-1])
-    starts, ends = np.ceil(ticks[is_first]), np.floor(ticks[np.roll(is_first, -1)])
+    starts, ends = (
+        np.ceil(ticks[is_first]),
+        np.floor((ticks[np.roll(is_first, -1)] + scatter).round(7)),
+    )
     check_rows(int((ends - starts + 1).sum()), "steps", "Resample to longer steps.")
     counts = (ends - starts + 1).astype(np.intp)
     shifts, owners = (

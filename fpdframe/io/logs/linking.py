@@ -1,8 +1,10 @@
 """From a table's rows to steps: put them in order, and link those that are one step apart."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fpdframe.core.arrays import Mask
 from fpdframe.core.errors import InputError, located
@@ -21,9 +23,17 @@ _MOST_EARLY = 0.1
 
 
 def link_rows(
-    table: Table, times: Times | None, stops: Mask, pace: Pace, episode: Declared
+    table: Table,
+    times: Times | None,
+    stops: Mask,
+    pace: Pace,
+    episode: Declared,
+    states: Sequence[str],
 ) -> tuple[Steps, Times | None]:
-    """The steps and the time of each. An episode also ends at each row that ``stops`` marks."""
+    """The steps and the time of each. An episode also ends at each row that ``stops`` marks.
+
+    ``states`` has the keys of the state's columns.
+    """
     named, size = table.columns.get("key episode"), len(table.rows)
     episodes = np.zeros(size, np.int8) if named is None else cast(named, episode).data
     if not named and times and stops.any() and stops[:-1][np.diff(times.values) <= 0].all():
@@ -46,7 +56,7 @@ def link_rows(
     if times is None:
         _link_in_turn(steps, table, has_times(table, episodes) or named is not None)
     else:
-        times = _link_by_time(steps, table, times, pace)
+        times = _link_by_time(steps, table, times, pace, states)
     if steps.grid is not None and stops.any():
         raise InputError("terminal and truncated need a row for each step. Use episode or final.")
     # An even step would show whether a row that has no place belongs between two others.
@@ -69,7 +79,9 @@ def _link_in_turn(steps: Steps, table: Table, is_stamped: bool) -> None:
             steps.cut("a row of empty cells follows", follows)
 
 
-def _link_by_time(steps: Steps, table: Table, times: Times, pace: Pace) -> Times:
+def _link_by_time(
+    steps: Steps, table: Table, times: Times, pace: Pace, states: Sequence[str]
+) -> Times:
     cells, is_numeric = table.columns["key time"], times.kind == "number"
     step, longest, even = (pace.span(key, is_numeric) for key in ("step", "max_gap", "resample"))
     gap = f"{GAP} (over {span_text(longest or 0, is_numeric)})"
@@ -77,17 +89,16 @@ def _link_by_time(steps: Steps, table: Table, times: Times, pace: Pace) -> Times
     own = [each.values.index for key, each in table.columns.items() if key.startswith("column ")]
     steps.hints = _hints(table, times)
     if even:
+        observed = _rows_of(table, [table.columns[key].values.index for key in states])[rows]
         with located(table.source):
-            grid, moments = resampled(times, steps.episodes, even, longest)
+            grid, moments = resampled(times, steps.episodes, observed, even, longest)
             silent = grid.silent(times.known, "The log")
         steps.lay_on(grid)
         steps.length = None if is_numeric else span_text(even, is_numeric)
         steps.cut(gap, silent[1:] | silent[:-1])
         return moments
     if any(len(index) < len(table.rows) for index in own):
-        used = np.zeros(len(table.rows), dtype=bool)
-        used[np.concatenate([table.rows.searchsorted(index) for index in own])] = True
-        grid, kept = merged(times.values, steps.episodes, used[rows])
+        grid, kept = merged(times.values, steps.episodes, _rows_of(table, own)[rows])
         steps.lay_on(grid)
         rows, times = rows[kept], times.take(kept)
     spacings = np.diff(times.values)
@@ -104,6 +115,14 @@ def _link_by_time(steps: Steps, table: Table, times: Times, pace: Pace) -> Times
     elif (steps.joined & (spacings > 0)).any():
         _cut_gaps(steps, cells, rows, spacings, step, is_numeric)
     return times
+
+
+def _rows_of(table: Table, indexes: Sequence[pd.Index]) -> Mask:
+    """Marks the rows that any of some columns has."""
+    used = np.zeros(len(table.rows), dtype=bool)
+    for index in indexes:
+        used[table.rows.searchsorted(index) if len(index) < len(used) else slice(None)] = True
+    return used
 
 
 def _hints(table: Table, times: Times) -> str:

@@ -112,7 +112,12 @@ def read_log(
     doubt = partial(signs.refuse_unnamed, table, keys=said, read=partial(reader, source))
     try:
         steps, times = link_rows(
-            table, times, ended | cut_off, pace, other._replace(role="episode")
+            table,
+            times,
+            ended | cut_off,
+            pace,
+            other._replace(role="episode"),
+            [x.key for x in declared if x.role == "state"],
         )
     except InputError:
         if episode is None and not (ended | cut_off).any():  # an unnamed column may be the cause
