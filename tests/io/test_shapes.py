@@ -66,7 +66,7 @@ def test_whole_transitions_in_any_order(order):
     else:
         with pytest.raises(InputError, match=r'next_state = { "s" = "Next S" }'):
             read_log(named, **SA)
-    log = read_log(frame, **NEXT)
+    log = read_log(frame, **NEXT, amounts={"r": {"cumulative": False}})
     paid = zip(transitions(log), log.column("r"), strict=True)
     assert sorted(paid) == sorted(zip(pairs(walk()), range(119), strict=True))
     assert (len(log.breaks) == 1) == (order == "as run")
@@ -345,7 +345,7 @@ def test_days_begin_at_midnight_on_the_wall():
 
 
 def test_a_long_table():
-    wide = walk().assign(kWh=np.arange(120) / 2)
+    wide = walk().assign(kWh=np.random.default_rng(0).permutation(120) / 2)
     frame = wide.melt("t", var_name="sensor", value_name="reading")
     keys = {**SA, "time": "t", "long": {"name": "sensor", "value": "reading"}}
     log = read_log(frame.sample(frac=1, random_state=0), **keys)

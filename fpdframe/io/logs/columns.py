@@ -29,12 +29,26 @@ from fpdframe.io.tables.times import Times
 Columns: TypeAlias = Mapping[str, Mapping[str, Any]] | Sequence[str]
 
 _SHARED = ["fill", "combine", "missing"]
-_CHOICES = {"from_time": ("hour", "weekday", "month"), "combine": ("sum", "mean", "last")}
+_CHOICES = {
+    "from_time": ("hour", "weekday", "month"),
+    "combine": ("sum", "mean", "last"),
+    "stamp": ("start", "end"),
+}
 #: Home automation writes these for a device that is off the air.
 OFF_AIR = "|unavailable|unknown"
 _VECTOR = r"\[[-+\d.e,\s]+[\s,][-+\d.e]+\s*\]|\([-+\d.e,\s]+,[-+\d.e\s]+\)"
-#: What loggers write for "no reading": nines, the ends of 16 bits, and some sensors' own.
-_CODE = re.compile(r"-99(\.9+)?|-?9{3,}(\.9+)?|-?3276[78]|65535|-127|-?[67]999|-?1e\+\d\d")
+#: What loggers write for "no reading": nines, the ends of 16 or 32 bits in any unit, and some
+#: sensors' own.
+_CODE = re.compile(r"-99(\.9+)?|-?9{3,}(\.9+)?|-127|-?[67]999|-?[\d.]+e\+\d\d")
+_BITS = re.compile(r"3276[78]|6553[456]|214748364[78]|429496729[56]")
+#: With fewer distinct numbers than this, a column may hold settings, which can lie anywhere.
+_MEASURED = 20
+#: The bulk of a column's distinct numbers lacks this share at each end, and its middle this one.
+_TAIL, _SIDE = 0.02, 0.1
+#: A number is far off if the gap to it is this many times the span of the others.
+_APART = 3
+#: A small number in more than this share of the rows is "off", and no failure.
+_RARE = 0.02
 
 
 class Declared(NamedTuple):
@@ -51,6 +65,10 @@ class Declared(NamedTuple):
     missing: Sequence[object] = ()
     #: Whether the user has said what is missing from it, so that nothing need be asked.
     is_settled: bool = False
+    #: Of an amount, if the user has said: whether it is a running total, and whether its row is
+    #: at the start or the end of the time that it covers.
+    cumulative: bool | None = None
+    stamp: str | None = None
 
     @property
     def key(self) -> str:
@@ -100,7 +118,7 @@ def _declared(role: str, name: str, keys: Any, missing: Sequence[object] | None)
             f"{name} is given as {keys!r}. Write {name} = {{ edges = [...] }} for bins, "
             f"or {name} = {{}} for the column's own values."
         )
-    known = ["edges", "labels", "lags"] * (role != "amount") + _SHARED
+    known = (["cumulative", "stamp"] if role == "amount" else ["edges", "labels", "lags"]) + _SHARED
     for key, value in keys.items():
         if key not in known and (key, role) != ("from_time", "context"):
             raise unknown(f"key of {name}", key, known + ["from_time"] * (role == "context"))
@@ -110,6 +128,14 @@ def _declared(role: str, name: str, keys: Any, missing: Sequence[object] | None)
             raise InputError(f"The {key} of {name} must be a list, but are {value!r}.")
         if key in _CHOICES and value not in _CHOICES[key]:
             raise unknown(f"{key} of {name}", value, _CHOICES[key])
+    if type(keys.get("cumulative", False)) is not bool:
+        raise InputError(f"cumulative must be true or false, but is {keys['cumulative']!r}.")
+    if keys.get("cumulative") and ("combine" in keys or keys.get("fill", "previous") != "previous"):
+        raise InputError(
+            f'{name} is cumulative, so it takes no combine, and no fill but "previous".'
+        )
+    if (keys.get("stamp"), keys.get("combine")) == ("end", "mean"):
+        raise InputError(f'A mean holds each {name} from its row on, so it takes no stamp = "end".')
     check_count(f"The lags of {name}", keys.get("lags", 0), at_least=0)
     if "from_time" in keys and len(keys) > 1:
         raise InputError(f"{name} comes from the time, so it takes no other key.")
@@ -137,8 +163,8 @@ def cast(cells: Cells, column: Declared, absent: str = NOT_AVAILABLE) -> Values:
     else:
         values = _by_text(cells, column, absent + OFF_AIR * (column.role == "action"))
     is_numeric = values.labels is None or all(type(x) in (int, float) for x in values.labels)
-    if is_numeric and not column.is_settled and column.role not in ("amount", "episode"):
-        _refuse_code(cells, values)
+    if is_numeric and not column.is_settled and column.role != "episode":
+        _refuse_code(cells, values, column.role != "amount")
     if is_numeric and column.fill not in (None, "previous"):
         if type(column.fill) not in (int, float):
             raise InputError(f'{column.name} holds numbers, so fill must be one, or "previous".')
@@ -198,18 +224,58 @@ def _refuse_stray_label(cells: Cells, codes: NDArray[Any], texts: pd.Series) -> 
         raise cells.error(0, units)
 
 
-def _refuse_code(cells: Cells, values: Values) -> None:
-    """An extreme is a code if it is spelt like one, and lies further off than the others span."""
+def _refuse_code(cells: Cells, values: Values, is_measured: bool) -> None:
+    """Ask about numbers that may stand for no reading.
+
+    An extreme is a code if it is spelt like one, and lies further off than the others span. So is
+    a measurement of any spelling that lies much further off; an amount that does may be a prize.
+    """
     numbers: Array = values.data if values.labels is None else np.array(values.labels, float)
-    for end in (np.fmin.reduce(numbers, initial=0), np.fmax.reduce(numbers, initial=0)):
-        if _CODE.fullmatch(f"{end:.12g}") and len(rest := numbers[abs(numbers - end) > 0]):
-            span, gap = np.ptp(rest), abs(rest - end).min()
+    ends = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
+    codes = [end for end in ends if _is_spelt_as_code(end)]
+    if codes and len(rest := numbers[~np.isin(numbers, codes) & ~np.isnan(numbers)]):
+        low, high = rest.min(), rest.max()
+        codes = [x for x in codes if max(low - x, x - high) > high - low or x < 0 <= low]
+        codes *= bool(high > low)
+    if is_measured and not codes:
+        codes = _far_off(numbers)
+    for code in codes:
+        rows = numbers == code if values.labels is None else spread(values.data, numbers == code)
+        low, high = np.nanmin(rest := numbers[~np.isin(numbers, codes)]), np.nanmax(rest)
+        if not (0 <= code < low and rows.mean() > _RARE):
+            listed = ", ".join(f"{x:.12g}" for x in codes)
+            keep = "give the column missing = []" + " under amounts" * (not is_measured)
             cells.refuse(
-                (numbers == end) & (span > 0) & (gap > span or end < 0 <= rest.min()),
-                f"far from the rest, at {rest.min():g} to {rest.max():g}. If it means no reading, "
-                f"set missing = [{end:.12g}]; if it is real, give the column missing = [].",
-                None if values.labels is None else values.data,
+                rows,
+                f"far from the rest, at {low:g} to {high:g}. If it means no reading, set "
+                f"missing = [{listed}]; if it is real, {keep}.",
             )
+
+
+def _is_spelt_as_code(number: float) -> bool:
+    text = f"{number:.12g}"
+    return bool(_CODE.fullmatch(text) or _BITS.fullmatch(re.sub(r"[-.]", "", text)))
+
+
+def _far_off(numbers: Array) -> list[float]:
+    """The distinct numbers beyond a wide gap, at either end.
+
+    A heavy tail has wide gaps of its own, so the more the others outspan their middle, the wider
+    the gap must be.
+    """
+    sample = np.unique(numbers[:: len(numbers) // 10_000 + 1])
+    if len(sample := sample[np.isfinite(sample)]) < _MEASURED:
+        return []
+    skipped = max(int(_TAIL * len(sample)), 2)
+    low, high = sample[skipped], sample[-1 - skipped]
+    middle = np.ptp(np.quantile(sample, [_SIDE, 1 - _SIDE]))
+    tails = np.unique(numbers[(numbers <= low) | (numbers >= high)])
+    found: list[float] = []
+    for outward, origin in (tails[tails <= low][::-1], high), (tails[tails >= high], low):
+        spans = abs(outward[:-1] - origin)
+        is_wide = abs(np.diff(outward)) > spans * np.maximum(_APART, 2 * spans / middle)
+        found += outward[first(is_wide) + 1 :].tolist() if is_wide.any() else []
+    return found
 
 
 def from_time(times: Times | None, column: Declared) -> Values:

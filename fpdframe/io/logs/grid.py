@@ -11,7 +11,7 @@ from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_rows
 from fpdframe.io.logs.columns import Declared, Values
-from fpdframe.io.logs.pace import LONGEST
+from fpdframe.io.logs.pace import LONGEST, usual_step
 from fpdframe.io.tables.cells import Codes, spread
 from fpdframe.io.tables.times import Times
 
@@ -19,8 +19,12 @@ from fpdframe.io.tables.times import Times
 _UNUSUAL = 10
 #: If more of a column's values repeat the one before, it is not written only on change.
 _POLLED = 0.1
-#: Readings are meant for round times if three in four lie within a quarter of a step of one.
-#: Readings at any faster pace, or at random times, have at most three in five there.
+#: If chance would have given so many repeats and there is none, that is by design.
+_EXPECTED = 10
+#: Rows are events if this share of the steps have several.
+_EVENTS = 0.1
+#: Readings are meant for round times if three steps in four have one within a quarter of the time
+#: between readings. At random times half would.
 _NEAR, _MOSTLY_NEAR = 0.25, 0.75
 #: Sensors that are polled together are stamped within this share of the time between polls.
 _SAME_MOMENT = 0.05
@@ -107,8 +111,7 @@ class Grid:
         size = len(self.episodes)
         read = np.arange(size) - spread(self.latest(observed), -self.places % 1, 0)
         places = np.interp(self.places, np.r_[read[0] - 1, read, size], np.arange(-1, size + 1))
-        spacings = np.diff(self.places[observed])
-        pace = min(np.median(spacings[spacings > 0]), 1) if (spacings > 0).any() else 1
+        pace = _pace(self.places[observed])
         is_with_reading = ~observed & (abs(places - places.round()) < _SAME_MOMENT * pace)
         return attrs.evolve(self, places=np.where(is_with_reading, places.round(), places.round(7)))
 
@@ -144,7 +147,7 @@ class Grid:
         if column.fill == "previous" and column.combine == "sum":
             raise InputError(f'{column.name} holds until it changes, so use combine = "mean".')
         rows = np.flatnonzero(heard)
-        within = np.floor(self.places[rows]).astype(np.intp)
+        within = (np.ceil if column.stamp == "end" else np.floor)(self.places[rows]).astype(np.intp)
         inside = spread(within.clip(-1), self.episodes, -1) == self.row_episodes[rows]
         rows, within, size = rows[inside], within[inside], len(self.episodes)
         if column.combine == "last":
@@ -152,12 +155,40 @@ class Grid:
             latest[within] = rows
             return values.take(latest)
         if column.combine == "sum":
-            return Values(np.bincount(within, values.data[rows], size).round(12))
+            sums = np.bincount(within, values.data[rows], size).round(12)
+            if column.role == "amount" and column.fill is None:
+                sums[_unwritten(values.data[rows], np.bincount(within, None, size), column)] = (
+                    np.nan
+                )
+            return Values(sums)
         # Each change counts for the part of its step that is left.
         changes = np.diff(values.data[heard], prepend=np.nan)[inside]
         left = np.ceil(self.places[rows]) - self.places[rows]
         shares = np.bincount(within, np.where(left > 0, changes * left, 0), size)
         return Values((values.take(self.latest(heard)).data + shares).round(12))
+
+
+def _pace(places: Array) -> float:
+    """The usual time between readings, in steps, and at most one."""
+    spacings = np.diff(places)
+    return min(usual_step(spacings[spacings > 0]), 1) if (spacings > 0).any() else 1
+
+
+def _unwritten(data: Array, counts: Positions, column: Declared) -> Mask:
+    """Marks the steps whose amount is unknown, from the ``counts`` of their rows.
+
+    Among events, which come several to a step, a step with no row has none. Where a step has one
+    row, it is like an empty cell.
+    """
+    is_uneven = len(np.unique(counts[1:-1])) > 1 and "" not in column.missing
+    shares = np.unique(data[:100_000], return_counts=True)[1] / min(len(data), 100_000)
+    if is_uneven and len(data) * (shares**2).sum() > _EXPECTED and not _repeats(data):
+        raise InputError(
+            f"{column.name} never repeats, so it seems to be written only when it changes. If it "
+            f'holds until then, set amounts = {{ "{column.name}" = {{ fill = "previous" }} }}; if '
+            "its rows add up, give it fill = 0."
+        )
+    return np.asarray((counts == 0) & (np.mean(counts > 1) < _EVENTS))
 
 
 def _repeats(values: NDArray[Any]) -> float:
@@ -185,8 +216,10 @@ def resampled(
     origin = (times.values.min() + offsets[0]) // length * length - offsets[0]
     ticks = (times.values - origin) / length
     delays = (ticks - ticks.round())[observed]
-    near = delays[abs(delays) < _NEAR]
-    late, scatter = (near.max(), np.ptp(near)) if len(near) > _MOSTLY_NEAR * len(delays) else (0, 0)
+    pace = _pace(ticks[observed])
+    near = delays[abs(delays) < _NEAR * pace]
+    is_round = len(near) > _MOSTLY_NEAR * pace * len(delays)
+    late, scatter = (near.max(), np.ptp(near)) if is_round else (0, 0)
     ticks = (ticks - late).round(9)
     is_first = np.append(True, episodes[1:] != episodes[:-1])
     starts, ends = (

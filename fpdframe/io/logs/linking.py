@@ -54,7 +54,9 @@ def link_rows(
     if any(key.startswith("next ") for key in table.columns):
         return steps, times and times.take(order)
     if times is None:
-        _link_in_turn(steps, table, has_times(table, episodes) or named is not None)
+        _link_in_turn(
+            steps, table, has_times(table, episodes, pace.is_in_order) or named is not None
+        )
     else:
         times = _link_by_time(steps, table, times, pace, states)
     if steps.grid is not None and stops.any():

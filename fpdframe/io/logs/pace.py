@@ -31,6 +31,8 @@ class Pace:
     resample: str | float | None
     repeated: str | None
     timezone: str | None
+    #: Whether the rows are said to be in order as they come.
+    is_in_order: bool = False
 
     def __attrs_post_init__(self) -> None:
         if self.repeated not in (None, *(choices := ("first", "last", "keep"))):

@@ -19,6 +19,7 @@ from fpdframe.io.logs.assembly import assemble, encode, with_endings
 from fpdframe.io.logs.chains import chained, check_next
 from fpdframe.io.logs.columns import Columns, Declared, declare, from_time
 from fpdframe.io.logs.linking import link_rows
+from fpdframe.io.logs.marks import read_marks, refuse_endings
 from fpdframe.io.logs.pace import Pace
 from fpdframe.io.logs.steps import Steps
 from fpdframe.io.tables.cells import spread
@@ -42,8 +43,8 @@ def read_log(
     episode: str | int | None = None,
     final: Iterable[Label] | Where | None = None,
     next_state: Mapping[str, str] | None = None,
-    terminal: str | int | None = None,
-    truncated: str | int | None = None,
+    terminal: str | int | Mapping[str, Any] | None = None,
+    truncated: str | int | Mapping[str, Any] | None = None,
     long: Mapping[str, str] | None = None,
     resample: str | float | None = None,
     header: bool | None = None,
@@ -72,7 +73,8 @@ def read_log(
         actions: The columns that make up an action, in the same form.
         context: The columns that matter and that no action can move.
         amounts: Keys for the columns that wishes name as a reward or a cost, if they need any.
-        time: The column that orders the rows, by name or by position from 0.
+        time: The column that orders the rows, by name or by position from 0; or ``False`` if
+            they are in order, whatever a column suggests.
         episode: The column that tells separate runs apart. No transition joins two of them.
         final: The states that end an episode, as labels or as conditions on the columns.
     """
@@ -85,8 +87,10 @@ def read_log(
     check_next(declared, pairs)
     timed = {"time_of_day": time_of_day, "date_order": date_order, "time_format": time_format}
     for key, value in (timed | attrs.asdict(pace) | {"long": long}).items():
-        if value is not None and time is None:
+        if value is not None and value is not False and (time is None or time is False):
             raise InputError(f'{key} needs the column of times. Name it, as in time = "timestamp".')
+    if time is False:
+        time, pace = None, attrs.evolve(pace, is_in_order=True)
     if date_order not in (None, *ORDERS):
         raise unknown("date_order", date_order, ORDERS)
     if long is not None and (not isinstance(long, Mapping) or set(long) != {"name", "value"}):
@@ -95,7 +99,8 @@ def read_log(
         raise InputError('combine joins the rows within a step. Set resample, as in "15 min".')
 
     keys: dict[str, Any] = {"time": time, "time_of_day": time_of_day, "episode": episode}
-    keys |= {"terminal": terminal, "truncated": truncated, **(long or {})}
+    flags = {"terminal": terminal, "truncated": truncated}
+    keys |= {key: _flag_column(key, named) for key, named in flags.items()} | dict(long or {})
     needs_wall = resample or any(each.from_time for each in declared)
     holds = "text" if time_format else "wall times" if needs_wall else "times"
     reader = partial(read_table, header=header, encoding=encoding, decimal=decimal, sheet=sheet)
@@ -106,7 +111,7 @@ def read_log(
     if time is not None:
         dates, clocks = table.columns["key time"], table.columns.get("key time_of_day")
         times = read_times(dates.without(other.missing), clocks, date_order, time_format)
-    ended, cut_off = (signs.read_flags(table, key) for key in ("terminal", "truncated"))
+    ended, cut_off = (signs.read_flags(table, *each) for each in flags.items())
     said = keys | {"next_state": next_state}
     said["states"] = [each.name for each in declared if each.role == "state"]
     doubt = partial(signs.refuse_unnamed, table, keys=said, read=partial(reader, source))
@@ -132,6 +137,7 @@ def read_log(
         if x.name not in pairs
     ]
     ended, stops = ended[steps.order], (ended | cut_off)[steps.order]
+    order = steps.order
     if pairs:
         values, rows = chained(table, steps, declared, values, stops)
         ended = ended[rows] & (np.asarray(steps.originals) < 0)
@@ -139,6 +145,11 @@ def read_log(
 
     name, flag = table.source, table.columns.get("key terminal")
     others = [x for _, x, top in table.others if x and all(map(_NUMBER.fullmatch, top))]
+    is_open = terminal is None and steps.grid is None
+    taken = [x.name for x in declare("amount", amounts, missing)]
+    anchor = declared[0].name
+    marks = read_marks(table, partial(reader, source), anchor, taken) if is_open else {}
+    size = len(table.rows)
     del table, times, doubt
     with located(name):
         bounds = bounds_in([final] if isinstance(final, Mapping) else [])
@@ -148,11 +159,21 @@ def read_log(
     has_episodes = episode is not None and episode is not False
     log = assemble(columns, steps, final, ended if flag else None, has_episodes, name)
     signs.refuse_resets(resets, steps)
+    with located(name):
+        refuse_endings(marks, columns, steps, size)
 
     named = {each.name: each for each in (other, *declared, *declare("amount", amounts, missing))}
-    arrives = log.is_final[log.next_state] & ~log.is_final[log.state] if log.final else np.False_
-    reader_of_amounts = AmountReader(read, kept(source), stamp, named, steps, arrives)
+    reader_of_amounts = AmountReader(
+        read, kept(source), stamp, named, steps, log, steps.order is order
+    )
     return attrs.evolve(log, columns=reader_of_amounts, other_columns=tuple(others))
+
+
+def _flag_column(key: str, named: Any) -> Any:
+    """The column of a flag, which may be given with the value that marks a row."""
+    if isinstance(named, Mapping) and (len(named) != 1 or np.ndim(*named.values())):
+        raise InputError(f"{key} takes one column and its mark, as in {key} = {{ mask = 0 }}.")
+    return next(iter(named)) if isinstance(named, Mapping) else named
 
 
 def _keyed(keys: Mapping[str, Any], pairs: Mapping[str, str], times: Any) -> Wanted:

@@ -10,10 +10,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fpdframe.core.arrays import Mask
-from fpdframe.core.errors import InputError
+from fpdframe.core.errors import InputError, unknown
 from fpdframe.io.logs.order import sort_rows
 from fpdframe.io.logs.steps import FEW_ROWS, GAP, Steps
-from fpdframe.io.tables.cells import NO_VALUE, NOT_AVAILABLE, TEXT, Cells, Codes, matches, spread
+from fpdframe.io.tables.cells import (
+    NO_VALUE,
+    NOT_AVAILABLE,
+    TEXT,
+    Cells,
+    Codes,
+    cell_text,
+    matches,
+    spread,
+)
 from fpdframe.io.tables.header import Column, Wanted, fold
 from fpdframe.io.tables.spellings import ORDERS
 from fpdframe.io.tables.table import Table
@@ -23,12 +32,20 @@ _YES, _NO = r"(?i:1(\.0*)?|true|t|yes|y)", r"(?i:0(\.0*)?|false|f|no|n|)"
 _DONE = (
     r"(is ?|episode |next[. ])?(dones?|terminals?|terminated|terminations?)( flag)?|episode ?end"
 )
-#: The names of flags: the key that each calls for, and how it is read if that is not as it stands.
+#: The names of flags: the key that each calls for, its mark, and any remedy but to name it.
 _FLAGS = {
-    _DONE: ("terminal", ""),
-    f"(not|non) ?({_DONE})": ("terminal", "opposite"),
-    r"(is ?|timelimit\.)?(truncated|truncations?|time ?outs?)( flag)?|is last": ("truncated", ""),
-    r"is ?first|(is )?episode ?starts?|new episode": ("episode", "running sum"),
+    _DONE: ("terminal", _YES, ""),
+    f"(not|non) ?({_DONE})": ("terminal", _NO, 'Set terminal = {{ "{}" = 0 }}'),
+    r"(is ?|timelimit\.)?(truncated|truncations?|time ?outs?)( flag)?|is last": (
+        "truncated",
+        _YES,
+        "",
+    ),
+    r"is ?first|(is )?episode ?starts?|new episode": (
+        "episode",
+        _YES,
+        "Make a column of its running sum, and name it as episode",
+    ),
 }
 _RUNS = r"(ep|episode|traj|trajectory|rollout|trial) ?(id|idx|index|no|number)?|run ?id"
 _DEVICES = r"(room|device|site|building|zone|machine|patient|subject) ?(id|name)?"
@@ -40,13 +57,29 @@ _COUNTERS = r"id|idx|index|n|no|nr|row|record|seq|sequence|sample|frame|cycle|it
 _MOSTLY = 4
 
 
-def read_flags(table: Table, key: str) -> Mask:
-    """The column of yes and no that a key names. An empty cell is no, as are all without it."""
+def read_flags(table: Table, key: str, named: Any) -> Mask:
+    """The rows that a key marks: those with yes, or with the value that it gives for the column.
+
+    An empty cell is no mark, and without the key there is none.
+    """
     if (cells := table.columns.get(f"key {key}")) is None:
         return np.zeros(len(table.rows), dtype=bool)
     codes, texts = cells.distinct(NOT_AVAILABLE)
-    cells.refuse(~matches(texts, f"{_YES}|{_NO}"), "and a flag is 1 or 0, or true or false.", codes)
-    return spread(codes, matches(texts, _YES))
+    if not isinstance(named, Mapping):
+        other = f'For another mark, set {key} = {{ "{cells.values.name}" = the value }}.'
+        complaint = f"and a flag is 1 or 0, or true or false. {other}"
+        cells.refuse(~matches(texts, f"{_YES}|{_NO}"), complaint, codes)
+        return spread(codes, matches(texts, _YES))
+    (mark,) = map(cell_text, named.values())
+    if not (is_mark := (texts.map(flag_text) == flag_text(mark)).to_numpy(bool)).any():
+        raise unknown(f"value of {cells.values.name}", mark, texts)
+    return spread(codes, is_mark)
+
+
+def flag_text(text: str) -> str:
+    """One spelling for a flag's value: 1 for any yes, 0 for any no, and 2 for 2.0."""
+    text = re.sub(r"(?<=\d)[.,]0*$", "", text.strip())
+    return "1" if re.fullmatch(_YES, text) else "0" if text and re.fullmatch(_NO, text) else text
 
 
 def refuse_unnamed(
@@ -89,20 +122,19 @@ def refuse_unnamed(
                 raise ask(name, "hold the next state", "next_state", remedy, "{}")
     resets: list[tuple[Mask, InputError]] = []
     is_open = {"terminal": True, "truncated": keys["episode"] is None, "episode": not is_chained}
-    for pattern, (key, form) in _FLAGS.items():
+    for pattern, (key, mark, remedy) in _FLAGS.items():
         for name, _ in others if keys[key] is None and is_open[key] else ():
             if not re.fullmatch(pattern, fold(name)):
                 continue
             codes, texts = whole(name).distinct(NOT_AVAILABLE)
-            marks = spread(codes, matches(texts, _NO if form == "opposite" else _YES))
+            marks = spread(codes, matches(texts, mark))
             is_constant = not marks.any() or (marks.all() and not is_chained)
             ends = marks[1:] if key == "episode" else marks[:-1]
             wrong = ends != ~same if key == "terminal" else ends & links
             if wrong.any() and not is_constant and matches(texts, f"{_YES}|{_NO}").all():
                 does = f"mark where episodes {'begin' if key == 'episode' else 'end'}"
-                remedy = form and f"Make a column of its {form}, and name it as {key}"
                 if key != "episode":
-                    raise ask(name, does, key, remedy)
+                    raise ask(name, does, key, remedy.format(name))
                 resets.append((wrong, ask(name, does, key, remedy)))
     for name, top in others if keys["episode"] is None and not is_chained else ():
         is_run = re.fullmatch(_RUNS, fold(name))
@@ -141,8 +173,8 @@ def _plain(cells: Cells) -> NDArray[Any]:
     return spread(codes, np.where(numbers.isna(), texts.to_numpy(object), numbers), np.nan)
 
 
-def has_times(table: Table, episodes: Codes) -> bool:
-    """Whether a column holds times. If it is out of order, reading from the top is refused."""
+def has_times(table: Table, episodes: Codes, is_in_order: bool) -> bool:
+    """Whether a column holds times. Refuse one that is out of order, unless the user vouches."""
     disordered: list[str] = []
     for position, name, cells in table.others:
         words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
@@ -161,11 +193,11 @@ def has_times(table: Table, episodes: Codes) -> bool:
         # A counter or a clock may start again often, but dates do not.
         if falls > (0 if times.kind in ("local", "instant") else _MOSTLY * rises):
             disordered.append(f'"{name}"' if name[:1].isalnum() else str(position))
-    if disordered:
+    if disordered and not is_in_order:
         raise InputError(
             f"{table.source}: the times in column {disordered[0]} are not in order, and without "
             f"the key time the rows are taken from the top down. Set time = {disordered[0]}; or, "
-            "if the rows are in the order in which they happened, remove that column."
+            "if the rows are in the order in which they happened, time = false."
         )
     return False
 

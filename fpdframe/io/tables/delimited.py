@@ -48,7 +48,12 @@ _PLAIN_TIMES = {
 
 
 def read_delimited(
-    path: Path, wanted: Wanted, header: bool | None, encoding: str, decimal: str | None
+    path: Path,
+    wanted: Wanted,
+    header: bool | None,
+    encoding: str,
+    decimal: str | None,
+    enough: int | None = None,
 ) -> Part:
     """The wanted columns of a text file. The header that has them reveals the delimiter."""
     check_bytes(path.stat().st_size)
@@ -70,7 +75,7 @@ def read_delimited(
         }
         texts = {at: kind if kind == _CODED else pa.large_string() for at, kind in types.items()}
         title = "" if header is False else head[above - 1]
-        layout = _Layout(delimiter, names, title, likely, types if likely else texts)
+        layout = _Layout(delimiter, names, title, likely, types if likely else texts, enough)
         try:
             return layout.read(stream, above, top)
         except pa.ArrowInvalid:  # a cell is not as plain as those at the top
@@ -106,6 +111,8 @@ class _Layout:
     title: str
     decimal: str | None
     types: dict[str, pa.DataType]
+    #: The lines after which the rest is not needed.
+    enough: int | None
 
     def read(self, stream: IO[str], above: int, top: Sequence[Sequence[str]]) -> Part:
         jobs, workers, last = [], pa.cpu_count(), ""
@@ -115,6 +122,9 @@ class _Layout:
                 jobs.append(pool.submit(self._block, text, lines))
                 if len(jobs) > 2 * workers:  # text that waits would only take up memory
                     jobs[-2 * workers].result()
+                if self.enough and lines.stop > self.enough:
+                    last = ""
+                    break
                 filled = text.rstrip(f' \t\n"{self.delimiter}')
                 last = filled[filled.rfind("\n") + 1 :] or last
         for _, cells in _loose_rows([last], self.delimiter):

@@ -55,16 +55,23 @@ def read_table(
     encoding: str = "utf-8-sig",
     decimal: str | None = None,
     sheet: str | None = None,
+    enough: int | None = None,
 ) -> Table:
-    """Read the wanted columns. The other arguments are those of :func:`fpdframe.io.read_log`."""
+    """Read the wanted columns, and perhaps stop once there are ``enough`` rows.
+
+    The other arguments are those of :func:`fpdframe.io.read_log`.
+    """
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal must be "." or ",", but is {decimal!r}.')
     paths, parts, rows = files_in(source), [], 0
     names = list(map(os.fspath, paths)) or ["DataFrame"]
     for name, each in zip(names, paths or [source], strict=True):
         with located(name):
-            parts.append(_read_part(each, wanted, header, encoding, decimal, sheet))
+            parts.append(_read_part(each, wanted, header, encoding, decimal, sheet, enough))
             check_rows(rows := rows + len(parts[-1].frame))
+        if enough and rows >= enough:
+            paths = paths[: len(parts)]
+            break
 
     def place(row: int) -> str:
         return f"{names[row // FILE]}, {parts[row // FILE].unit} {row % FILE}"
@@ -120,6 +127,7 @@ def _read_part(
     encoding: str,
     decimal: str | None,
     sheet: str | None,
+    enough: int | None,
 ) -> Part:
     if not isinstance(path, Path):
         return read_frame(path, wanted)
@@ -133,7 +141,7 @@ def _read_part(
         if path.suffix.lower() in (".parquet", ".pq"):
             return read_parquet(path, wanted)
         "".encode(encoding)
-        return read_delimited(path, wanted, header, encoding, decimal)
+        return read_delimited(path, wanted, header, encoding, decimal, enough)
     except UnicodeError as error:
         raise InputError(
             f"The file is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or give its "
