@@ -9,6 +9,7 @@ import pytest
 
 from fpdframe import InputError
 from fpdframe.io import read_log, read_problem
+from logged_worlds import FAMILIES
 
 SA = {"states": "s", "actions": "a"}
 ROOM = {"states": "indoor", "actions": "heater", "time": "t"}
@@ -302,3 +303,26 @@ def test_a_falling_column_that_is_not_the_time(tmp_path):
     path.write_text(text.format("time = false\nstep = 1\n"))
     with pytest.raises(InputError, match="step needs the column of times"):
         read_problem(path)
+
+
+def test_a_telling_name_settles_a_restart_that_looks_like_any_step():
+    random = np.random.default_rng(0)
+    frame = FAMILIES["episodes"](10, random).frame(2000, random)
+    frame = pd.DataFrame(
+        {"s": frame.state, "a": frame.action.fillna(0), "finished": frame.action.isna()}
+    )
+    with pytest.raises(InputError, match='terminal = "finished"'):
+        read_log(frame, **SA)
+    assert read_log(frame, **SA, terminal="finished").final == (8, 9)
+    offers = frame.drop(columns="finished").assign(discount=1 * (random.random(len(frame)) < 0.7))
+    assert len(read_log(offers, **SA)) == len(frame) - 1
+
+
+def test_a_mask_as_numpy_saves_it_with_cells_that_failed():
+    clean = corridor()
+    frame = clean[["s", "a"]].assign(k=[f"{1 - x:.18e}" for x in clean.ends])
+    frame.loc[clean.index[~clean.ends][:2], "k"] = ["#DIV/0!", "about 1"]
+    with pytest.raises(InputError, match=r'terminal = { "k" = 0 }'):
+        read_log(frame, **SA)
+    log = read_log(frame, **SA, terminal={"k": 0})
+    assert log.is_final[log.next_state].tolist() == clean.ends.tolist()

@@ -1,7 +1,8 @@
 """Ending flags that no key names, known by their values: after their mark the state is reset."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -20,10 +21,12 @@ from fpdframe.io.tables.table import Table
 _SAMPLE = 50_000
 #: Fewer marks than this show nothing.
 _FEWEST = 5
+#: So many cells of a flag may hold something else, as a row of units or a note does.
+_STRAYS = 2
 #: What flags, masks, discounts and types of step hold; words are at most a few.
-_VALUE = re.compile(r"[012]|0[.,]9\d*|[A-Za-z_. ]*")
-#: Whole transitions in any order may show no reset, so among them these names are enough.
-_NAMES = {"masks?|discounts?": "0", "ends?|ended|term|finished|game over|d": "1"}
+_VALUE = re.compile(r"[012]|0\.9\d*|[A-Za-z_. ]*")
+#: Names and marks that may mean an end, or something else. With them less evidence is enough.
+_NAMES = r"(masks?|discounts?) 0|(ends?|ended|term|finished|game over|d) 1|step type (2|.*last)"
 #: A prize for arriving in a state foretells that state, as the mark of a reset does.
 _AMOUNTS = r"r|rew|rewards?|costs?|score|profit|payoff"
 #: "Nearly always", which allows for a few episodes that were cut off or begin where the last ended.
@@ -31,8 +34,8 @@ _USUALLY = 0.9
 #: A reset moves a measurement this many times as far as nearly all other steps do.
 _JUMP = 2
 #: In nats: how much likelier a reset must make each label after a mark, and all of them together;
-#: and the most that the label before may add to that.
-_EACH, _IN_ALL, _MEMORY = 0.7, 15, 0.1
+#: the latter under a telling name; and the most that the label before may add to each.
+_EACH, _IN_ALL, _NAMED, _MEMORY = 0.7, 15, 3, 0.1
 
 
 def read_marks(
@@ -46,7 +49,7 @@ def read_marks(
     wanted: Wanted = {
         name: Column([name], holds="labels")
         for _, name, top in table.others
-        if name and names.count(fold(name)) == 1 and _is_flag(set(top))
+        if name and names.count(fold(name)) == 1 and _flags(top)
         if not re.fullmatch(_AMOUNTS, fold(name))
     }
     found = {}
@@ -55,13 +58,20 @@ def read_marks(
         for name in wanted:
             cells = sample[name].values[:_SAMPLE].reindex(table.rows[:_SAMPLE])
             codes, texts = sample[name].holding(cells).distinct(NOT_AVAILABLE)
-            for text in sorted(set(texts.map(flag_text))) if _is_flag(set(texts)) else ():
-                found[name, text] = spread(codes, (texts.map(flag_text) == text).to_numpy(bool))
+            spelt = texts.map(flag_text).to_numpy(object)
+            for text in _flags(spelt[codes[codes >= 0]]):
+                found[name, text] = spread(codes, spelt == text)
     return found
 
 
-def _is_flag(texts: set[str]) -> bool:
-    return len(texts := texts - {""}) <= 3 and all(_VALUE.fullmatch(flag_text(x)) for x in texts)
+def _flags(cells: Iterable[str]) -> list[str]:
+    """The two or three values of a column that may be a flag, less any stray cells; or none."""
+    counts: Counter[str] = Counter()
+    for text, count in Counter(cells).items():
+        counts[flag_text(text)] += count * (not re.fullmatch(f"|{NOT_AVAILABLE}", text.strip()))
+    values = [x for x, count in counts.most_common() if count and _VALUE.fullmatch(x)][:3]
+    strays = counts.total() - sum(counts[x] for x in values)
+    return values if strays <= _STRAYS else []
 
 
 def refuse_endings(
@@ -75,16 +85,18 @@ def refuse_endings(
     links = np.flatnonzero(steps.joined & (rows[:-1] >= 0) & (rows[:-1] < _SAMPLE))
     for (name, mark), has in sorted(marks.items(), key=lambda each: -each[1].sum()):
         marked = has[rows[links]]
-        # A value that is common, or comes in spells, is a mode and not an event.
-        if not _FEWEST <= marked.sum() < len(links) / 2 or marked[1:][marked[:-1]].mean() > 1 / 2:
+        if min(marked.sum(), (~marked).sum()) < _FEWEST:
             continue
-        if isinstance(steps.originals, slice):
-            is_last = rows[-1] < _SAMPLE and has[rows[-1]]
-            is_split = np.append(steps.same_episode, False)[links[marked] + 1].mean() < 1 / 2
-            ends = not is_split and _resets(columns, links, marked, bool(is_last))
+        is_named = bool(re.fullmatch(_NAMES, fold(f"{name} {mark}")))
+        # A value that is common, or comes in spells, is more often a mode than an event.
+        is_event = max(marked.mean(), marked[1:][marked[:-1]].mean()) < 1 / 2
+        if not isinstance(steps.originals, slice):  # shuffled transitions may show no reset
+            ends = is_event and (is_named or _breaks(columns, links, rows[links], marked))
         else:
-            ends = _breaks(columns, links, rows[links], marked)
-            ends |= any(re.fullmatch(x, fold(name)) and mark == y for x, y in _NAMES.items())
+            is_last = bool(rows[-1] < _SAMPLE and has[rows[-1]])
+            is_split = np.append(steps.same_episode, False)[links[marked] + 1].mean() < 1 / 2
+            ends = (is_event or (is_named and is_last)) and not is_split
+            ends = ends and _resets(columns, links, marked, is_last, is_named)
         if ends:
             value = mark if mark[0].isdecimal() else f'"{mark}"'
             named = (
@@ -110,11 +122,14 @@ def _breaks(columns: Sequence[Encoded], links: Positions, rows: Positions, marke
     return bool(stops[marked].mean() > _USUALLY and stops[~marked].mean() < 1 / 2)
 
 
-def _resets(columns: Sequence[Encoded], links: Positions, marked: Mask, is_last: bool) -> bool:
+def _resets(
+    columns: Sequence[Encoded], links: Positions, marked: Mask, is_last: bool, is_named: bool
+) -> bool:
     """Whether the state after a mark has no trace of that before, and is unlike what is usual.
 
     A mark that only restates the action or a state, as an alarm does, needs more: that the log
-    ends with one, or that it leads back to where the log began.
+    ends with one, or that it leads back to where the log began. Under a telling name it needs
+    neither.
     """
     states = [x for x in columns if x.column.role == "state"]
     jumps = False
@@ -129,7 +144,7 @@ def _resets(columns: Sequence[Encoded], links: Positions, marked: Mask, is_last:
         jumps |= bool(np.median(abs(moves[marked])) > _JUMP * usual_move)
     labelled = [x for x in states if x.numbers is None or x.attribute.origin.cut == "values"]
     action = _joint([x for x in columns if x.column.role == "action"], links)
-    if _restates(action, marked) and not is_last:
+    if _restates(action, marked) and not (is_last or is_named):
         return False
     if not labelled:
         return jumps
@@ -141,7 +156,7 @@ def _resets(columns: Sequence[Encoded], links: Positions, marked: Mask, is_last:
     gains = np.log(afresh / usual)[marked]
     if np.log(remembering / afresh)[marked].mean() > _MEMORY:
         return False
-    if jumps:
+    if jumps or (is_named and (_restates(now, marked) or gains.sum() > _NAMED)):
         return True
     is_start = after[marked] == now[0]
     is_borne_out = is_start.mean() > _USUALLY or (is_last and is_start.any())

@@ -65,20 +65,23 @@ def read_flags(table: Table, key: str, named: Any) -> Mask:
     if (cells := table.columns.get(f"key {key}")) is None:
         return np.zeros(len(table.rows), dtype=bool)
     codes, texts = cells.distinct(NOT_AVAILABLE)
+    spelt = texts.map(flag_text).to_numpy(object)
     if not isinstance(named, Mapping):
         other = f'For another mark, set {key} = {{ "{cells.values.name}" = the value }}.'
         complaint = f"and a flag is 1 or 0, or true or false. {other}"
-        cells.refuse(~matches(texts, f"{_YES}|{_NO}"), complaint, codes)
-        return spread(codes, matches(texts, _YES))
+        cells.refuse(~np.isin(spelt, ["0", "1"]), complaint, codes)
+        return spread(codes, spelt == "1")
     (mark,) = map(cell_text, named.values())
-    if not (is_mark := (texts.map(flag_text) == flag_text(mark)).to_numpy(bool)).any():
+    if not (is_mark := spelt == flag_text(mark)).any():
         raise unknown(f"value of {cells.values.name}", mark, texts)
     return spread(codes, is_mark)
 
 
 def flag_text(text: str) -> str:
     """One spelling for a flag's value: 1 for any yes, 0 for any no, and 2 for 2.0."""
-    text = re.sub(r"(?<=\d)[.,]0*$", "", text.strip())
+    text = text.strip()
+    with suppress(ValueError):
+        text = f"{float(text.replace(',', '.')):.12g}"
     return "1" if re.fullmatch(_YES, text) else "0" if text and re.fullmatch(_NO, text) else text
 
 
