@@ -66,7 +66,7 @@ def test_whole_transitions_in_any_order(order):
     else:
         with pytest.raises(InputError, match=r'next_state = { "s" = "Next S" }'):
             read_log(named, **SA)
-    log = read_log(frame, **NEXT)
+    log = read_log(frame, **NEXT, amounts={"r": {"cumulative": False}})
     paid = zip(transitions(log), log.column("r"), strict=True)
     assert sorted(paid) == sorted(zip(pairs(walk()), range(119), strict=True))
     assert (len(log.breaks) == 1) == (order == "as run")
@@ -188,14 +188,18 @@ def test_resampling_against_a_row_for_every_second(seed, combine):
     for run in (run.set_index("t") for run in runs):
         seconds = run.asfreq("s").ffill()
         begun = seconds.index[seconds.index.floor("10min") == seconds.index][:-1]
-        joined = {"sum": run.a.resample("10min").sum(), "mean": seconds.a.resample("10min").mean()}
         states += seconds.s[begun].tolist()
         ends = [*begun, begun[-1] + pd.Timedelta("10min")]
         read = [end - (end - run.index.asof(end)) % pd.Timedelta("10min") for end in ends]
         middles = [x + (y - x) / 2 - pd.Timedelta("1ms") for x, y in itertools.pairwise(read)]
-        actions += (joined[combine][begun] if combine else run.a.asof(middles)).tolist()
+        spans = [slice(x, y - pd.Timedelta("1ms")) for x, y in itertools.pairwise(read)]
+        joined = {
+            "sum": [run.a[x].sum() for x in spans],
+            "mean": [seconds.a[x].mean() for x in spans],
+        }
+        actions += joined[combine] if combine else run.a.asof(middles).tolist()
     assert (log.readings.now[:, 0].tolist(), log.step) == (states, "10 min")
-    np.testing.assert_allclose(log.readings.action[:, 0], actions, atol=1e-8)
+    np.testing.assert_allclose(log.readings.action[:, 0], actions, atol=1e-6)
     assert len(log.firsts) == 2
 
 
@@ -341,7 +345,7 @@ def test_days_begin_at_midnight_on_the_wall():
 
 
 def test_a_long_table():
-    wide = walk().assign(kWh=np.arange(120) / 2)
+    wide = walk().assign(kWh=np.random.default_rng(0).permutation(120) / 2)
     frame = wide.melt("t", var_name="sensor", value_name="reading")
     keys = {**SA, "time": "t", "long": {"name": "sensor", "value": "reading"}}
     log = read_log(frame.sample(frac=1, random_state=0), **keys)

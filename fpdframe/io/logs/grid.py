@@ -11,7 +11,7 @@ from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_rows
 from fpdframe.io.logs.columns import Declared, Values
-from fpdframe.io.logs.pace import LONGEST
+from fpdframe.io.logs.pace import LONGEST, usual_step
 from fpdframe.io.tables.cells import Codes, spread
 from fpdframe.io.tables.times import Times
 
@@ -19,6 +19,15 @@ from fpdframe.io.tables.times import Times
 _UNUSUAL = 10
 #: If more of a column's values repeat the one before, it is not written only on change.
 _POLLED = 0.1
+#: If chance would have given so many repeats and there is none, that is by design.
+_EXPECTED = 10
+#: Rows are events if this share of the steps have several.
+_EVENTS = 0.1
+#: Readings are meant for round times if three steps in four have one within a quarter of the time
+#: between readings. At random times half would.
+_NEAR, _MOSTLY_NEAR = 0.25, 0.75
+#: Sensors that are polled together are stamped within this share of the time between polls.
+_SAME_MOMENT = 0.05
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -82,9 +91,10 @@ class Grid:
         """A column's value for each step, from its ``heard`` rows. ``observed`` marks states."""
         holds = self.holds or column.fill == "previous"
         lasts = self.holds and column.role in ("action", "amount") and not column.combine
-        found = values.take((self._halfway(observed) if lasts else self).latest(heard, holds))
         if self.holds and column.combine:
-            return self._combined(values, heard, found, column)
+            grid = self if column.role == "state" else self._from_readings(observed)
+            return grid._combined(values, heard, column)
+        found = values.take((self._halfway(observed) if lasts else self).latest(heard, holds))
         if self.holds and column.fill is None:
             is_polled = values.labels is None and not lasts
             is_polled = is_polled or _repeats(values.data[heard]) > _POLLED
@@ -93,15 +103,24 @@ class Grid:
                 return found.take(np.where(silent, -1, np.arange(len(silent))))
         return found
 
+    def _from_readings(self, observed: Mask) -> "Grid":
+        """The grid whose steps run from the reading of the state that each takes to the next's.
+
+        A state that has not been written anew is taken to be read whole steps after it last was.
+        """
+        size = len(self.episodes)
+        read = np.arange(size) - spread(self.latest(observed), -self.places % 1, 0)
+        places = np.interp(self.places, np.r_[read[0] - 1, read, size], np.arange(-1, size + 1))
+        pace = _pace(self.places[observed])
+        is_with_reading = ~observed & (abs(places - places.round()) < _SAME_MOMENT * pace)
+        return attrs.evolve(self, places=np.where(is_with_reading, places.round(), places.round(7)))
+
     def _halfway(self, observed: Mask) -> "Grid":
         """The grid whose steps take what is in force halfway from one state's reading to the next.
 
         A controller writes just after the reading that it answers, which may be at no round time.
-        A state that has not been written anew is taken to be read whole steps after it last was.
         """
-        read = np.arange(len(self.episodes)) - spread(self.latest(observed), -self.places % 1, 0)
-        middles = (read + np.append(read[1:], len(read))) / 2
-        return attrs.evolve(self, places=middles.searchsorted(self.places, "right").astype(float))
+        return attrs.evolve(self, places=np.floor(self._from_readings(observed).places + 0.5))
 
     def refuse_doubt(
         self, values: Values, own: Mask | None, column: Declared, observed: Mask
@@ -124,11 +143,11 @@ class Grid:
                     'dose, or combine = "last" and a fill if it is an event.'
                 )
 
-    def _combined(self, values: Values, heard: Mask, begun: Values, column: Declared) -> Values:
+    def _combined(self, values: Values, heard: Mask, column: Declared) -> Values:
         if column.fill == "previous" and column.combine == "sum":
             raise InputError(f'{column.name} holds until it changes, so use combine = "mean".')
         rows = np.flatnonzero(heard)
-        within = np.floor(self.places[rows]).astype(np.intp)
+        within = (np.ceil if column.stamp == "end" else np.floor)(self.places[rows]).astype(np.intp)
         inside = spread(within.clip(-1), self.episodes, -1) == self.row_episodes[rows]
         rows, within, size = rows[inside], within[inside], len(self.episodes)
         if column.combine == "last":
@@ -136,12 +155,40 @@ class Grid:
             latest[within] = rows
             return values.take(latest)
         if column.combine == "sum":
-            return Values(np.bincount(within, values.data[rows], size).round(12))
+            sums = np.bincount(within, values.data[rows], size).round(12)
+            if column.role == "amount" and column.fill is None:
+                sums[_unwritten(values.data[rows], np.bincount(within, None, size), column)] = (
+                    np.nan
+                )
+            return Values(sums)
         # Each change counts for the part of its step that is left.
         changes = np.diff(values.data[heard], prepend=np.nan)[inside]
         left = np.ceil(self.places[rows]) - self.places[rows]
         shares = np.bincount(within, np.where(left > 0, changes * left, 0), size)
-        return Values((begun.data + shares).round(12))
+        return Values((values.take(self.latest(heard)).data + shares).round(12))
+
+
+def _pace(places: Array) -> float:
+    """The usual time between readings, in steps, and at most one."""
+    spacings = np.diff(places)
+    return min(usual_step(spacings[spacings > 0]), 1) if (spacings > 0).any() else 1
+
+
+def _unwritten(data: Array, counts: Positions, column: Declared) -> Mask:
+    """Marks the steps whose amount is unknown, from the ``counts`` of their rows.
+
+    Among events, which come several to a step, a step with no row has none. Where a step has one
+    row, it is like an empty cell.
+    """
+    is_uneven = len(np.unique(counts[1:-1])) > 1 and "" not in column.missing
+    shares = np.unique(data[:100_000], return_counts=True)[1] / min(len(data), 100_000)
+    if is_uneven and len(data) * (shares**2).sum() > _EXPECTED and not _repeats(data):
+        raise InputError(
+            f"{column.name} never repeats, so it seems to be written only when it changes. If it "
+            f'holds until then, set amounts = {{ "{column.name}" = {{ fill = "previous" }} }}; if '
+            "its rows add up, give it fill = 0."
+        )
+    return np.asarray((counts == 0) & (np.mean(counts > 1) < _EVENTS))
 
 
 def _repeats(values: NDArray[Any]) -> float:
@@ -157,15 +204,28 @@ def _may_be_doses(data: NDArray[Any], labels: tuple[Any, ...] | None) -> bool:
 
 
 def resampled(
-    times: Times, episodes: Codes, step: float, longest: float | None
+    times: Times, episodes: Codes, observed: Mask, step: float, longest: float | None
 ) -> tuple[Grid, Times]:
-    """Even steps that begin at round times on the wall's clock, and the time of each."""
+    """Even steps that begin at round times on the wall's clock, and the time of each.
+
+    If the ``observed`` rows scatter about those times, the steps wait for the latest of them.
+    Otherwise some steps would take no new reading, and others would pass over one.
+    """
     offsets = np.broadcast_to(times.offsets, times.values.shape)
     length: Any = int(step) if step.is_integer() else step
     origin = (times.values.min() + offsets[0]) // length * length - offsets[0]
-    ticks = ((times.values - origin) / length).round(9)
+    ticks = (times.values - origin) / length
+    delays = (ticks - ticks.round())[observed]
+    pace = _pace(ticks[observed])
+    near = delays[abs(delays) < _NEAR * pace]
+    is_round = len(near) > _MOSTLY_NEAR * pace * len(delays)
+    late, scatter = (near.max(), np.ptp(near)) if is_round else (0, 0)
+    ticks = (ticks - late).round(9)
     is_first = np.append(True, episodes[1:] != episodes[:-1])
-    starts, ends = np.ceil(ticks[is_first]), np.floor(ticks[np.roll(is_first, -1)])
+    starts, ends = (
+        np.ceil(ticks[is_first]),
+        np.floor((ticks[np.roll(is_first, -1)] + scatter).round(7)),
+    )
     check_rows(int((ends - starts + 1).sum()), "steps", "Resample to longer steps.")
     counts = (ends - starts + 1).astype(np.intp)
     shifts, owners = (
