@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from fpdframe import Designer
+from fpdframe import Designer, InputError
 from fpdframe.analysis import assess
 from fpdframe.cli.main import app
 from fpdframe.io import read_log
@@ -52,6 +52,15 @@ def test_shuffled_rows_promise_the_truth_or_nothing(share):
         assert (found.verdict, found["score"].strategy) == ("better", pytest.approx(1, abs=0.02))
     else:
         assert (found.verdict, found.metrics) == ("unclear", ())
+
+
+def test_an_unnamed_flag_does_not_lose_the_last_steps_rewards():
+    rows = ladder().drop(columns="to")
+    rows["run"] = rows.done.shift(fill_value=False).cumsum()
+    keys = {"states": ["at"], "actions": ["move"], "episode": "run"}
+    with pytest.raises(InputError, match='Set terminal = "done"'):
+        read_log(rows, **keys)
+    assert read_log(rows, **keys, terminal="done").column("paid").sum() == rows.paid.sum()
 
 
 def test_the_command_reports_on_a_sample_of_rows(tmp_path):

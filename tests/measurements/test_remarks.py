@@ -61,8 +61,8 @@ def test_a_wish_that_the_log_never_met_is_named():
 def test_a_reading_that_may_stand_for_none_is_named():
     frame = room(loosely)
     assert not any("missing" in remark for remark in assessed(frame).remarks)
-    frame.loc[400, "x"] = -500
-    assert any("x has the reading -500" in remark for remark in assessed(frame).remarks)
+    frame.loc[400:2_000:10, "x"] = 0  # so often that it may be "off", and is read
+    assert any("x has the reading 0" in remark for remark in assessed(frame).remarks)
 
 
 def test_a_delayed_effect_is_told():

@@ -158,7 +158,9 @@ def read_log(
         columns, ended = with_endings(columns, steps, ended, flag.values.name)
     has_episodes = episode is not None and episode is not False
     log = assemble(columns, steps, final, ended if flag else None, has_episodes, name)
-    signs.refuse_resets(resets, steps)
+    if resets:
+        endings = log.is_final[log.next_state].sum() if final is None else np.inf
+        signs.refuse_resets(resets, steps, endings)
     with located(name):
         refuse_endings(marks, columns, steps, size)
 

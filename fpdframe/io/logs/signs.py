@@ -53,6 +53,8 @@ _TIME_LIKE = re.compile(r"\d:\d\d|\d\D+\d\d?\D+\d|\d{8}|[a-zA-Z]{3}\W+\d\d")
 #: Plain numbers are times under such a name. Those that merely count rows vouch for no order.
 _TIMES = r"t|ts|\w*time\w*|epoch|unix|steps?|tick|date|day|hour|minute|seconds?|ms|week|month|year"
 _COUNTERS = r"id|idx|index|n|no|nr|row|record|seq|sequence|sample|frame|cycle|iteration|period"
+#: Final states account for a flag if they end this share of its episodes; a few may lack readings.
+_ACCOUNTED = 0.9
 #: A table runs one way if its times move that way this many times as often as the other.
 _MOSTLY = 4
 
@@ -87,12 +89,13 @@ def flag_text(text: str) -> str:
 
 def refuse_unnamed(
     table: Table, steps: Steps, keys: Mapping[str, Any], read: Callable[[Wanted], Table]
-) -> list[tuple[Mask, InputError]]:
+) -> list[tuple[Mask | int, InputError]]:
     """Refuse a log whose links are belied by a column that no key names.
 
     A name or the first cells raise the doubt; the whole column is then read to settle it.
     ``keys`` has the columns that were named, ``next_state``, and the names of the ``states``.
     Links between episodes may yet be cut for another reason, so those are returned with the error.
+    So is the count of a flag on the episodes' last rows, which final states may account for.
     """
     same = steps.same_episode if steps.grid is None else np.diff(steps.grid.row_episodes) == 0
     links, is_chained = steps.joined if steps.grid is None else same, bool(keys["next_state"])
@@ -123,7 +126,7 @@ def refuse_unnamed(
             if differs and is_alike and len(found) > 1:
                 remedy = f'Set next_state = {{ "{state}" = "{name}" }}'
                 raise ask(name, "hold the next state", "next_state", remedy, "{}")
-    resets: list[tuple[Mask, InputError]] = []
+    resets: list[tuple[Mask | int, InputError]] = []
     is_open = {"terminal": True, "truncated": keys["episode"] is None, "episode": not is_chained}
     for pattern, (key, mark, remedy) in _FLAGS.items():
         for name, _ in others if keys[key] is None and is_open[key] else ():
@@ -134,11 +137,14 @@ def refuse_unnamed(
             is_constant = not marks.any() or (marks.all() and not is_chained)
             ends = marks[1:] if key == "episode" else marks[:-1]
             wrong = ends != ~same if key == "terminal" else ends & links
-            if wrong.any() and not is_constant and matches(texts, f"{_YES}|{_NO}").all():
-                does = f"mark where episodes {'begin' if key == 'episode' else 'end'}"
-                if key != "episode":
-                    raise ask(name, does, key, remedy.format(name))
-                resets.append((wrong, ask(name, does, key, remedy)))
+            if is_constant or not matches(texts, f"{_YES}|{_NO}").all():
+                continue
+            does = f"mark where episodes {'begin' if key == 'episode' else 'end'}"
+            error = ask(name, does, key, remedy.format(name))
+            if wrong.any() and key != "episode":
+                raise error
+            if key != "truncated":
+                resets.append((wrong if key == "episode" else int(marks.sum()), error))
     for name, top in others if keys["episode"] is None and not is_chained else ():
         is_run = re.fullmatch(_RUNS, fold(name))
         is_few = len(set(top)) <= len(top) / 5 and all(re.fullmatch(r"[\w .:-]+", x) for x in top)
@@ -153,9 +159,15 @@ def refuse_unnamed(
     return resets
 
 
-def refuse_resets(resets: Sequence[tuple[Mask, InputError]], steps: Steps) -> None:
-    """Raise the error of a column that shows a new episode within a transition."""
+def refuse_resets(
+    resets: Sequence[tuple[Mask | int, InputError]], steps: Steps, endings: float = np.inf
+) -> None:
+    """Raise the error of a column that shows a new episode within a transition, or lost endings."""
     for marked, error in resets:
+        if isinstance(marked, int):
+            if endings < _ACCOUNTED * marked:
+                raise error
+            continue
         rows = steps.originals if isinstance(steps.originals, slice) else steps.originals >= 0
         if steps.grid is not None or (marked & np.append(steps.joined, False)[rows][:-1]).any():
             raise error
