@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from fpdframe.analysis.held_out.figures import Figure
 from fpdframe.analysis.held_out.folds import FOLDS, Split
-from fpdframe.analysis.held_out.quantities import Quantity, weights_of
+from fpdframe.analysis.held_out.quantities import Quantity, counter, weights_of
 from fpdframe.analysis.held_out.verdict import UNLOGGED, in_words
 from fpdframe.analysis.metrics import Assessment, Metric
 from fpdframe.analysis.outcomes import Outcomes, Rules
@@ -78,9 +78,16 @@ def judge_by_model(
     weights = weights_of(listed)
     # One wish is given in its own units, and several add up as their rewards do.
     if is_sum := np.count_nonzero(weights) > 1:
-        weights = weights * whole.factors(whole.totals(lambda t: usual)[:, 1])
+        sizes = whole.totals(lambda t: usual)[:, 1]
+        weights = weights * whole.rates(sizes) * sizes
     gain = _estimate(np.subtract(ours, logged) @ weights, float(np.abs(weights) @ misses), level)
-    verdict, summary = in_words(listed, weights, gain, level, bool(is_sum) and whole.is_episodic)
+    if is_sum and whole.steps:
+        total = counter(log, whole.titled("Weighted sum of the wishes"))
+        verdict, summary = in_words([total], np.ones(1), gain, level, False)
+    else:
+        verdict, summary = in_words(
+            listed, weights, gain, level, bool(is_sum) and whole.is_episodic
+        )
     return Assessment(
         tuple(metrics), level, verdict, summary, gain[0], (gain[1], gain[2]), (UNLOGGED,)
     )

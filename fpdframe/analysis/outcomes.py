@@ -12,24 +12,33 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fpdframe.analysis.footing import Flow, Footing
-from fpdframe.analysis.held_out.judge import greedy, weighted_columns
+from fpdframe.analysis.held_out.judge import weighted_columns
 from fpdframe.analysis.held_out.quantities import Quantity, of_measure
-from fpdframe.analysis.measures import Measure, entropies, measures, start_distribution
+from fpdframe.analysis.measures import Measure, ending, entropies, measures, start_distribution
 from fpdframe.analysis.metrics import TITLES
-from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.core.arrays import Array, Mask, Positions, group_sums
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
+from fpdframe.core.log import Log
 from fpdframe.core.product import Product, begun, lifted, world_of
+from fpdframe.design.bins import binned_advantage
 from fpdframe.design.caution import caution_for, plan_for_scores
+from fpdframe.design.logged import habit
 from fpdframe.design.result import Design
-from fpdframe.mdp import MDP, Average, Chain, Discounted
+from fpdframe.mdp import MDP, Average, Chain, Discounted, Solution
 from fpdframe.mdp.solvers.bellman import Bellman
 
 #: The ``(S, A)`` rule at each step from 0.
 Rules: TypeAlias = Callable[[int], Array]
+#: What each state and action pays in each stage: an ``(S, A)`` table, or 0.
+Paid: TypeAlias = Callable[[int], Any]
 
 #: Beside the steps of an episode that ends, those of one that does not count as so many.
 _ENDLESS = 1e6
+#: After a deadline a given model is followed for so many steps, as look-ahead does at the least.
+_OUTLOOK = 1e3
+#: A discounted plan's values may be off by this share of the largest reward of one step.
+_TOLERANCE = 1e-2
 #: The most steps of Dinkelbach's iteration on a ratio, which converges superlinearly.
 MOST_RATIOS = 30
 
@@ -57,32 +66,32 @@ class Outcomes:
         self.model = model.smoothed_model() if self.log and not self.steps else model
         self.measures = measures(design, None if world is None else model)
         self.quantities = list(map(self._quantity, self.measures))
+        # The user's bins are not Markov, so a log's span is followed on the cells within them.
+        self._detail = model.detail() if self.log and not self.steps else None
+        self._fine = self.model if self._detail is None else self._detail.model.smoothed_model()
+        self._bins: Any = slice(None) if self._detail is None else self._detail.bins
 
     def occupancy(self, rules: Rules) -> Iterator[Array]:
         """The steps of each stage: one step, a log's span, or the long run and before."""
-        if self.steps:
-            shares = self.start
-            for t in range(self.steps):
-                yield (taken := shares[:, None] * rules(t))
-                shares = taken.reshape(-1) @ self.model.checked_matrix
-        elif self.log is not None:
-            yield Flow(self.model, rules(0), self._footing).steps
-        else:
-            chain = Chain(self.model, rules(0))
-            yield chain.long_run(self.start)[:, None] * chain.rule
-            visits = (
-                np.zeros(len(self.start)) if chain.recurrent.all() else chain.visits(self.start)
-            )
-            yield np.where(chain.recurrent, 0.0, visits)[:, None] * chain.rule
+        return map(self._in_bins, self._stages(rules))
 
     def totals(self, rules: Rules) -> Array:
         """``(measures, 2)``: each figure's numerator and denominator."""
         totals = np.array([[0.0, 1.0 - each.per_step] for each in self.quantities]).reshape(-1, 2)
-        for stage, taken in enumerate(self.occupancy(rules)):
-            for row, (amounts, counted) in zip(totals, self._amounts(stage), strict=True):
-                row[0] += 0.0 if amounts is None else np.vdot(taken, amounts)
-                row[1] += 0.0 if counted is None else (counted @ taken).sum()
+        for stage, taken in enumerate(self._stages(rules)):
+            rows = zip(totals, self.quantities, self._amounts(stage), strict=True)
+            for row, each, (amounts, counted) in rows:
+                if amounts is not None:
+                    row[0] += np.vdot(taken, self._on_cells(amounts, each.arriving))
+                    row[1] += 0.0 if counted is None else (counted[self._bins] @ taken).sum()
         return totals
+
+    def earned(self, rules: Rules, paid: Paid) -> float:
+        """The total of some pay; in the long run, its mean over an all but endless horizon."""
+        if self.steps or self.log is not None:
+            return sum(float((x * paid(t)).sum()) for t, x in enumerate(self.occupancy(rules)))
+        found = Discounted(1 - 1 / _ENDLESS).evaluate(Chain(self.model, rules(0)), paid(0))
+        return float(self.start @ found.values) / _ENDLESS
 
     def figures(self, rules: Rules) -> Array:
         """Each measure's figure."""
@@ -94,23 +103,23 @@ class Outcomes:
         sums = [[(entropies(rules(t)) @ x).sum(), x.sum()] for t, x in enumerate(stages)]
         return float(ratios(np.sum(sums, axis=0)))
 
-    def optimum(self, place: int) -> float:
-        """The best figure for one measure alone."""
+    def optimum(self, place: int) -> tuple[float, Rules]:
+        """The best figure for one measure alone, and the policies that have it."""
         weights, sign = np.zeros((len(self.measures), 2)), self.measures[place].sign
         weights[place, 0] = sign
         (rules, total), measure = self._solved(weights), self.measures[place]
         if total is not None and self.log is None and not self.is_ratio[place]:
             at, steps = measure.at, range(0 if measure.is_once else self.steps)
             counted = sum(at is None or bool(at(t)[1].all()) for t in steps)
-            return float(sign * total / (counted or 1)) + 0.0
+            return float(sign * total / (counted or 1)) + 0.0, rules
         best = float(self.figures(rules)[place])
         for _ in range(MOST_RATIOS if self.is_ratio[place] else 0):  # Dinkelbach (1967)
             weights[place, 1] = -sign * best
-            above, below = self.totals(self.best(weights))[place]
+            above, below = self.totals(rival := self.best(weights))[place]
             if below <= 0 or sign * (above / below - best) <= 1e-12 * abs(best):
                 break
-            best = float(above / below)
-        return best
+            best, rules = float(above / below), rival
+        return best, rules
 
     @cached_property
     def is_ratio(self) -> Mask:
@@ -130,31 +139,76 @@ class Outcomes:
         """Whether runs end, at a deadline or as a log's episodes do."""
         return bool(self.steps) or self._ends
 
-    def factors(self, sizes: Array) -> Array:
-        """What puts figures with these denominators on a common one, as adding rewards does.
+    @cached_property
+    def comes_to_rest(self) -> bool:
+        """Whether the long run of a given model may be spent in final states."""
+        return not self.steps and self.log is None and ending(self.design) is not None
 
-        That is an episode if runs end, and otherwise a step. In the long run, a chance and a mean
-        within episodes count as they are.
+    def rates(self, sizes: Array) -> Array:
+        """What a unit of each numerator counts for, so that the wishes add up as rewards do.
+
+        The sum is that of an episode if runs end, and otherwise that of a step, beside which a
+        chance counts as it is. ``sizes`` are the denominators under any strategy.
         """
         if self.is_episodic:
-            return sizes
-        plain = np.array([x.final is None and not x.is_once for x in self.measures], dtype=bool)
-        return np.where(plain, sizes / sizes.max(initial=1.0, where=plain), 1.0)
+            return np.ones(len(sizes))
+        if self.log is None:
+            return np.array([1.0 if x.final is None else 1 / _ENDLESS for x in self.measures])
+        return np.where([x.is_once for x in self.measures], 1.0, 1 / sizes.max(initial=1.0))
 
     @property
     def _ends(self) -> bool:
         return self.log is not None and bool(self.log.is_final.any())
 
-    def best(self, weights: Array) -> Rules:
-        """The policies with the highest weighted sum of the numerators and the denominators."""
-        return self._solved(weights)[0]
+    def titled(self, title: str) -> str:
+        """A title that says so if its figure stops at a deadline."""
+        if not self.steps:
+            return title
+        steps = f"{self.steps:,} steps" if self.steps > 1 else "step"
+        return f"{title.removesuffix(' of an episode')} over the first {steps}"
 
-    def _solved(self, weights: Array) -> tuple[Rules, float | None]:
-        """Those policies, and that sum if it came with them."""
+    def best(self, weights: Array, paid: Paid | None = None) -> Rules:
+        """The policies with the highest weighted sum of the totals, plus what they have earned.
+
+        A learnt model is taken at its word.
+        """
+        return self._solved(weights, paid)[0]
+
+    def cautious_advantage(self, weights: Array, paid: Paid | None = None) -> Paid:
+        """From a log: how far each action falls short in the cautious plan for the same sum.
+
+        Up to a constant, what rules earn of this is that sum less what they pay for uncertainty.
+        """
+        model, rewards = self.design.environment, self._rewards(weights, paid)
+        if self.steps:
+            tables, values = [], np.zeros(model.shape[0])
+            for t in reversed(range(self.steps)):
+                scores = rewards(t) - caution_for(model, values)[0] + model.expect(values)
+                values = np.where(model.allowed, scores, -np.inf).max(axis=1)
+                tables.append(scores - values[:, None])
+            return tables[::-1].__getitem__
+        arriving = self._arriving(weights)
+        in_force = weights[:, 0] * [x.counted is None or x.counted.all() for x in self.measures]
+        columns = weighted_columns(self.quantities, in_force)
+        noise = sum(weight**2 * model.logged_amounts(name).variances for name, weight in columns)
+        table = rewards(0) - self.model.expect(arriving) + model.expect(arriving)
+        plan = plan_for_scores(model, table, arriving, noise, columns=columns)
+        advantage = np.where(model.allowed, plan.advantage, 0.0)
+        return lambda stage: advantage
+
+    def afterwards(self, rewards: Array) -> Paid:
+        """For the last step: the most of some rewards that can be had from where it leads."""
         model = self.design.environment
+        if self.log is None:
+            values = np.abs(rewards).max() * _discounted(model, rewards, _OUTLOOK).values
+        else:
+            values = plan_for_scores(model, rewards, np.zeros(model.shape[0])).values
+        table = model.expect(values - self.start @ values)
+        return lambda t: table if t + 1 == self.steps else 0.0
 
+    def _rewards(self, weights: Array, paid: Paid | None) -> Paid:
         def rewards(stage: int) -> Any:
-            table: Any = 0.0
+            table: Any = 0.0 if paid is None else paid(stage)
             for (above, below), (amounts, counted) in zip(
                 weights, self._amounts(stage), strict=True
             ):
@@ -162,53 +216,98 @@ class Outcomes:
                 table = table + below * counted[:, None] if below and counted is not None else table
             return table
 
+        return rewards
+
+    def _arriving(self, weights: Array) -> Array:
+        return np.asarray(weights[:, 0] @ np.array([each.arriving for each in self.quantities]))
+
+    def _solved(self, weights: Array, paid: Paid | None = None) -> tuple[Rules, float | None]:
+        """The best policies, and their sum if it came with them."""
+        model, rewards = self.design.environment, self._rewards(weights, paid)
         if self.steps:
             return self._backwards(rewards)
         table = rewards(0) + np.zeros(model.shape)
         if self.log is not None:
-            arriving = weights[:, 0] @ np.array([each.arriving for each in self.quantities])
-            whole = not isinstance(model, Product)  # a memory may put a wish out of force
-            columns = weighted_columns(self.quantities, weights[:, 0]) if whole else []
-            rule = greedy(plan_for_scores(model, table, arriving, columns=columns))
+            rule = self._over_the_span(self._on_cells(table, self._arriving(weights)), self.log)
             return lambda t: rule, None
-        process = MDP(model, table / (scale := np.abs(table).max() or 1.0))
-        ends = any(each.final is not None for each in self.measures)
-        found = (
-            process.solve(Discounted(1 - 1 / _ENDLESS), 1e-2) if ends else process.solve(Average())
-        )
-        total = None if found.gain is None else scale * float(self.start @ found.gain)
-        return _as_rules(model, [found.policy]), total
+        if paid is not None or any(each.final is not None for each in self.measures):
+            return _as_rules(model, [_discounted(model, table, _ENDLESS).policy]), None
+        found = MDP(model, table / (scale := np.abs(table).max() or 1.0)).solve(Average())
+        assert found.gain is not None
+        return _as_rules(model, [found.policy]), scale * float(self.start @ found.gain)
 
-    def _backwards(self, rewards: Callable[[int], Any]) -> tuple[Rules, float]:
+    def _backwards(self, rewards: Paid) -> tuple[Rules, float]:
         model, policies = self.design.environment, []
         values, barred = np.zeros(model.shape[0]), np.where(model.allowed, 0.0, -np.inf)
         for t in reversed(range(self.steps)):
             paid = rewards(t)
-            paid = paid - caution_for(model, values)[0] if self.log else paid
             values, policy = Bellman(model, barred + paid if np.ndim(paid) else barred, 1.0).greedy(
                 values
             )
             policies.append(policy.astype(np.min_scalar_type(model.shape[1])))
         return _as_rules(model, policies[::-1]), float(self.start @ values)
 
+    def _over_the_span(self, rewards: Array, log: Log) -> Array:
+        """The best rule for the cells' rewards. Where there is no data, it is the logged one."""
+        model, footing = self.design.environment, self._footing
+        horizon = max(sum(length * share for length, share in footing.stages), 2.0)
+        fine = self._fine.restricted(model.allowed[self._bins])
+        rewards = rewards * footing.counted[:, None]
+        advantage = _discounted(fine, rewards, horizon).advantage
+        if self._detail is not None:
+            detail = self._detail._replace(model=fine)
+            advantage = binned_advantage(detail, model.allowed, rewards, advantage, 1 - 1 / horizon)
+        is_known = self._in_bins(1.0 * footing.counted[:, None]) > 0
+        best = np.eye(model.shape[1])[advantage.argmax(axis=1)]
+        return np.where(is_known, best, habit(log.counts, model.allowed))
+
+    def _stages(self, rules: Rules) -> Iterator[Array]:
+        """The occupancy on the finest model."""
+        if self.steps:
+            shares = self.start
+            for t in range(self.steps):
+                yield (taken := shares[:, None] * rules(t))
+                shares = taken.reshape(-1) @ self.model.checked_matrix
+        elif self.log is not None:
+            yield Flow(self._fine, rules(0)[self._bins], self._footing).steps
+        else:
+            chain = Chain(self.model, rules(0))
+            yield chain.long_run(self.start)[:, None] * chain.rule
+            visits = (
+                np.zeros(len(self.start)) if chain.recurrent.all() else chain.visits(self.start)
+            )
+            yield np.where(chain.recurrent, 0.0, visits)[:, None] * chain.rule
+
+    def _in_bins(self, table: Array) -> Array:
+        return table if self._detail is None else group_sums(self._bins, table, len(self.start))
+
+    def _on_cells(self, table: Array, arriving: Array) -> Array:
+        """A table for each cell, given the part of it that is paid on arrival."""
+        if self._detail is None:
+            return table
+        acting = table - self.model.expect(arriving)
+        return np.asarray(acting[self._bins] + self._fine.expect(arriving[self._bins]))
+
     @cached_property
     def _footing(self) -> Footing:
-        model = self.design.model
-        log = world_of(model).source_log()
+        model = self.design.model if self._detail is None else self._detail.model
+        world, within = world_of(model), None
+        if self._first is not None:
+            first = start_distribution(world_of(self.design.model), self._first)
+            within = first if self._detail is None else first[self._bins[: world.shape[0]]]
+        log = world.source_log()
         assert log is not None
-        plain = Footing.of(log, self._first)
-        counted = np.asarray(model.evidence_counts()).any(axis=1) & ~lifted(model, plain.final)
-        return Footing(
-            begun(model, plain.start),
-            plain.stages,
-            lifted(model, plain.final),
-            counted,
-            plain.episodes,
+        plain = Footing.on(world, log, within)
+        return plain._replace(
+            start=begun(model, plain.start),
+            final=lifted(model, plain.final),
+            counted=lifted(model, plain.counted),
         )
 
     def _quantity(self, measure: Measure) -> Quantity:
         if self.log is not None and not measure.is_once:
-            return of_measure(measure, self.log)
+            found = of_measure(measure, self.log)
+            return found._replace(title=self.titled(found.title)) if measure.at is None else found
         arriving = np.zeros(len(self.start)) if measure.arriving is None else measure.arriving
         acting, title = measure.table - arriving[:, None], TITLES[measure.kind].format(measure.name)
         if measure.kind == "risk" and self.steps:
@@ -262,6 +361,12 @@ class Outcomes:
 def ratios(totals: Array) -> Array:
     """The figures, from their numerators and denominators. One that never counted is 0."""
     return np.asarray(totals[..., 0] / np.where(totals[..., 1] > 0, totals[..., 1], 1.0))
+
+
+def _discounted(model: Environment, rewards: Array, horizon: float) -> Solution:
+    """The plan for an effective horizon, with values in units of the largest reward."""
+    process = MDP(model, rewards / (np.abs(rewards).max() or 1.0))
+    return process.solve(Discounted(1 - 1 / horizon), _TOLERANCE)
 
 
 def _as_rules(model: Environment, policies: Sequence[Positions]) -> Rules:

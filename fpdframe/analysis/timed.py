@@ -27,7 +27,7 @@ def assess_in_time(
     metrics = []
     for place, each in enumerate(outcomes.quantities):
         measure = outcomes.measures[place]
-        best = None if measure.final is not None else outcomes.optimum(place)
+        best = None if measure.final is not None else outcomes.optimum(place)[0]
         metrics.append(
             Metric(
                 each.title,

@@ -1,7 +1,12 @@
-"""Meeting several targets at once, with the most that is left for the other wishes."""
+"""Meeting several targets at once, with the most that is left for the other wishes.
+
+From a log the program is solved twice. The first takes the learnt model at its word, and so tells
+what can be met, and at what weights. The second pays for uncertainty as the cautious plan for those
+weights does. Caution thus chooses among the strategies that meet the targets, and refuses none.
+"""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, final
 
@@ -9,8 +14,9 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.measures import place_of_target
-from fpdframe.analysis.outcomes import Outcomes
-from fpdframe.analysis.weights.program import CLOSE, Mixture, Program
+from fpdframe.analysis.outcomes import Outcomes, ratios
+from fpdframe.analysis.weights.program import CLOSE, Aim, Mixture, Program
+from fpdframe.analysis.weights.targets import impossible
 from fpdframe.core.arrays import Array, check_number
 from fpdframe.core.attributes import Label
 from fpdframe.core.automaton import Automaton
@@ -21,12 +27,21 @@ from fpdframe.core.log import Log
 from fpdframe.core.probability import log
 from fpdframe.core.product import Product, world_of
 from fpdframe.core.theory import Entering, Remembering, StatedRule, found_in
-from fpdframe.core.wishes import Schedule, Sum, WishSet, Wrapper, cost_of, desirability_of
+from fpdframe.core.wishes import (
+    Schedule,
+    Sum,
+    Weighted,
+    WishSet,
+    Wrapper,
+    cost_of,
+    desirability_of,
+    ideal_in,
+)
 from fpdframe.design.lifting import Lifted
 from fpdframe.design.result import Design
 from fpdframe.design.safety import narrow, preferring
 from fpdframe.designer import Designer
-from fpdframe.mdp import FiniteHorizon
+from fpdframe.mdp import Average, Criterion, FiniteHorizon, Total
 
 #: One rule may fall short of the program's optimum by this share, before plans are drawn by lot.
 _SPARED = 0.01
@@ -34,6 +49,10 @@ _SPARED = 0.01
 _EVENLY = (0.0, 1e-3, 1e-5)
 #: On a log's span a rule only approximates its mixture, so the aim is corrected so many times.
 _CORRECTIONS = 6
+#: From a log, a column must gain this share of the aim's range. Less is lost in the model's noise.
+_CLOSE_ON_A_LOG = 1e-3
+#: Beside the long run, what is paid before coming to rest counts a millionth, and must still tell.
+_CLOSE_AT_REST = 1e-10
 
 
 @final
@@ -65,6 +84,8 @@ def meet_targets(
 
     Raises:
         TargetError: They cannot all be met. Its ``conflict`` is the smallest set that cannot.
+        InputError: A target binds beside an objective that is no sum of the wishes, such as a
+            discounted one.
     """
     found = _meet(designer, targets, start, is_strict=True)
     if found.design.procedure is None or (experience := designer.learner.experience()) is None:
@@ -80,7 +101,7 @@ def best_possible(designer: Designer, *, start: Label | None = None) -> dict[int
     """
     outcomes = _outcomes(designer, _Planned(designer.wishes), start)
     owners = [each.wish for each in outcomes.measures]
-    return {x: outcomes.optimum(owners.index(x)) for x in dict.fromkeys(owners) if x is not None}
+    return {x: outcomes.optimum(owners.index(x))[0] for x in dict.fromkeys(owners) if x is not None}
 
 
 def _outcomes(designer: Designer, wishes: WishSet, start: Label | None) -> Outcomes:
@@ -110,24 +131,50 @@ def _meet(
             raise InputError(
                 f"A target is for a wish from 0 to {len(stated) - 1}, not {position!r}."
             )
-    _refuse_terminal_values(designer.wishes)
     tightest_first = (stated[each] for each in sorted(targets, key=targets.__getitem__))
     limits = tuple(each for each in tightest_first if _only_forbids(each, model))
-    found = _Planned(_with_risks(designer.wishes, limits), limits)
+    risks = {id(each): Entering(each) for each in limits}
+    found = _Planned(_replaced(designer.wishes, risks), limits)
     outcomes = _outcomes(designer, found, start)
-    owners = [each.wish for each in outcomes.measures]
     place = partial(place_of_target, outcomes.design, outcomes.measures)
     aims = {place(position): float(target) for position, target in targets.items()}
     program = Program(outcomes)
-    objective = program.factors * [x.weight * (x.wish not in targets) for x in outcomes.measures]
-    if not program.meets(aims) and is_strict:
+    if is_strict and not program.meets(aims):
         raise _conflict(outcomes, aims, program.conflict(aims))
-    if objective.any():
+    weights = np.array([x.weight * (x.wish not in targets) for x in outcomes.measures])
+    if (objective := own_objective(designer.wishes, targets)) is not None:
+        free = _reweighted(found.wishes, dict.fromkeys(targets, 0.0))
+        design = (designer := attrs.evolve(designer, wishes=free)).design_or_indifference()
+        figures = Outcomes(design, start).figures(design.unfolded.applied_rule)
+        if is_strict and program.shortfall(aims, figures).any():
+            raise InputError(
+                f"A target binds, and targets can be traded only against a plain sum of the "
+                f"wishes, not against {objective}. Drop that; or, for one target, use find_weight."
+            )
+        return Compromise(
+            _by_wish(outcomes, figures), _by_wish(outcomes, weights), designer, design
+        )
+
+    rates = program.signs * outcomes.rates(program.sizes)
+    if weights.any():
         found = attrs.evolve(found, targeted=tuple(targets))
+        aim = _sum_of(designer.wishes, outcomes, program, weights)
     else:  # then the targets are passed by as much as can be
-        objective[list(aims)] = 1 / program.ranges[list(aims)]
-    best = program.solve(aims, objective)
-    planned = next(_single_rules(outcomes, program, aims, objective, best), None)
+        aim = Aim(program.surpluses(aims).sum(axis=0))
+        weights = aim.weights[:, 0] / rates
+    if outcomes.log is not None:
+        aim = aim._replace(close=_CLOSE_ON_A_LOG)
+        bold = program.solve(aims, aim)
+        paid = outcomes.cautious_advantage(aim.weights + bold.multipliers, aim.paid)
+        aim = aim._replace(weights=-bold.multipliers, paid=paid)
+    best = program.solve(aims, aim)
+    multipliers = _by_wish(outcomes, weights + best.multipliers[:, 0] / rates)
+    if (
+        found.targeted and not outcomes.steps
+    ):  # after a deadline the wishes go on by the weights that they were given
+        shown = {x: max(multipliers[x], 0.0) for x in targets if id(stated[x]) not in risks}
+        found = attrs.evolve(found, wishes=_reweighted(found.wishes, shown))
+    planned = next(_single_rules(outcomes, program, aims, aim, best), None)
     found = (
         attrs.evolve(found, rules=planned)
         if planned is not None
@@ -135,20 +182,50 @@ def _meet(
     )
     designer = attrs.evolve(designer, wishes=found)
     figures = best.figures if planned is None else outcomes.figures(planned.__getitem__)
-    achieved, weights = (
-        {x: float(y[owners.index(x)]) for x in owners if x is not None}
-        for y in (figures, best.weights)
+    return Compromise(
+        _by_wish(outcomes, figures), multipliers, designer, designer.design_or_indifference()
     )
-    return Compromise(achieved, weights, designer, designer.design_or_indifference())
 
 
-def _refuse_terminal_values(wishes: WishSet) -> None:
-    for criterion in (getattr(each, "criterion", None) for each in found_in(wishes, Wrapper)):
+def own_objective(wishes: WishSet, targets: Collection[int]) -> str | None:
+    """In words, what the wishes pursue that is not the sum of those without a target."""
+    for criterion in _criteria(wishes):
         if isinstance(criterion, FiniteHorizon) and np.any(criterion.terminal):
-            raise InputError(
-                "Targets are met beside wishes, and the terminal value of FiniteHorizon is not "
-                f"one. State it as a wish for the last step: During(..., [{criterion.steps}])."
-            )
+            return f"a terminal value, which can be a wish, During(..., [{criterion.steps}])"
+        if getattr(criterion, "discount", 1) < 1:
+            return "a discounted one"
+        if not isinstance(criterion, Average | FiniteHorizon | Total):
+            return type(criterion).__name__
+    rest = (each for place, each in enumerate(wishes.stated()) if place not in targets)
+    theories = (*found_in(wishes, StatedRule), *filter(None, map(ideal_in, rest)))
+    return next((type(each).__name__ for each in theories), None)
+
+
+def _criteria(wishes: WishSet) -> list[Criterion]:
+    given = (getattr(each, "criterion", None) for each in found_in(wishes, Wrapper))
+    return [each for each in given if isinstance(each, Criterion)]
+
+
+def _sum_of(wishes: WishSet, outcomes: Outcomes, program: Program, weights: Array) -> Aim:
+    """The weighted wishes, added up as look-ahead adds their rewards."""
+    rates, signed = outcomes.rates(program.sizes), program.signs * weights
+    lasting = zip(signed, outcomes.measures, strict=True)
+    rewards = sum((x * y.table for x, y in lasting if not y.within), np.zeros(outcomes.model.shape))
+    if outcomes.comes_to_rest:
+        nothing = np.zeros((len(weights), 2))
+        return Aim(nothing, lambda stage: rewards, weights @ program.ranges, _CLOSE_AT_REST)
+    stops = any(isinstance(each, FiniteHorizon) for each in _criteria(wishes))
+    goes_on = outcomes.steps and wishes.plans_ahead and not stops and rewards.any()
+    return Aim(
+        np.outer(signed * rates, [1, 0]),
+        outcomes.afterwards(rewards) if goes_on else None,
+        (weights * rates * program.sizes) @ program.ranges,
+    )
+
+
+def _by_wish(outcomes: Outcomes, values: Array) -> dict[int, float]:
+    owners = [each.wish for each in outcomes.measures]
+    return {x: float(values[owners.index(x)]) for x in owners if x is not None}
 
 
 def _only_forbids(wish: WishSet, model: Environment) -> bool:
@@ -159,41 +236,48 @@ def _only_forbids(wish: WishSet, model: Environment) -> bool:
     return True
 
 
-def _with_risks(wishes: WishSet, limits: Sequence[WishSet]) -> WishSet:
-    """The wishes, in which some limits are only watched."""
-    if any(wishes is each for each in limits):
-        return Entering(wishes)
+def _replaced(wishes: WishSet, others: Mapping[int, WishSet]) -> WishSet:
+    """The wishes, with others in the place of some, which are known by their ``id``."""
+    if id(wishes) in others:
+        return others[id(wishes)]
     if isinstance(wishes, Sum):
-        return Sum(tuple(_with_risks(each, limits) for each in wishes.members))
+        return Sum(tuple(_replaced(each, others) for each in wishes.members))
     if isinstance(wishes, Wrapper):
-        wishes = copy.copy(wishes)
-        object.__setattr__(wishes, "wishes", _with_risks(wishes.parts()[0], limits))
+        return _with(wishes, "wishes", _replaced(wishes.wishes, others))
     return wishes
 
 
+def _reweighted(wishes: WishSet, weights: Mapping[int, float]) -> WishSet:
+    """The wishes with other weights at some positions, where those have one."""
+    pairs = ((wishes.stated()[position], weight) for position, weight in weights.items())
+    return _replaced(
+        wishes,
+        {id(x): _with(x, "weight", y) for x, y in pairs if isinstance(x, Weighted | Remembering)},
+    )
+
+
+def _with(wish: WishSet, name: str, value: Any) -> WishSet:
+    object.__setattr__(twin := copy.copy(wish), name, value)
+    return twin
+
+
 def _single_rules(
-    outcomes: Outcomes, program: Program, aims: Mapping[int, float], objective: Array, best: Mixture
+    outcomes: Outcomes, program: Program, aims: Mapping[int, float], aim: Aim, best: Mixture
 ) -> Iterator[Array]:
     """The rules, one for each step, that come up to a mixture."""
-    places, signs = list(aims), program.signs
-    wanted, goal = np.array([*aims.values()]), (signs * objective) @ best.figures
-    wanted = wanted if best.miss <= CLOSE else best.figures[places]
+    wanted = aims if best.miss <= CLOSE else {place: best.figures[place] for place in aims}
+    enough = best.value - _SPARED * abs(best.value) - aim.close * aim.scale
     for evenly in _EVENLY:
-        aimed = wanted.copy()
+        aimed = np.array([*wanted.values()])
         for _ in range(_CORRECTIONS if outcomes.log else 1):
-            mixture = program.solve(
-                dict(zip(places, aimed.tolist(), strict=True)), objective, evenly
-            )
-            figures = outcomes.figures((rules := _merged(outcomes, program, mixture)).__getitem__)
-            short = (signs[places] * (wanted - figures[places])).clip(0)
-            if (short <= CLOSE * program.ranges[places]).all():
-                if (
-                    outcomes.log
-                    or (signs * objective) @ figures >= goal - _SPARED * abs(goal) - CLOSE
-                ):
+            mixture = program.solve(dict(zip(aims, aimed.tolist(), strict=True)), aim, evenly)
+            rules = _merged(outcomes, program, mixture)
+            totals = outcomes.totals(rules.__getitem__)
+            if not (short := program.shortfall(wanted, ratios(totals))).any():
+                if outcomes.log or program.value(aim, rules.__getitem__, totals) >= enough:
                     yield rules
                 break
-            aimed += 1.5 * signs[places] * short
+            aimed += 1.5 * program.signs[list(aims)] * short
 
 
 def _merged(outcomes: Outcomes, program: Program, mixture: Mixture) -> Array:
@@ -227,14 +311,15 @@ def _conflict(
     outcomes: Outcomes, aims: Mapping[int, float], most: Mapping[int, float]
 ) -> TargetError:
     named = {place: f"{aims[place]:g} for {outcomes.measures[place].name}" for place in most}
-    bests = "; ".join(f"{most[x]:.4g} for {outcomes.measures[x].name}" for x in most)
-    error = TargetError(
-        f"The targets {' and '.join(named.values())} cannot be met together. With the others of "
-        f"these met, the best that can be had is {bests}. Relax one."
-        if len(most) > 1
-        else f"The target {''.join(named.values())} cannot be met: the best that any strategy "
-        f"gives is {min(most.values()):.4g}. Relax the target."
-    )
+    if len(most) == 1:
+        ((place, best),) = most.items()
+        error = impossible(outcomes.measures[place], aims[place], best, outcomes.log)
+    else:
+        bests = "; ".join(f"{most[x]:.4g} for {outcomes.measures[x].name}" for x in most)
+        error = TargetError(
+            f"The targets {' and '.join(named.values())} cannot be met together. With the others "
+            f"of these met, the best that can be had is {bests}. Relax one."
+        )
     error.best = [*most.values()][-1]
     error.conflict = {int(outcomes.measures[x].wish or 0): best for x, best in most.items()}
     return error

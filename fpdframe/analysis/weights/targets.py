@@ -10,11 +10,12 @@ import numpy as np
 from fpdframe.analysis.measures import Measure, place_of_target
 from fpdframe.analysis.outcomes import needs_course
 from fpdframe.analysis.weights.trade_offs import Family, Scale
-from fpdframe.core.arrays import check_number
+from fpdframe.core.arrays import Array, check_number
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError, TargetError
 from fpdframe.core.learner import Experience
 from fpdframe.core.log import Log
+from fpdframe.core.theory import StatedRule, found_in
 from fpdframe.design.quantified import following
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
@@ -45,7 +46,7 @@ class Weighting:
     achieved: float
     #: The Designer at that weight. Its ``ν`` is raised where exploring would cost too much.
     designer: Designer = attrs.field(repr=False)
-    #: Its design. From a log it may be mixed with that of a slightly lower weight, which misses.
+    #: Its design. Where no weight just meets the target, its rule is mixed with another.
     design: Design = attrs.field(repr=False)
 
 
@@ -105,7 +106,8 @@ class _Search:
     ) -> None:
         self._family, self._target, self._near = family, target, near
         self._scale = Scale(family(1.0), start)
-        self._measure = _measure_of(self._scale, wish)
+        self._place = _place_of(self._scale, wish)
+        self._measure = self._scale.measures[self._place]
         self._close = _CLOSE * (float(np.ptp(self._measure.table)) or 1.0)
 
     def run(self, strict: bool = True) -> Weighting:
@@ -113,17 +115,36 @@ class _Search:
         is_plain = not (scale.log or needs_course(scale.design))
         best = None if not is_plain else measure.best(scale.design.environment, scale.start)
         if best is not None and self._surplus(best) < 0:
-            raise _impossible(measure, self._target, best, "any strategy")
+            raise impossible(measure, self._target, best, None)
         # Exploration holds every wish back, however heavy its weight, and a larger ν explores less.
         is_sharp = scale.log and scale.candidate(1.0, scale.design).entropy < _SHARP
         tried = [self._lightest(factor) for factor in _EXPONENT_FACTORS[: 1 if is_sharp else None]]
         if not (met := [each for each in tried if each.surplus >= 0]):
             nearest = max(tried, key=lambda each: each.surplus)
-            if strict and nearest.surplus < -self._close:
-                raise _impossible(measure, self._target, nearest.found.achieved, "any weight")
-            return nearest.found
+            return (
+                self._beyond(nearest, strict) if nearest.surplus < -self._close else nearest
+            ).found
         most = max(each.others for each in met)
         return next(each.found for each in met if each.others >= most - _SPARED * abs(most))
+
+    def _beyond(self, nearest: _Attempt, strict: bool) -> _Attempt:
+        """Caution or a discount can hold every weight back. Then the best rule is mixed in."""
+        weight, _, designer, design = attrs.astuple(nearest.found, recurse=False)
+        best, rules = self._scale.outcomes.optimum(self._place)
+        is_possible = self._surplus(best) >= 0
+        if is_possible and not (needs_course(design) or found_in(design.wishes, StatedRule)):
+            return self._mixed(nearest, self._judged(weight, designer, _ruled(design, rules(0))))
+        if not strict:
+            return nearest
+        if not is_possible:
+            raise impossible(self._measure, self._target, best, self._scale.log)
+        error = TargetError(
+            f"No weight meets the target {self._target:g} for {self._measure.name}: the best that "
+            f"one gives is {nearest.found.achieved:.4g}, though a strategy can have {best:.4g}. "
+            "Use meet_targets, without a discount or a temperature."
+        )
+        error.best = nearest.found.achieved
+        raise error
 
     def _lightest(self, factor: float) -> _Attempt:
         attempt = partial(self._attempt, factor=factor)
@@ -150,12 +171,8 @@ class _Search:
         first, second = short.found.design.rule(), found.design.rule()
         while enough.surplus > self._close and high - low > 1e-6:
             share = (low + high) / 2
-            design = following(
-                found.design, first + share * (second - first), found.design.environment.allowed
-            )
-            middle = self._judged(
-                found.weight, found.designer, design.made_by(found.design.procedure)
-            )
+            design = _ruled(found.design, first + share * (second - first))
+            middle = self._judged(found.weight, found.designer, design)
             low, high, enough = (
                 (low, share, middle) if middle.surplus >= 0 else (share, high, enough)
             )
@@ -180,7 +197,11 @@ class _Search:
         return self._measure.sign * (achieved - self._target) + 1e-6 * self._close
 
 
-def _measure_of(scale: Scale, wish: int) -> Measure:
+def _ruled(design: Design, rule: Array) -> Design:
+    return following(design, rule, design.environment.allowed).made_by(design.procedure)
+
+
+def _place_of(scale: Scale, wish: int) -> int:
     wishes = scale.design.wishes
     count = len(wishes.stated())
     found = [each for each in scale.measures if each.wish in (wish, wish + count)]
@@ -189,13 +210,15 @@ def _measure_of(scale: Scale, wish: int) -> Measure:
             f"Wish {wish} of {wishes.describe()} has nothing to set a target on. "
             f"Give wish= the position, from 0 to {count - 1}, of one with a score or a cost."
         )
-    return scale.measures[place_of_target(scale.design, scale.measures, found[0].wish or 0)]
+    return place_of_target(scale.design, scale.measures, found[0].wish or 0)
 
 
-def _impossible(measure: Measure, target: float, best: float, means: str) -> TargetError:
+def impossible(measure: Measure, target: float, best: float, log: Log | None) -> TargetError:
+    """The error for a target that no strategy meets."""
+    where = "" if log is None else " on the learnt model"
     error = TargetError(
-        f"The target {target:g} for {measure.name} cannot be met: the best that {means} gives "
-        f"is {best:.4g}. Relax the target."
+        f"The target {target:g} for {measure.name} cannot be met: the best that any strategy "
+        f"gives{where} is {best:.4g}. Relax the target."
     )
     error.best = best
     return error

@@ -9,14 +9,11 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.episodes import mean_per_step
-from fpdframe.analysis.footing import Flow, Footing
-from fpdframe.analysis.held_out.quantities import of_measure
 from fpdframe.analysis.measures import Measure, ending, entropies, measures, start_distribution
 from fpdframe.analysis.outcomes import Outcomes, needs_course
 from fpdframe.core.arrays import Array, check_count
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
-from fpdframe.core.log import Log
 from fpdframe.design.result import Design
 from fpdframe.designer import Designer
 from fpdframe.mdp import Chain
@@ -60,35 +57,21 @@ class Scale:
 
     def candidate(self, value: Any, design: Design) -> Candidate:
         """Assess a member's design."""
-        if needs_course(design):
-            course, rules = self._course, design.unfolded.applied_rule
+        if self.log is not None or needs_course(design):
+            course, rules = self.outcomes, design.unfolded.applied_rule
             figures = dict(
                 zip((x.name for x in self.measures), course.figures(rules).tolist(), strict=True)
             )
             return Candidate(value, design, figures, course.entropy(rules))
-        if self.log is not None:
-            return Candidate(value, design, *self._on_the_footing(design, self.log))
         chain = Chain(design.model, design.rule())
         outcomes = {each.name: each.mean(chain, self.start) for each in self.measures}
         entropy = mean_per_step(chain, entropies(chain.rule), self.start, self._final)
         return Candidate(value, design, outcomes, float(entropy[0]))
 
     @cached_property
-    def _course(self) -> Outcomes:
+    def outcomes(self) -> Outcomes:
+        """The measures under any rules."""
         return Outcomes(self.design, self._first)
-
-    def _on_the_footing(self, design: Design, log: Log) -> tuple[dict[str, float], float]:
-        """The outcomes and the entropy on the finest model, over the log's starts and span."""
-        model, bins, fine = design.model.detail() or (design.model, np.arange(len(log.states)), log)
-        footing = Footing.on(model, fine, None if self._first is None else self.start[bins])
-        flow = Flow(model.smoothed_model(), rule := design.rule()[bins], footing)
-        outcomes = {}
-        for measure in self.measures:
-            each = of_measure(measure, log)
-            outcomes[measure.name] = each._replace(
-                acting=each.acting[bins], arriving=each.arriving[bins]
-            ).figure(flow)
-        return outcomes, float(np.average(entropies(rule), weights=flow.steps.sum(axis=1)))
 
 
 @final

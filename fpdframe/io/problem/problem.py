@@ -170,14 +170,18 @@ class Problem:
 
     @property
     def _searches_weight(self) -> bool:
-        """Whether one target is met by its weight, which keeps the caution of a design from a log,
-        and any exploring that the file asks for."""
+        """Whether one target is met by its weight, which keeps the exploring or the objective that
+        the file asks for."""
+        from fpdframe.analysis.weights.compromise import own_objective
+
         tables = [self._document["wishes"][place] for place in self.targets]
-        explores = self._document.get("design", {}).keys() - {"start", "horizon"}
-        wishes = sum_of(self._document["wishes"])
+        if len(tables) > 1 or wish_of(1, tables[0]).forbidden_states(self.model) is not None:
+            return False
+        wishes = self._designer(self._document["wishes"]).wishes
+        learns = self.log is None and "learner" in self._document
+        explores = learns or bool(self._document.get("design", {}).keys() - {"start", "horizon"})
         is_plain = not found_in(wishes, Remembering) and ideal_in(wishes) is None
-        is_weighed = len(tables) == 1 and wish_of(1, tables[0]).forbidden_states(self.model) is None
-        return is_plain and is_weighed and bool(self.log or explores or "learner" in self._document)
+        return (explores and is_plain) or own_objective(wishes, self.targets) is not None
 
     def family(self, wish: int = -1, *others: int) -> "Family":
         """A function from the weights of some wishes, counted from 0, to the Designer."""
