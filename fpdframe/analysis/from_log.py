@@ -14,12 +14,13 @@ from fpdframe.analysis.held_out.quantities import Quantity, quantities
 from fpdframe.analysis.held_out.verdict import conclude
 from fpdframe.analysis.measures import measures
 from fpdframe.analysis.metrics import Assessment, Metric
-from fpdframe.analysis.outcomes import needs_course
+from fpdframe.analysis.outcomes import needs_course, span_of
 from fpdframe.analysis.replay.effects import effects_in
 from fpdframe.analysis.replay.judge import ReplayJudge
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
+from fpdframe.core.product import Product, lifted
 from fpdframe.design.result import Design
 from fpdframe.mdp.rules import as_rule
 from fpdframe.preparation import is_measured
@@ -72,12 +73,16 @@ class Trial:
             log = design.unfolded.model.source_log() or log
             short = _too_short(list(quantities(measures(design), log)), log, int(steps), level)
             return attrs.evolve(short, model=model)
-        if needs_course(design):
+        # A fold may draw its plans by lot where the whole does not, and so remember more.
+        remembering = {each.unfolded.model.shape for each in (design, *self._designs)}
+        replays = is_replayed(design) and (len(remembering) == 1 or not needs_course(design))
+        if needs_course(design) and not replays:
             found = judge_by_model(design, rule, level, self._start, self._split, self._designs)
             return attrs.evolve(found, model=model)
-        given = None if rule is None else as_rule(design.model, rule)
+        whole = design.unfolded.model
+        given = None if rule is None else as_rule(whole, lifted(whole, rule))
         setting = design, given, level, self._start, self._split, list(map(derive, self._designs))
-        if design.model.rests_on_readings() or is_measured(log):
+        if replays:
             judge = ReplayJudge(*setting, self._random)
             return attrs.evolve(
                 conclude(judge),
@@ -88,6 +93,22 @@ class Trial:
         return attrs.evolve(
             conclude(CountingJudge(*setting)), model=model, learnt=tuple(effects_in(log))
         )
+
+
+def is_replayed(design: Design) -> bool:
+    """Whether a design is judged by replaying its log of measurements.
+
+    The replay carries a memory, but gives only means and totals over the log's whole span.
+    """
+    log, whole = design.model.source_log(), design.unfolded.model
+    if log is None or not (design.model.rests_on_readings() or is_measured(log)):
+        return False
+    is_by_lot = isinstance(whole, Product) and whole.memory.start.max(axis=0).min() < 1
+    # The noise of a column cannot be told from its mean at steps that do not count.
+    return not (span_of(design) or is_by_lot) and not any(
+        each.is_once or (each.column and each.counted is not None and not each.counted.all())
+        for each in measures(design)
+    )
 
 
 def _too_short(listed: Sequence[Quantity], log: Log, steps: int, level: float) -> Assessment:

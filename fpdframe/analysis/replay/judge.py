@@ -37,6 +37,7 @@ from fpdframe.analysis.replay.runs import Course, Runs
 from fpdframe.analysis.replay.simulation import Variant
 from fpdframe.core.arrays import Array
 from fpdframe.core.attributes import Label, label_text
+from fpdframe.core.product import world_of
 from fpdframe.design.caution import plan_for_scores, within_bins
 from fpdframe.design.logged import habit
 from fpdframe.design.result import Design
@@ -64,7 +65,10 @@ class ReplayJudge(Judge):
         designs: Iterable[Design],
         random: np.random.Generator,
     ) -> None:
-        super().__init__(design, log := split.log, given, level)
+        log = self._plain_log = split.log
+        if design.unfolded is not design:
+            design, designs = design.unfolded, [each.unfolded for each in designs]
+        super().__init__(design, design.model.source_log() or log, given, level)
         if "dynamics" not in log.memo:
             log.memo["dynamics"] = (plain := checks.fitted(log)), checks.with_memory(log, plain)
         self._plain: Dynamics = log.memo["dynamics"][0]
@@ -73,13 +77,13 @@ class ReplayJudge(Judge):
         folds, self._fit = split.folds()[dynamics.rows], Variant.of(dynamics)
         self._check = checks.forecast(dynamics, folds)
         self.forecasts = self._check.shown
-        self._runs = Runs(log, dynamics, self.listed, start, random)
+        self._runs = Runs(design.model, dynamics, self.listed, start, random)
+        # A wish for one step in ten counts for a tenth of one for every step.
+        self.weights *= self._runs.shares_in_force(self.log.state, ~log.is_final[log.state])
 
-        tried = np.broadcast_to(log.counts.any(axis=0), log.counts.shape)
-        self._even, rules = (
-            habit(tried, design.model.allowed),
-            [] if given is not None else [each.rule() for each in designs],
-        )
+        tried = np.broadcast_to(log.counts.any(axis=0), design.model.shape)
+        self._even = habit(tried, design.model.allowed)
+        rules = [] if given is not None else [each.rule() for each in designs]
         weights = random.exponential(size=(_BOOTSTRAPS, STRETCHES))[:, stretches(len(folds))]
         groups = {
             "ours": [(self.rule, self._fit)],
@@ -177,12 +181,10 @@ class ReplayJudge(Judge):
                 f"Forecasts of {' and '.join(self._poor)} fail over {self._check.steps} steps, so "
                 "the model cannot be trusted."
             )
-        used = {wish.logged_column() for wish in self.design.wishes.stated()}
-        if (key := ("omissions", frozenset(used))) not in self.log.memo:
-            self.log.memo[key] = list(
-                checks.omissions(self.log, self._plain, self._remembering, used)
-            )
-        yield from self.log.memo[key]
+        log, used = self._plain_log, {wish.logged_column() for wish in self.design.wishes.stated()}
+        if (key := ("omissions", frozenset(used))) not in log.memo:
+            log.memo[key] = list(checks.omissions(log, self._plain, self._remembering, used))
+        yield from log.memo[key]
         yield from self._cost_of_bins()
 
     def learnt(self) -> Iterator[str]:
@@ -252,7 +254,7 @@ class ReplayJudge(Judge):
         columns = weighted_columns(self.listed, self.weights)
         rewards = acting + fine.expect(arriving) + within_bins(self.design.environment, columns)
         rule = greedy(plan_for_scores(fine, rewards, arriving, columns=columns))
-        (free,) = self._runs.run(self._dynamics, [(rule, self._fit)], fine.states)
+        (free,) = self._runs.run(self._dynamics, [(rule, self._fit)], world_of(fine).states)
         lost = self._runs.totals(free).figure(self.weights, not self.ends).value
         lost = max(
             lost - self._runs.totals(self._course).figure(self.weights, not self.ends).value, 0.0

@@ -1,7 +1,10 @@
-"""The runs that replay a log, on its own footing, and what they add up to."""
+"""The runs that replay a log, on its own footing, and what they add up to.
+
+A strategy's memory is carried along each run, so cells are states of the product with the memory.
+"""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +14,10 @@ from fpdframe.analysis.held_out.quantities import Quantity
 from fpdframe.analysis.replay.simulation import Variant, replay
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.attributes import Label
+from fpdframe.core.automaton import clock
 from fpdframe.core.cells import locate, typical
-from fpdframe.core.log import Log
+from fpdframe.core.environment import Environment
+from fpdframe.core.product import Product, world_of
 from fpdframe.core.space import Space
 from fpdframe.dynamics.amounts import AmountModel
 from fpdframe.dynamics.dynamics import Dynamics
@@ -51,16 +56,20 @@ class Runs:
 
     def __init__(
         self,
-        log: Log,
+        model: Environment,
         dynamics: Dynamics,
         listed: Sequence[Quantity],
         start: Label | None,
         random: np.random.Generator,
     ) -> None:
-        self._log, self._dynamics, self._listed = log, dynamics, listed
+        log, plain = model.source_log(), world_of(model).source_log()
+        assert log is not None
+        assert plain is not None
+        self._log, self._plain, self._dynamics, self._listed = log, plain, dynamics, listed
+        self._memory = model.memory if isinstance(model, Product) else clock("", [0], repeats=True)
         self.settings = typical(log.actions, dynamics.readings.action)
         count, firsts = len(dynamics.rows), np.flatnonzero(np.isin(dynamics.rows, log.firsts))
-        stages = np.array(Footing.of(log).stages)
+        stages = np.array(Footing.of(plain).stages)
         self._is_episodic = bool(
             log.is_final.any() or (len(log.firsts) > 1 and stages[:, 0].sum() <= _LONGEST)
         )
@@ -85,7 +94,7 @@ class Runs:
         ]
         self._draws, self._first = random.random(self._rows.shape), dynamics.readings.now[starts]
         if start is not None:
-            given = typical(log.states, dynamics.readings.now)[log.states.index(start)]
+            given = typical(plain.states, dynamics.readings.now)[plain.states.index(start)]
             moved = list(dynamics.moved)
             self._first[:, moved] = given[moved]
         self._amounts = np.array([self._logged_amounts(each) for each in listed])
@@ -96,11 +105,12 @@ class Runs:
         self._extras = self._amounts[:, dynamics.rows] - [
             each.acting[state, action] + each.arriving[after] for each in listed
         ]
+        self._remembered = state[starts].astype(np.intp) // len(plain.states)
         self._ends, self._models = log.is_final[after], dict(self._amount_models())
         logged = dynamics.readings
-        for position, model in self._models.items():
+        for position, amount in self._models.items():
             values = log.column(_column_of(listed[position]))[dynamics.rows]
-            means = model.means(logged.now, logged.action, logged.after, self._ends)
+            means = amount.means(logged.now, logged.action, logged.after, self._ends)
             self._extras[position] = np.nan_to_num(values - means)
 
     def run(
@@ -109,24 +119,30 @@ class Runs:
         pairs: Sequence[tuple[Array, Variant]],
         states: Space | None = None,
     ) -> list[Course]:
-        """Replay under rules on these states, by default the log's, each with its own equations."""
-        log, (rules, variants) = self._log, zip(*pairs, strict=True)
+        """Replay under rules on these states of the world, by default the log's, each with its
+        own equations."""
+        own, (rules, variants) = self._plain.states, zip(*pairs, strict=True)
         distinct = {id(rule): rule for rule in rules}
         running: Array = np.array([rule.cumsum(axis=1)[:, :-1] for rule in distinct.values()])
         which: Positions = np.array([list(distinct).index(id(rule)) for rule in rules])[:, None]
         actions = np.empty((len(self._rows), len(rules), self._rows.shape[1]), dtype=np.intp)
-
-        draws = np.asarray(self._draws)[..., None]
+        values = np.tile(self._remembered, (len(self._rows) + 1, len(rules), 1))
+        draws, seen = np.asarray(self._draws)[..., None], own if states is None else states
 
         def choose(step: int, readings: Array) -> Array:
-            cells = locate(
-                log.states if states is None else states, readings.clip(dynamics.low, dynamics.high)
-            )
+            readings = readings.clip(dynamics.low, dynamics.high)
+            cells = locate(seen, readings)
+            if step:
+                reached = cells if seen is own else locate(own, readings)
+                values[step] = self._memory.after(values[step - 1], actions[step - 1], reached)
+            cells = values[step] * len(seen) + cells
             actions[step] = (running[which, cells] <= draws[step]).sum(axis=-1)
             return np.asarray(self.settings[actions[step]])
 
         path = replay(dynamics, variants, self._rows, choose, self._first)
-        cells = locate(log.states, path)
+        cells = locate(own, path)
+        values[-1] = self._memory.after(values[-2], actions[-1], cells[-1])
+        cells = values * len(own) + cells
         return [
             self._course(path[:, each], cells[:, each], actions[:, each])
             for each in range(len(rules))
@@ -148,6 +164,7 @@ class Runs:
         sums = np.array(
             [np.bincount(self._blocks.reshape(-1), each.reshape(-1), STRETCHES) for each in amounts]
         )
+        sums /= self.shares_in_force(course.cells[:-1], course.weights)[:, None]
         return Totals.of_blocks(
             sums, np.bincount(self._blocks[0], minlength=STRETCHES), self._is_episodic
         )
@@ -155,11 +172,18 @@ class Runs:
     def as_logged(self) -> Totals:
         """The whole log's own figures, with the errors of the part that is replayed."""
         log, rows = self._log, self._dynamics.rows
-        blocks, amounts = stretches(len(rows)), self._amounts * ~log.is_final[log.state]
+        blocks, going = stretches(len(rows)), ~log.is_final[log.state]
+        amounts = self._amounts * going / self.shares_in_force(log.state, going)[:, None]
         sums = np.array([np.bincount(blocks, each[rows], STRETCHES) for each in amounts])
         begun = np.bincount(blocks, np.isin(rows, log.firsts), STRETCHES)
         totals = Totals.of_blocks(sums, begun, self._is_episodic)
         return totals._replace(values=amounts.sum(axis=1) * totals.values[-1] / amounts[-1].sum())
+
+    def shares_in_force(self, cells: Any, weights: Any) -> Array:
+        """For each mean, the share of some steps that it is taken over; 1 for a total."""
+        masks = (x.measure.counted if x.measure and x.per_step else None for x in self._listed)
+        shares = [1.0 if x is None else np.average(x[cells], weights=weights) for x in masks]
+        return np.array([each or 1.0 for each in shares])
 
     def unfounded(self, course: Course) -> float:
         """The share of steps that leave the logged range, or rest on under one observation."""
@@ -201,10 +225,10 @@ class Runs:
         for position, column in enumerate(map(_column_of, self._listed)):
             if not column:
                 continue
-            if (key := ("amount model", column)) not in self._log.memo:
-                self._log.memo[key] = AmountModel(self._dynamics, self._log, column)
-            if self._log.memo[key].follows_transition:
-                yield position, self._log.memo[key]
+            if (key := ("amount model", column)) not in self._plain.memo:
+                self._plain.memo[key] = AmountModel(self._dynamics, self._plain, column)
+            if self._plain.memo[key].follows_transition:
+                yield position, self._plain.memo[key]
 
     def _paid(self, course: Course, position: int) -> Array:
         """A quantity's amount at each step."""
