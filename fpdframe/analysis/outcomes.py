@@ -187,7 +187,7 @@ class Outcomes:
                 values = np.where(model.allowed, scores, -np.inf).max(axis=1)
                 tables.append(scores - values[:, None])
             return tables[::-1].__getitem__
-        arriving = self._arriving(weights)
+        arriving = self._arriving(weights[:, 0])
         in_force = weights[:, 0] * [x.counted is None or x.counted.all() for x in self.measures]
         columns = weighted_columns(self.quantities, in_force)
         noise = sum(weight**2 * model.logged_amounts(name).variances for name, weight in columns)
@@ -196,13 +196,20 @@ class Outcomes:
         advantage = np.where(model.allowed, plan.advantage, 0.0)
         return lambda stage: advantage
 
-    def afterwards(self, rewards: Array) -> Paid:
-        """For the last step: the most of some rewards that can be had from where it leads."""
+    def lasting(self, weights: Array) -> Array:
+        """What a step comes to once any deadline has passed, with a weight for each measure."""
+        return np.tensordot(weights, self._tables, 1)
+
+    def afterwards(self, weights: Array) -> Paid | None:
+        """For the last step: the most of those rewards that can be had from where it leads."""
+        weights = weights * [not each.is_once for each in self.measures]
+        if not (rewards := self.lasting(weights)).any():
+            return None
         model = self.design.environment
         if self.log is None:
             values = np.abs(rewards).max() * _discounted(model, rewards, _OUTLOOK).values
         else:
-            values = plan_for_scores(model, rewards, np.zeros(model.shape[0])).values
+            values = plan_for_scores(model, rewards, self._arriving(weights)).values
         table = model.expect(values - self.start @ values)
         return lambda t: table if t + 1 == self.steps else 0.0
 
@@ -219,7 +226,7 @@ class Outcomes:
         return rewards
 
     def _arriving(self, weights: Array) -> Array:
-        return np.asarray(weights[:, 0] @ np.array([each.arriving for each in self.quantities]))
+        return np.asarray(weights @ np.array([each.arriving for each in self.quantities]))
 
     def _solved(self, weights: Array, paid: Paid | None = None) -> tuple[Rules, float | None]:
         """The best policies, and their sum if it came with them."""
@@ -228,7 +235,8 @@ class Outcomes:
             return self._backwards(rewards)
         table = rewards(0) + np.zeros(model.shape)
         if self.log is not None:
-            rule = self._over_the_span(self._on_cells(table, self._arriving(weights)), self.log)
+            table = self._on_cells(table, self._arriving(weights[:, 0]))
+            rule = self._over_the_span(table, self.log)
             return lambda t: rule, None
         if paid is not None or any(each.final is not None for each in self.measures):
             return _as_rules(model, [_discounted(model, table, _ENDLESS).policy]), None
@@ -257,7 +265,7 @@ class Outcomes:
         if self._detail is not None:
             detail = self._detail._replace(model=fine)
             advantage = binned_advantage(detail, model.allowed, rewards, advantage, 1 - 1 / horizon)
-        is_known = self._in_bins(1.0 * footing.counted[:, None]) > 0
+        is_known = self._in_bins(footing.counted[:, None].astype(float)) > 0
         best = np.eye(model.shape[1])[advantage.argmax(axis=1)]
         return np.where(is_known, best, habit(log.counts, model.allowed))
 

@@ -1,19 +1,23 @@
 """Several targets at once, against the linear program."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from fpdframe import Designer, InputError, TabularEnvironment, TargetError
+from fpdframe import Designer, InputError, Log, TabularEnvironment, TargetError
 from fpdframe.analysis import assess, best_possible, find_weight, meet_targets
 from fpdframe.io import read_log, read_problem
-from fpdframe.mdp import FiniteHorizon
+from fpdframe.mdp import Discounted, FiniteHorizon
 from fpdframe_plugins import (
     ActionCost,
+    Dirichlet,
     During,
     Forbidden,
     IdealActions,
     IdealStates,
+    KLControl,
     LookAhead,
     Reward,
     SwitchingCost,
@@ -205,7 +209,7 @@ def test_weights_under_a_deadline_add_up_as_rewards(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_mean_within_episodes_is_maximised_as_a_ratio(seed):
+def test_the_best_mean_within_episodes_is_that_of_a_ratio(seed):
     random = np.random.default_rng(seed)
     table, rewards = random.dirichlet([0.5] * 4, (4, 3)), random.random((4, 3))
     table[3] = np.eye(4)[3]
@@ -215,7 +219,111 @@ def test_a_mean_within_episodes_is_maximised_as_a_ratio(seed):
     assert best_possible(designer, start=0)[0] == pytest.approx(best, abs=1e-6)
     floor = [(1.0 * (ACTION[:9] == 0), 0.6)]
     best = long_run_optimum(restarting, np.eye(3)[0], rewards[:3].ravel(), floor)
-    assert meet_targets(designer, {1: 0.6}, start=0).achieved[0] == pytest.approx(best, abs=1e-5)
+    with pytest.raises(TargetError) as caught:
+        meet_targets(designer, {0: best + 1e-3, 1: 0.6}, start=0)
+    assert caught.value.conflict[0] == pytest.approx(best, abs=1e-5)
+
+
+def test_where_episodes_end_the_other_wishes_are_totals():
+    """Walking costs 1 and arrives once in 100 steps. A taxi costs 5, and arrives at once."""
+    model = TabularEnvironment([[[0.99, 0.01], [0, 1]], [[0, 1]] * 2])
+    home, fare = IdealStates([1]), ActionCost([[1, 5], [0, 0]])
+
+    def taxis(wishes, target):
+        met = meet_targets(Designer(model, LookAhead(wishes)), {1: target}, start=0)
+        return met.design.rule()[0, 1]
+
+    assert taxis(fare + home, 0.9) == pytest.approx(1)
+    assert taxis(home + fare, 6) == pytest.approx(1)
+    assert taxis(home + fare, 2) == pytest.approx(0.25)
+    assert taxis(fare + IdealActions([0]), 0.6) == pytest.approx(0.4)
+
+
+#: Cash pays 1 at once, by action 0 or 2. Investing pays nothing, and may lead to 2 a step.
+SAVINGS = TabularEnvironment([[[1, 0], [0.9, 0.1], [1, 0]], [[0.001, 0.999]] * 3])
+INCOME = Reward([[1, 0, 1], [2, 2, 2]])
+
+
+@pytest.mark.parametrize(
+    ("planned", "cause"),
+    [
+        (partial(LookAhead, criterion=Discounted(0.5)), "a discounted"),
+        (partial(LookAhead, criterion=FiniteHorizon(50, discount=0.5)), "a discounted"),
+        (partial(LookAhead, criterion=FiniteHorizon(50, [100, 0])), "a terminal value"),
+        (partial(KLControl, temperature=100, reference=[0.9, 0.05, 0.05]), "KLControl"),
+    ],
+)
+def test_an_objective_that_is_no_plain_sum_is_kept_or_refused(planned, cause):
+    designer = Designer(SAVINGS, planned(INCOME + IdealActions([2])))
+    rule = meet_targets(designer, {1: 0}, start=0).design.rule()
+    assert rule[0, 1] < 0.2
+    np.testing.assert_allclose(rule, Designer(SAVINGS, planned(INCOME)).design().rule(), atol=1e-6)
+    with pytest.raises(InputError, match=f"not against {cause}"):
+        meet_targets(designer, {1: 0.9}, start=0)
+
+
+def test_look_ahead_sees_past_a_deadline():
+    wishes = LookAhead(INCOME + During(IdealActions([2]), [2]))
+    met = meet_targets(Designer(SAVINGS, wishes), {1: 0.5}, start=0)
+    assert met.design.rule()[0, 1] == pytest.approx(1)
+
+
+def test_a_target_that_a_discount_keeps_every_weight_from():
+    def family(weight):
+        wishes = IdealActions([0]) + Reward([[1, 0, 1], [2, 2, 2]], weight=weight)
+        return Designer(SAVINGS, LookAhead(wishes, 0.999999, Discounted(0.1)))
+
+    rule = find_weight(family, 1.9, start=0).design.rule()
+    rich = 0.1 * rule[0, 1] / (0.1 * rule[0, 1] + 0.001)
+    assert 2 * rich + (1 - rich) * (1 - rule[0, 1]) == pytest.approx(1.9, abs=0.003)
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Running wears it, and can end an episode. So the most runs in all are had by resting."""
+    random, rows = np.random.default_rng(0), []
+    for run in range(150):
+        state = "new"
+        while state != "ended":
+            action = random.choice(["run", "rest"])
+            rows.append((run, state, action))
+            hazard = 0.0 if action == "rest" else 0.05 if state == "new" else 0.4
+            state = "ended" if random.random() < hazard else {"run": "worn", "rest": "new"}[action]
+        rows.append((run, state, None))
+    pd.DataFrame(rows, columns=["run", "s", "a"]).to_csv(tmp_path / "log.csv", index=False)
+    (tmp_path / "machine.toml").write_text(
+        'log = {file = "log.csv", episode = "run"}\nstates = {s = {}}\nactions = {a = {}}\n'
+        'wishes = [{type = "ideal-states", states = ["new"]},\n'
+        '{type = "ideal-actions", actions = ["run"], target = 0.8}]\n'
+    )
+    return read_problem(tmp_path / "machine.toml")
+
+
+@pytest.mark.parametrize("settings", [{}, {"design.discount": 0.99}])
+def test_a_share_of_the_steps_of_episodes_from_a_log(machine, settings):
+    rule = machine.varied(settings).design.to_frame()["run"]
+    new, worn = rule["new"], rule["worn"]
+    moves = np.array([[1 - new, 0.95 * new], [1 - worn, 0.6 * worn]])
+    visits = np.linalg.solve(np.eye(2) - moves.T, [1, 0])
+    assert visits @ [new, worn] / visits.sum() == pytest.approx(0.8, abs=0.02)
+    with pytest.raises(TargetError, match=r"on the learnt model is 1\. "):
+        machine.varied(settings | {"wishes.2.target": 1.1}).design  # noqa: B018
+
+
+def test_caution_refuses_no_target_that_the_log_shows_a_way_to():
+    """Action 1 led to state 1 in 10 of 12 tries from each state, and action 0 in 700 of 1,000."""
+    counts = {(0, 0): 300, (0, 1): 700, (1, 0): 2, (1, 1): 10}
+    steps = [(s, *step) for s in (0, 1) for step, n in counts.items() for _ in range(n)]
+    log = Log([0, 1], [0, 1], *np.random.default_rng(0).permutation(steps).T)
+    learner = Dirichlet(log.states, log.actions, prior=1e-6)
+    learner.observe_log(log)
+    assert Designer(learner, LookAhead(IdealStates([1]))).design().rule()[0, 0] == 1
+    designer = Designer(learner, LookAhead(IdealActions([0]) + IdealStates([1])))
+    assert best_possible(designer)[1] == pytest.approx(10 / 12, abs=0.01)
+    rule = meet_targets(designer, {1: 0.8}).design.rule()
+    true = TabularEnvironment([[[0.3, 0.7], [2 / 12, 10 / 12]]] * 2)
+    found = assess(Designer(true, IdealStates([1])).design(), rule)
+    assert found["time"].strategy == pytest.approx(0.8, abs=0.01)
 
 
 def test_what_cannot_take_a_target_is_refused():
@@ -227,9 +335,6 @@ def test_what_cannot_take_a_target_is_refused():
         find_weight(lambda weight: Designer(model, both), 0.3)
     with pytest.raises(InputError, match="only if it holds at every step"):
         meet_targets(Designer(model, wish + During(Forbidden([1]), [3])), {1: 0.2})
-    ending = LookAhead(wish + IdealActions([0]), criterion=FiniteHorizon(2, EVEN))
-    with pytest.raises(InputError, match="terminal value"):
-        meet_targets(Designer(model, ending), {1: 0.2})
 
 
 @pytest.fixture(scope="module")
@@ -256,4 +361,11 @@ def test_the_verdict_is_on_the_wishes_without_a_target(episodes):
     assert "weighted sum" not in found.summary
     found = assess(Designer(episodes, LookAhead(wishes)).design())
     assert found.gain == pytest.approx(1.2, abs=0.04)
-    assert " an episode (" in found.summary
+
+
+def test_totals_that_stop_at_a_deadline_say_so(episodes):
+    wishes = During(IdealActions([1]), [1], weight=5) + ActionCost([1, 1])
+    found = assess(Designer(episodes, LookAhead(wishes)).design())
+    assert found["cost"].strategy == pytest.approx(1)  # a whole episode costs 2
+    assert found["cost"].title == "Total cost over the first step"
+    assert "the weighted sum of the wishes over the first step changes by +2" in found.summary

@@ -164,7 +164,7 @@ class Runs:
         sums = np.array(
             [np.bincount(self._blocks.reshape(-1), each.reshape(-1), STRETCHES) for each in amounts]
         )
-        sums /= self.shares_in_force(course.cells[:-1], course.weights)[:, None]
+        sums = sums / self.shares_in_force(course.cells[:-1], course.weights)[:, None]
         return Totals.of_blocks(
             sums, np.bincount(self._blocks[0], minlength=STRETCHES), self._is_episodic
         )

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.measures import place_of_target
-from fpdframe.analysis.outcomes import Outcomes, ratios
+from fpdframe.analysis.outcomes import Outcomes, needs_course, ratios
 from fpdframe.analysis.weights.program import CLOSE, Aim, Mixture, Program
 from fpdframe.analysis.weights.targets import impossible
 from fpdframe.core.arrays import Array, check_number
@@ -148,16 +148,27 @@ def _meet(
         figures = Outcomes(design, start).figures(design.unfolded.applied_rule)
         if is_strict and program.shortfall(aims, figures).any():
             raise InputError(
-                f"A target binds, and targets can be traded only against a plain sum of the "
-                f"wishes, not against {objective}. Drop that; or, for one target, use find_weight."
+                "A target binds, and targets can be traded only against a plain sum of the wishes, "
+                f"not against {objective}. Drop that; or, for one target, use find_weight."
             )
         return Compromise(
             _by_wish(outcomes, figures), _by_wish(outcomes, weights), designer, design
         )
+    return _traded(designer, found, outcomes, program, aims, weights)
 
+
+def _traded(
+    designer: Designer,
+    found: "_Planned",
+    outcomes: Outcomes,
+    program: Program,
+    aims: Mapping[int, float],
+    weights: Array,
+) -> Compromise:
+    """The strategy that meets the aims, and has the most of the measures that have a weight."""
+    targeted = tuple(int(outcomes.measures[place].wish or 0) for place in aims if weights.any())
     rates = program.signs * outcomes.rates(program.sizes)
-    if weights.any():
-        found = attrs.evolve(found, targeted=tuple(targets))
+    if targeted:
         aim = _sum_of(designer.wishes, outcomes, program, weights)
     else:  # then the targets are passed by as much as can be
         aim = Aim(program.surpluses(aims).sum(axis=0))
@@ -169,11 +180,14 @@ def _meet(
         aim = aim._replace(weights=-bold.multipliers, paid=paid)
     best = program.solve(aims, aim)
     multipliers = _by_wish(outcomes, weights + best.multipliers[:, 0] / rates)
-    if (
-        found.targeted and not outcomes.steps
-    ):  # after a deadline the wishes go on by the weights that they were given
-        shown = {x: max(multipliers[x], 0.0) for x in targets if id(stated[x]) not in risks}
+    if not outcomes.steps:  # after a deadline the wishes go on by the weights that they were given
+        stated = found.wishes.stated()
+        shown = {
+            x: max(multipliers[x], 0.0) for x in targeted if not isinstance(stated[x], Entering)
+        }
         found = attrs.evolve(found, wishes=_reweighted(found.wishes, shown))
+    if needs_course(outcomes.design):  # simple rules would give up a wish that counts for nothing
+        found = attrs.evolve(found, targeted=targeted)
     planned = next(_single_rules(outcomes, program, aims, aim, best), None)
     found = (
         attrs.evolve(found, rules=planned)
@@ -209,16 +223,14 @@ def _criteria(wishes: WishSet) -> list[Criterion]:
 def _sum_of(wishes: WishSet, outcomes: Outcomes, program: Program, weights: Array) -> Aim:
     """The weighted wishes, added up as look-ahead adds their rewards."""
     rates, signed = outcomes.rates(program.sizes), program.signs * weights
-    lasting = zip(signed, outcomes.measures, strict=True)
-    rewards = sum((x * y.table for x, y in lasting if not y.within), np.zeros(outcomes.model.shape))
     if outcomes.comes_to_rest:
-        nothing = np.zeros((len(weights), 2))
+        nothing, rewards = np.zeros((len(weights), 2)), outcomes.lasting(signed)
         return Aim(nothing, lambda stage: rewards, weights @ program.ranges, _CLOSE_AT_REST)
     stops = any(isinstance(each, FiniteHorizon) for each in _criteria(wishes))
-    goes_on = outcomes.steps and wishes.plans_ahead and not stops and rewards.any()
+    goes_on = outcomes.steps and wishes.plans_ahead and not stops
     return Aim(
         np.outer(signed * rates, [1, 0]),
-        outcomes.afterwards(rewards) if goes_on else None,
+        outcomes.afterwards(signed) if goes_on else None,
         (weights * rates * program.sizes) @ program.ranges,
     )
 
