@@ -97,10 +97,13 @@ def best_chain(environment: Environment, rewards: Array) -> Chain:
     return Chain(environment, MDP(environment, scaled).solve(Average()).policy)
 
 
-def measures(design: Design, model: Environment | None = None) -> list[Measure]:
+def measures(
+    design: Design, model: Environment | None = None, *, weighs_targets: bool = False
+) -> list[Measure]:
     """The measures of a design's wishes, in the order in which they were stated.
 
-    They are for the states of its ``unfolded`` form, on its own model or on another.
+    They are for the states of its ``unfolded`` form, on its own model or on another. A wish that is
+    held to a target has a weight only if that is asked for.
     """
     design = design.unfolded
     model = design.environment if model is None else model
@@ -111,7 +114,7 @@ def measures(design: Design, model: Environment | None = None) -> list[Measure]:
             measure,
             wish=position,
             final=final if np.ptp(measure.table, 1).any() else None,
-            weight=0.0 if position in targeted else measure.weight,
+            weight=0.0 if position in targeted and not weighs_targets else measure.weight,
         )
         for position, wish in enumerate(design.wishes.stated())
         for measure in _of_wish(*wish.split_weight(), model)
@@ -261,6 +264,8 @@ def _of_memory(weight: float, wish: Lifted, model: Any) -> Iterator[Measure]:
     if own.is_goal:
         met = np.repeat(np.asarray(wish.goal), model.world.shape[0])
         kind: Any = "risk" if isinstance(own, Entering) else "chance"
+        if kind == "risk" and met.all():  # it needs no memory
+            met = model.tiled(own.limit.forbidden_states(model.world))
         states = met if kind == "chance" and not own.deadline else None
         name, amounts = own.place if kind == "risk" else wish.describe(), _by_state(met, model)
         yield measure(name, kind, amounts, states, arriving=1.0 * met, within=own.deadline)

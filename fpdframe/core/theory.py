@@ -63,8 +63,10 @@ class Entering(Remembering):
 
     is_goal, weight = True, 0.0
 
-    def automaton(self, environment: Environment) -> Automaton:
+    def automaton(self, environment: Environment) -> Automaton | None:
         marks = np.asarray(self.limit.forbidden_states(environment))
+        if not (environment.expect(~marks) * environment.allowed)[marks].any():
+            return None  # they are never left, so the state itself tells
         return Automaton("entered", ["not yet", "once"], [[marks], [marks | True]])
 
     def in_force(self, environment: Environment, value: int, t: int) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fpdframe.analysis.episodes import final_states
+from fpdframe.analysis.from_log import is_replayed
 from fpdframe.analysis.measures import wished_states
 from fpdframe.analysis.outcomes import needs_course, span_of
 from fpdframe.core.arrays import Mask
@@ -125,10 +126,10 @@ def span_text(design: Design) -> str:
         return f"over the first {steps:,} steps{source}"
     if (log := design.model.source_log()) is None:
         return "times and means are over the long run"
+    if is_replayed(design):
+        return "by replaying the log's steps under it"
     if needs_course(design):
         return "on models of held-out data, over the starts and the span of the log"
-    if design.model.rests_on_readings():
-        return "by replaying the log's steps under it"
     if len(log.firsts) > 1 or log.is_final.any():
         return "on held-out data, over episodes that start and are cut off as the log's are"
     return "on held-out data, over a stretch as long as the log"

@@ -352,6 +352,15 @@ def test_a_risk_that_a_log_never_showed_has_an_upper_bound(episodes):
     assert risk.interval == pytest.approx((0, 1 - 0.05 ** (1 / 40)), abs=0.005)
 
 
+def test_states_that_are_never_left_need_no_memory():
+    table = [[[0.5, 0.5, 0], [0, 0.8, 0.2]], [[0, 1, 0]] * 2, [[0, 0, 1]] * 2]
+    wishes = LookAhead(ActionCost([[1, 0], [0, 0], [0, 0]]) + Forbidden([2]))
+    design = meet_targets(Designer(TabularEnvironment(table), wishes), {1: 0.1}, start=0).design
+    assert design.strategy().memory is None
+    assert design.rule()[0, 1] == pytest.approx(1 / 3)
+    assert assess(design, start=0)["risk"].strategy == pytest.approx(0.1)
+
+
 def test_the_verdict_is_on_the_wishes_without_a_target(episodes):
     wishes = During(IdealStates(episodes.states.labels(episodes.is_final)), [1]) + ActionCost(
         [0, 1]

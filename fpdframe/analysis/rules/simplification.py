@@ -121,7 +121,7 @@ class _Search:
             model.smoothed_model(),
             Grower(states.attributes, states.codes()),
         )
-        self._allowed, wished = _within_limits(design), measures(design)
+        self._allowed, wished = _within_limits(design), measures(design, weighs_targets=True)
         first = start_distribution(design.model, start)[self._bins]
         if log is None or fine is None:
             everywhere = np.ones(len(states), dtype=bool)

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 
 from fpdframe.analysis.measures import place_of_target
-from fpdframe.analysis.outcomes import Outcomes, needs_course, ratios
+from fpdframe.analysis.outcomes import Outcomes, ratios
 from fpdframe.analysis.weights.program import CLOSE, Aim, Mixture, Program
 from fpdframe.analysis.weights.targets import impossible
 from fpdframe.core.arrays import Array, check_number
@@ -186,8 +186,7 @@ def _traded(
             x: max(multipliers[x], 0.0) for x in targeted if not isinstance(stated[x], Entering)
         }
         found = attrs.evolve(found, wishes=_reweighted(found.wishes, shown))
-    if needs_course(outcomes.design):  # simple rules would give up a wish that counts for nothing
-        found = attrs.evolve(found, targeted=targeted)
+    found = attrs.evolve(found, targeted=targeted)
     planned = next(_single_rules(outcomes, program, aims, aim, best), None)
     found = (
         attrs.evolve(found, rules=planned)
