@@ -46,13 +46,16 @@ class WishSet(ABC):
     """What the user wants. Wishes are combined with ``+``.
 
     A subclass implements :meth:`desirability`; every other method is optional. Adding wishes
-    adds their desirabilities and their costs, and joins what they forbid.
+    adds their desirabilities and their costs, and joins what they forbid. What is added to a plan
+    joins the wishes that it plans for: ``LookAhead(a) + b`` is ``LookAhead(a + b)``.
     """
 
     #: True if designing for this wish is slow, so that an agent plans again only now and then.
     plans_ahead: bool = False
     #: True if its plan adds the environment's ``optimism`` to the rewards.
     is_optimistic: bool = False
+    #: True if it only forbids, so that it means the same beside a plan as inside it.
+    is_limit: bool = False
 
     @abstractmethod
     def desirability(self, environment: Environment) -> ArrayLike | None:
@@ -122,7 +125,7 @@ class WishSet(ABC):
     def __add__(self, other: "WishSet") -> "WishSet":
         if not isinstance(other, WishSet):
             return NotImplemented
-        return Sum((*terms(self), *terms(other)))
+        return _added((*terms(self), *terms(other)))
 
     def __radd__(self, other: object) -> "WishSet":
         return self if other == 0 else NotImplemented  # so that sum(wishes) works
@@ -174,6 +177,10 @@ class Wrapper(WishSet):
 
     def parts(self) -> tuple[WishSet, ...]:
         return (self.wishes,)
+
+    def planning_for(self, wishes: WishSet) -> "Wrapper | None":
+        """If it makes a plan for its wishes: the same for others, so that ``+`` can put them in."""
+        return None
 
 
 @attrs.frozen(eq=False)
@@ -327,6 +334,28 @@ class Sum(WishSet):
         return tuple(wish for member in self.members for wish in member.stated())
 
 
+def _added(members: tuple[WishSet, ...]) -> WishSet:
+    """The sum; or, if a member is a plan, that plan for all of them, in their order.
+
+    A plan's ``ρ`` has a scale of its own, and is 0 for what would be ruinous. Anything added to it
+    would outweigh the plan, and bring those actions back.
+    """
+    plans = [each for each in members if isinstance(each, Wrapper) and each.plans_ahead]
+    if not plans or sum(not each.is_limit for each in members) < 2:
+        return Sum(members)
+    opened = (x.wishes if isinstance(x, Wrapper) and x.plans_ahead else x for x in members)
+    inner = Sum(tuple(term for each in opened for term in terms(each)))
+    joint = [each.planning_for(inner) for each in plans]
+    if not any(joint):
+        return Sum(members)
+    if joint[0] is None or any(each != joint[0] for each in joint[1:]):
+        raise InputError(
+            f"{' and '.join(type(each).__name__ for each in plans)} each make a plan in their own "
+            "way, and plans cannot be added. Put all the wishes inside one, as in LookAhead(a + b)."
+        )
+    return joint[0]
+
+
 def terms(wishes: WishSet) -> tuple[WishSet, ...]:
     """The members of a sum, or the one wish."""
     return wishes.members if isinstance(wishes, Sum) else (wishes,)
@@ -452,8 +481,15 @@ def checked_table(
         )
     if not (table.min() >= lowest and table.max() <= highest):
         row = int(np.argmin((table >= lowest) & (table <= highest)))
+        is_negative = bool(-np.inf < table.flat[row] < 0)
+        if is_negative and isinstance(wish, ScoredWish):
+            raise InputError(
+                f"“{wish.describe()}” comes to {table.flat[row]:.3g} for "
+                f"{environment.name_row(row)}. Amounts must be non-negative unless the design "
+                "looks ahead. Put the wishes inside LookAhead, or set look_ahead = true in a file."
+            )
         rule = "finite and non-negative" if lowest == 0 else "a number below infinity"
-        rule += ", unless the design looks ahead" * bool(-np.inf < table.flat[row] < 0)
+        rule += ", unless the design looks ahead" * is_negative
         raise PluginError(
             f"{source} returned {table.flat[row]} for {environment.name_row(row)}. "
             f"Every entry must be {rule}."

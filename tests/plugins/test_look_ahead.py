@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 
 import reference
-from fpdframe import Designer, InputError, TabularEnvironment, WishSet
+from fpdframe import Designer, InputError, Log, TabularEnvironment, WishSet
 from fpdframe.mdp import MDP, Average, Chain, Discounted, FiniteHorizon, Total, best_reach
 from fpdframe_plugins import (
     ActionCost,
     AtLeast,
     Dirichlet,
+    Forbidden,
     GridWorld,
     GymnasiumModel,
     IdealActions,
     IdealStates,
+    KLControl,
     LinearGaussian,
     LookAhead,
     Reward,
@@ -181,3 +183,56 @@ def test_a_learning_agent_finds_a_far_goal_with_few_plans(monkeypatch):
 def test_mistakes_are_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+#: Skipping the service breaks the machine for good once in 100 times.
+FRAIL = TabularEnvironment(
+    [[[0.9, 0.1, 0], [0.89, 0.1, 0.01]], [[0.8, 0.2, 0], [0.1, 0.89, 0.01]], [[0, 0, 1]] * 2],
+    states=["ok", "slow", "broken"],
+    actions=["service", "skip"],
+)
+OK, SKIP = IdealStates(["ok"]), IdealActions(["skip"], 0.05)
+
+
+@pytest.mark.parametrize(
+    "wishes",
+    [
+        LookAhead(OK) + SKIP,
+        SKIP + LookAhead(OK),
+        LookAhead(OK) + LookAhead(SKIP),
+        LookAhead(OK + SKIP, criterion=Discounted(0.99)),
+    ],
+)
+def test_no_sum_and_no_discount_brings_back_a_ruinous_action(wishes):
+    assert Designer(FRAIL, wishes).design().rule()[:2, 1].tolist() == [0, 0]
+
+
+def test_a_cost_beside_a_plan_is_planned_for():
+    table = np.array([[[0.9, 0.1], [0.5, 0.5]], [[0.8, 0.2], [0.1, 0.9]]])
+    wishes = LookAhead(IdealStates([0]), attain=0.999) + ActionCost([1, 0])
+
+    def gain(rule):
+        shares = reference.long_run(table, rule)
+        return shares[0] - shares @ rule[:, 0]
+
+    best = max(gain(np.eye(2)[list(each)]) for each in np.ndindex(2, 2))
+    rule = Designer(TabularEnvironment(table), wishes).design().rule()
+    assert gain(rule) == pytest.approx(best, abs=0.005)
+
+
+def test_a_sum_with_a_plan_keeps_its_settings_and_its_order():
+    limit, cost = Forbidden(["broken"]), ActionCost([1, 0])
+    assert SKIP + LookAhead(OK, 0.8) + limit + cost == LookAhead(SKIP + OK + limit + cost, 0.8)
+    assert (LookAhead(OK) + limit + cost).stated() == (OK, limit, cost)
+    assert (LookAhead(OK) + limit).parts() == (LookAhead(OK), limit)
+    beside, inside = KLControl(OK, 0.5) + cost, KLControl(OK + cost, 0.5)
+    assert (beside.rule(FRAIL) == inside.rule(FRAIL)).all()
+    for other in LookAhead(SKIP, 0.8), KLControl(SKIP):
+        with pytest.raises(InputError, match="inside one"):
+            LookAhead(OK) + other
+
+
+def test_a_negative_reward_without_a_plan_names_its_column_and_the_remedy():
+    log = Log(2, 2, [0, 1, 0], [0, 1, 1], [1, 0, 1], columns={"profit": [-3.0, -2.0, -1.0]})
+    with pytest.raises(InputError, match=r"^“profit” comes to -.* inside LookAhead"):
+        Designer(log, Reward(column="profit")).design()

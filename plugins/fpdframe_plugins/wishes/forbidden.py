@@ -35,6 +35,8 @@ class Forbidden(ScoredWish):
     where: Where | None = attrs.field(default=None, converter=selection.optional_where)
     tolerance: float = attrs.field(default=1e-4, kw_only=True)
 
+    is_limit = True
+
     def __attrs_post_init__(self) -> None:
         check_number("tolerance", self.tolerance, at_least=0, below=1)
         if self.states is None and self.actions is None and not self.where:

@@ -79,6 +79,9 @@ class KLControl(StatedRule):
         steps, plan = self._plans(environment)
         return Schedule(steps, lambda t: plan(t).log_rule, True)
 
+    def planning_for(self, wishes: WishSet) -> "KLControl":
+        return attrs.evolve(self, wishes=wishes)
+
     def describe(self) -> str:
         near = "" if self.reference is None else ", near a reference"
         return f"{self.wishes.describe()}{near}, at temperature {self.temperature:g}"

@@ -140,6 +140,9 @@ class LookAhead(Wrapper):
     def cost(self, environment: Environment) -> None:
         return None  # the plan has paid it
 
+    def planning_for(self, wishes: WishSet) -> "LookAhead":
+        return attrs.evolve(self, wishes=wishes)
+
     def describe(self) -> str:
         return f"{self.wishes.describe()}, looking ahead"
 
