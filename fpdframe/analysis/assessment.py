@@ -4,11 +4,12 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from fpdframe.analysis.exact import assess_exactly
+from fpdframe.analysis.exact import assess_exactly, long_run_figures
 from fpdframe.analysis.from_log import Trial
 from fpdframe.analysis.gaussian import assess_gaussian
-from fpdframe.analysis.metrics import Assessment
-from fpdframe.analysis.outcomes import span_of
+from fpdframe.analysis.metrics import Assessment, Key
+from fpdframe.analysis.optimism import without_optimism
+from fpdframe.analysis.outcomes import needs_course, span_of
 from fpdframe.analysis.rules.simplification import SimpleRules, of_size
 from fpdframe.analysis.timed import assess_in_time
 from fpdframe.core.arrays import Seed, check_count, check_number, generator
@@ -34,6 +35,7 @@ def assess(
 
     On a given model that is exact. From a log, the design is repeated on parts of it, and each
     strategy is judged on the part that did not choose it; the result has intervals and a verdict.
+    On counts without their log, it is repeated with added noise, to take off what it gains by luck.
 
     Args:
         design: Gives the model, the wishes and, by default, the rules.
@@ -52,21 +54,29 @@ def assess(
         if rule is not None:
             raise InputError("A Gaussian design is assessed by its own rule. Leave out rule.")
         return assess_gaussian(design, start, level)
-    if (log := design.model.source_log()) is None:
-        if span_of(design):
-            return assess_in_time(design, rule, start, level)
-        whole = design.unfolded
-        return assess_exactly(
-            whole, None if rule is None else lifted(whole.model, rule), start, level, draws, seed
-        )
-    return Trial(design, log, start, level, generator(seed)).assess(rule)
+    if (log := design.model.source_log()) is not None:
+        return Trial(design, log, start, level, generator(seed)).assess(rule)
+    whole, random = design.unfolded, generator(seed)
+    if span_of(design):
+        found, figures = assess_in_time(design, rule, start, level), _timed_figures
+    else:
+        given = None if rule is None else lifted(whole.model, rule)
+        found, figures = assess_exactly(whole, given, start, level, draws, random), long_run_figures
+    if rule is not None:
+        return found
+    return without_optimism(found, design, partial(figures, start=start), random)
+
+
+def _timed_figures(design: Design, start: Label | None) -> dict[Key, float]:
+    found = assess_in_time(design, None, start, _LEVEL)
+    return {(each.kind, each.wish): each.strategy or 0.0 for each in found}
 
 
 def assess_with_rules(
     design: Design, rules: SimpleRules | None, start: Label | None
 ) -> tuple[Assessment, Assessment | None]:
     """The assessments of a design and of its simple rules, which share the folds' designs."""
-    if rules is None or (log := design.model.source_log()) is None:
+    if rules is None or (log := design.model.source_log()) is None or needs_course(design):
         return assess(design, start=start), rules and assess(rules.design, start=start)
     trial = Trial(design, log, start, _LEVEL, generator(0))
     return trial.assess(), trial.assess_derived(

@@ -37,12 +37,7 @@ def assess_exactly(
     weights, final = start_distribution(model, start), ending(design)
 
     def under(rule: ArrayLike, world: Environment = model) -> dict[Key, float]:
-        chain = Chain(world, rule)
-        found = {
-            key: float(value[0]) for key, value in _metrics(chain, wished, weights, final).items()
-        }
-        entropy: dict[Key, float] = {("entropy", ""): found.pop(("entropy", ""))}
-        return found | _risks(Chain(model.observed_model(), rule), wished, weights) | entropy
+        return _figures(design, Chain(world, rule), wished, weights, final)
 
     rule = Chain(model, design.rule() if rule is None else rule).rule
     choices, logged, intervals = model.allowed.astype(np.float64), {}, {}
@@ -81,6 +76,20 @@ def assess_exactly(
         for key, value in under(rule).items()
     )
     return Assessment(tuple(metrics), level)
+
+
+def long_run_figures(design: Design, start: Label | None) -> dict[Key, float]:
+    """Those of the strategy alone."""
+    chain, weights = Chain(design.model, design.rule()), start_distribution(design.model, start)
+    return _figures(design, chain, measures(design), weights, ending(design))
+
+
+def _figures(
+    design: Design, chain: Chain, wished: Sequence[Measure], start: Array, final: Mask | None
+) -> dict[Key, float]:
+    found = {key: float(value[0]) for key, value in _metrics(chain, wished, start, final).items()}
+    entropy: dict[Key, float] = {("entropy", ""): found.pop(("entropy", ""))}
+    return found | _risks(Chain(design.model.observed_model(), chain.rule), wished, start) | entropy
 
 
 def _metrics(

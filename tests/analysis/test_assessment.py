@@ -7,6 +7,7 @@ from fpdframe.analysis import assess
 from fpdframe_plugins import (
     ActionCost,
     Dirichlet,
+    During,
     Forbidden,
     GradedStates,
     IdealActions,
@@ -73,6 +74,27 @@ def test_a_posterior_that_is_given_without_its_log_gets_credible_intervals():
         covered.append(low <= reference.long_run(dense(world), rule)[0] <= high)
     assert found.verdict is None
     assert 0.8 <= np.mean(covered) < 1
+
+
+def test_a_posterior_without_its_log_promises_no_luck():
+    """Where actions do nothing, every strategy spends 30% of the time in three states of ten."""
+    wish, found = IdealStates([0, 1, 2]), []
+    for seed in range(6):
+        world, learner = TabularEnvironment(np.full((10, 4, 10), 0.1)), Dirichlet(10, 4)
+        learner.observe_log(simulated_log(world, 500, seed))
+        found.append(assess(Designer(learner.model(), LookAhead(wish)).design(), draws=40)["time"])
+    assert np.mean([each.strategy for each in found]) == pytest.approx(0.3, abs=0.04)
+    assert sum(each.interval[0] < 0.3 < each.interval[1] for each in found) >= 5
+    timed = Designer(learner.model(), LookAhead(During(wish, [3]))).design()
+    assert assess(timed)["time"].strategy == pytest.approx(0.3, abs=0.09)
+
+
+def test_a_posterior_without_its_log_keeps_a_gain_that_is_real():
+    table, learner = random_table("random", 4, 2, 0), Dirichlet(4, 2)
+    learner.observe_log(simulated_log(TabularEnvironment(table), 5000, 0))
+    design = Designer(learner.model(), LookAhead(IdealStates([0]))).design()
+    true = reference.long_run(dense(TabularEnvironment(table)), design.rule())[0]
+    assert assess(design, draws=0)["time"].strategy == pytest.approx(true, abs=0.02)
 
 
 def test_the_logged_behaviour_is_that_of_the_log():
