@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from fpdframe.cli.output import JsonFlag, check_outputs, note, print_json, print_table, say
+from fpdframe.core.attributes import Attribute, label_text
 from fpdframe.core.errors import InputError, listing, located, unknown
 from fpdframe.core.files import write_csv
-
-if TYPE_CHECKING:
-    from fpdframe.core.attributes import Attribute
 
 
 def advise(
@@ -39,7 +37,6 @@ def advise(
     """Give a saved strategy's action for one reading, or for each row of a table."""
     import attrs
 
-    from fpdframe.core.attributes import label_text
     from fpdframe.handover.strategy import Strategy
 
     if (table is None) == (not readings) or (output is not None and table is None):
@@ -68,7 +65,7 @@ def advise(
         if as_json:
             print_json(attrs.asdict(advice))
             return
-        say("" if advice.action is None else label_text(advice.action))
+        say(_cell(advice.action))
         if advice.note:
             note(f"Note: {advice.note}.")
         return
@@ -76,7 +73,10 @@ def advise(
     from fpdframe.io.readings import read_readings
 
     frame = read_readings(table, loaded.inputs)
-    found = loaded.advise(frame)
+    found = loaded.review(frame)
+    if len(reasons := found.note[found.probability.isna()].value_counts()):
+        counts = "; ".join(f"{count:,} ({reason})" for reason, count in reasons.items())
+        note(f"Rows without advice: {counts}.")
     if as_json:
         print_json(
             {
@@ -84,9 +84,7 @@ def advise(
                 for name in found
             }
         )
-    actions = [
-        "" if action is None or action != action else label_text(action) for action in found.action
-    ]
+    actions = list(map(_cell, found.action))
     renamed = {name: f"{name} advised" for name in frame}
     shown = frame.join(found.assign(action=actions).rename(columns=renamed))
     if output is not None:
@@ -96,23 +94,36 @@ def advise(
         cells = shown.drop(columns=shown.columns[-3:-1])
         print_table(
             list(cells),
-            (list(map(label_text, row)) for row in cells.itertuples(index=False)),
+            (list(map(_cell, row)) for row in cells.itertuples(index=False)),
             total=len(cells),
             left=0,
         )
 
 
-def _parsed(inputs: Sequence["Attribute"], settings: list[str]) -> dict[str, Any]:
+def _cell(value: Any) -> str:
+    return "" if value is None or value != value else label_text(value)
+
+
+def _named(given: str, names: Sequence[str]) -> str:
+    """The name that is meant, matched as a table's columns are."""
+    if given in names:
+        return given
+    from fpdframe.io.tables.header import fold
+
+    if len(alike := {name for name in names if fold(name) == fold(given)}) != 1:
+        raise unknown("reading", given, names)
+    return alike.pop()
+
+
+def _parsed(inputs: Sequence[Attribute], settings: list[str]) -> dict[str, Any]:
     parts = {part.name: part for part in inputs}
     times = [part.origin.clock[1] for part in inputs if part.origin.clock]
     readings: dict[str, Any] = {}
     for setting in settings:
         name, is_set, text = (each.strip() for each in setting.partition("="))
         with located(f"--set {setting}"):
-            if not is_set or name in readings:
+            if not is_set or (name := _named(name, [*parts, *times])) in readings:
                 raise InputError("Give each reading once, as NAME=VALUE.")
-            if name not in (*parts, *times):
-                raise unknown("reading", name, [*parts, *times])
             is_number = name in parts and (parts[name].is_measured or parts[name].origin.clock)
             try:
                 readings[name] = float(text) if is_number else text

@@ -39,6 +39,8 @@ SaveOption = Annotated[
 
 #: A table with more rows runs past a screen, so simple rules are printed in its place.
 _SCREEN = 40
+#: A column for each of more actions would not fit a line, so a state's choices are listed instead.
+_MOST_COLUMNS = 20
 
 
 def design(
@@ -58,7 +60,7 @@ def design(
     """Turn a log or a model, and wishes, into a strategy."""
     from fpdframe.io.problem.gaussian import GaussianProblem
     from fpdframe.io.problem.problem import read_problem
-    from fpdframe.report.strategy import strategy_table
+    from fpdframe.report.strategy import strategy_table, without_ending
     from fpdframe.report.summary import Summary
 
     outputs = (output, (".csv", ".json")), (report, (".html", ".htm")), (save, (".json",))
@@ -72,7 +74,7 @@ def design(
         gaussian.design(stated, output, save, assess, as_json)
         return
     check_outputs(outputs, stated.inputs)
-    is_long = assess and not as_json and len(stated.design.states) > _SCREEN
+    is_long = not as_json and without_ending(stated.design.unfolded.states)[0].sum() > _SCREEN
     found = Summary.of(
         stated.design, stated.start, assess or bool(report), is_long or simple or bool(report)
     )
@@ -153,7 +155,13 @@ def _as_data(problem: "Problem", found: "Summary") -> dict[str, Any]:
 
 
 def _print(problem: "Problem", found: "Summary", as_rules: bool) -> None:
-    from fpdframe.report.strategy import log_summary, space_name, span_text
+    from fpdframe.report.strategy import (
+        log_summary,
+        source_of_learnt,
+        space_name,
+        span_text,
+        variation_text,
+    )
 
     result, metrics = found.design, found.assessment
     if metrics is not None and metrics.summary is not None:
@@ -162,7 +170,10 @@ def _print(problem: "Problem", found: "Summary", as_rules: bool) -> None:
         say(f"Log: {log_summary(problem.log)}")
     say(f"Wishes: {result.wishes.describe()}")
     if (model := result.model.describe_learning()) is not None:
-        say("\n  ".join([f"Model: {model}", *(metrics.learnt if metrics else ())]))
+        say(f"Model: {model}")
+        if metrics is not None and metrics.learnt:
+            lines = filter(None, [source_of_learnt(result, metrics), *metrics.learnt])
+            say("\n".join(f"  {line}" for line in lines))
     if problem.compromise is not None:
         for place, target in problem.targets.items():
             wish, achieved = result.wishes.stated()[place], problem.compromise.achieved[place]
@@ -171,7 +182,15 @@ def _print(problem: "Problem", found: "Summary", as_rules: bool) -> None:
         say(f"The target is met at weight = {problem.weighting.weight!r} and nu = {result.nu:g}.")
     if as_rules and found.rules is not None:
         say(f"\nThe choice of {space_name(result.actions)}, in simple rules\n")
+        if varies := variation_text(result):
+            say(f"{varies}\n")
         say("\n".join([*(f"  {line}" for line in found.rules.lines), "", *found.worth_of_rules()]))
+    elif _is_grid(result):
+        say(
+            f"\n{found.why_no_rules}.\nThe strategy has {len(result.unfolded.states):,} cells, too "
+            "many to print. --report draws a map of them, --output writes their table, and --save "
+            "a file for fpdframe advise."
+        )
     else:
         print_rule(result)
     if metrics is not None:
@@ -180,21 +199,49 @@ def _print(problem: "Problem", found: "Summary", as_rules: bool) -> None:
         print_table(*metrics.to_text())
 
 
+def _is_grid(result: "Design") -> bool:
+    """Whether its states are cells that nobody chose, and so many that a table shows only some."""
+    states = result.unfolded.states
+    return len(states) > SHOWN_ROWS and any(x.origin.cut == "automatic" for x in states.attributes)
+
+
 def print_rule(result: "Design") -> None:
     """Print each state's rule, with the observations that it rests on."""
     import numpy as np
 
     from fpdframe.core.attributes import label_text
-    from fpdframe.report.strategy import advised, notes, observations, space_name, variation_text
+    from fpdframe.report.strategy import (
+        advised,
+        notes,
+        observations,
+        space_name,
+        variation_text,
+        without_ending,
+    )
 
     varies, result = variation_text(result), result.unfolded
     # Of more states than fit, those with advice come first, and of them the most often logged.
     has_advice, log = advised(result), result.model.source_log()
     rank = has_advice * (1 if log is None else 1 + log.counts.sum(axis=1))
-    shown = np.sort(np.argsort(-rank, kind="stable")[:SHOWN_ROWS])
-    columns = [(space_name(result.states), [label_text(result.states[s]) for s in shown.tolist()])]
+    (going, places), order = without_ending(result.states), np.argsort(-rank, kind="stable")
+    shown = np.sort(order[going[order]][:SHOWN_ROWS])
+    heading, labels = space_name(result.states), [result.states[s] for s in shown.tolist()]
+    if len(places) < len(parts := result.states.attributes):
+        heading = ", ".join(parts[place].name for place in places)
+        labels = [tuple(label[place] for place in places) for label in labels]
+    columns = [(heading, list(map(label_text, labels)))]
     rule, possible = result.rule()[shown], result.environment.allowed[shown]
-    for position, action in enumerate(result.actions):
+    if is_wide := len(result.actions) > _MOST_COLUMNS:
+        listed = (
+            "; ".join(
+                f"{label_text(result.actions[each])}: {row[each]:.2f}"
+                for each in np.argsort(-row, kind="stable")[:3].tolist()
+                if said and round(row[each], 2)
+            )
+            for row, said in zip(rule, has_advice[shown], strict=True)
+        )
+        columns.append(("the likeliest choices", list(listed)))
+    for position, action in enumerate(() if is_wide else result.actions):
         cells = zip(rule[:, position], possible[:, position], has_advice[shown], strict=True)
         texts = [(f"{p:.2f}" if can else "-") * bool(said) for p, can, said in cells]
         columns.append((label_text(action), texts))
@@ -204,9 +251,9 @@ def print_rule(result: "Design") -> None:
     if any(remarks := [remarks[state] for state in shown.tolist()]):
         columns.append(("note", remarks))
     reason = "not allowed" if result.counts is None else "not tried, or not allowed"
-    legend = "" if possible.all() else f' ("-": {reason})'
+    legend = "" if is_wide or possible.all() else f' ("-": {reason})'
     say(f"\nThe probability of each choice of {space_name(result.actions)}{legend}\n")
     if varies:
         say(f"{varies}\n")
     header, cells_by_column = zip(*columns, strict=True)
-    print_table(header, zip(*cells_by_column, strict=True), total=len(result.states))
+    print_table(header, zip(*cells_by_column, strict=True), total=int(going.sum()))

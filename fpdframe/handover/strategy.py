@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, final
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array, Seed, check_count, generator
+from fpdframe.core.arrays import Array, Mask, Seed, check_count, generator
 from fpdframe.core.attributes import Attribute, Label, label_text
 from fpdframe.core.cells import locate
 from fpdframe.core.errors import InputError, located
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 #: Advice that rests on fewer observations than this is marked.
 FEW = 10
+#: A reading that lies so many logged ranges beyond the log and every limit is taken for a fault of
+#: the sensor, such as −999. Another season seldom moves one by more than two or three.
+FAR = 5
 
 
 @final
@@ -41,13 +44,24 @@ class Advice:
     note: str
 
 
+def plausible_ranges(table: RuleTable) -> dict[int, tuple[float, float]]:
+    """By its place, the readings that are accepted of each input that varied in the log."""
+    margins = FAR * np.diff(table.ranges, axis=0)[0]
+    lows, highs = (table.clips[0] - margins).tolist(), (table.clips[1] + margins).tolist()
+    return {
+        place: (lows[place], highs[place])
+        for place, part in enumerate(table.states.attributes)
+        if part.origin.is_read and 0 < margins[place] < np.inf
+    }
+
+
 @final
 class Strategy:
     """Takes readings or a state's label, and gives an action, by the rule that was assessed.
 
     :meth:`Design.strategy` and :meth:`load` make one. It counts the steps, and remembers what its
     lags and wishes need, so give it each step in turn.
-    A reading that is missing or wrong is an error that changes nothing.
+    A reading that is missing, wrong or far from the log's is an error that changes nothing.
     """
 
     def __init__(self, table: RuleTable, seed: Seed = None) -> None:
@@ -60,6 +74,7 @@ class Strategy:
             (part.cell_edges().tolist() if part.is_measured else None, len(part.labels), low, high)
             for part, (low, high) in zip(self._parts, table.clips.T.tolist(), strict=True)
         ]
+        self._plausible = plausible_ranges(table)
         #: By step, memory and state. The last row serves any combination that is no state.
         rules = table.rules.reshape(len(table.rules), -1, len(table.states), len(table.actions))
         default = (
@@ -125,7 +140,7 @@ class Strategy:
 
         names = [field.name for field in attrs.fields(Advice)]
         if self._varies:  # each row has a rule of its own
-            sensor.table_of(self._parts, readings)
+            self._rows(readings)
             each = (
                 attrs.astuple(self.advise(row), recurse=False)
                 for row in readings.to_dict("records")
@@ -140,6 +155,34 @@ class Strategy:
             for state, action, *sides in distinct
         ]
         return pd.DataFrame(found, columns=names).take(codes).set_axis(readings.index)
+
+    def review(self, frame: "pd.DataFrame") -> "pd.DataFrame":
+        """As :meth:`advise` for a DataFrame, but a row that cannot be read gets only a note.
+
+        That is one with a reading that is missing, or far from the log's. Its step still counts,
+        the last action is taken to go on, and lags begin anew after it.
+        """
+        import pandas as pd
+
+        rows, notes = frame.reset_index(drop=True), np.full(len(frame), "", dtype=object)
+        for place, part in enumerate(self._parts):
+            clock = part.origin.clock
+            name = clock[1] if clock and part.name not in rows else part.name
+            if part.origin.is_read and name in rows:
+                notes[rows[name].isna()] = f"{name} is missing"
+                if place in self._plausible:
+                    numbers = pd.to_numeric(rows[name], errors="coerce").astype(float).to_numpy()
+                    notes[self._is_far(place, numbers)] = f"{name} is far outside the logged range"
+        is_blank, found = notes != "", []
+        breaks = np.flatnonzero(is_blank).tolist() if self._has_lags or self._varies else []
+        for first, last in zip([-1, *breaks], [*breaks, len(rows)], strict=True):
+            if first >= 0:
+                self._skip()
+            if len(stretch := rows[first + 1 : last][~is_blank[first + 1 : last]]):
+                found.append(self.advise(stretch).astype({"action": object}))
+        names = [field.name for field in attrs.fields(Advice)]
+        advice = (pd.concat(found) if found else pd.DataFrame(columns=names)).reindex(rows.index)
+        return advice.assign(note=np.where(is_blank, notes, advice.note)).set_axis(frame.index)
 
     def reset(self) -> None:
         """Begin a new episode: forget the steps before."""
@@ -186,14 +229,49 @@ class Strategy:
     def _row(self, readings: Any) -> list[float] | int:
         """The checked readings, or the position of a state that is given by its label."""
         if isinstance(readings, dict | Mapping) or hasattr(readings, "to_dict"):
-            return sensor.row_of(self._parts, readings)
+            return self._read(readings)
         first, *others = self.inputs
         is_reading = first.is_measured and not isinstance(readings, str | tuple)
         if not others and (
             is_reading or (self._parts[-1].origin.is_ending and readings not in self.states)
         ):
-            return sensor.row_of(self._parts, {first.name: readings})
+            return self._read({first.name: readings})
         return self.states.index(readings)
+
+    def _read(self, readings: Mapping[str, Any]) -> list[float]:
+        row = sensor.row_of(self._parts, readings)
+        for place in self._plausible:
+            if self._is_far(place, row[place]):
+                raise self._too_far(place, row[place])
+        return row
+
+    def _rows(self, frame: "pd.DataFrame") -> Array:
+        rows = sensor.table_of(self._parts, frame)
+        for place in self._plausible:
+            if (is_far := self._is_far(place, rows[:, place])).any():
+                with located(f"Row {frame.index[is_far.argmax()]}"):
+                    raise self._too_far(place, rows[is_far.argmax(), place])
+        return rows
+
+    def _is_far(self, place: int, readings: Any) -> Mask:
+        low, high = self._plausible[place]
+        is_far: Mask = (readings < low) | (readings > high)
+        return is_far
+
+    def _too_far(self, place: int, reading: float) -> InputError:
+        low, high = self._table.ranges[:, place]
+        return InputError(
+            f"{self._parts[place].name} is {reading:g}, far outside the logged range of {low:.6g} "
+            f"to {high:.6g}. Check the sensor and its unit, or design from a log that covers it."
+        )
+
+    def _skip(self) -> None:
+        """Let a step pass without readings."""
+        if (memory := self._table.memory) is not None:
+            self._recalled(-1)
+            if self._taken is None and memory.follow.shape[1] == 1:  # any action moves it alike
+                self._taken = 0
+        self._last, self._clock = None, self._clock + 1
 
     def _step(self, row: list[float] | int) -> tuple[int, int, list[float]]:
         """The state, the action (−1 if it is final), and the readings with their lags."""
@@ -240,7 +318,7 @@ class Strategy:
 
     def _steps(self, frame: "pd.DataFrame") -> tuple[Any, Any, Array]:
         """The same for each row. Only lags and a memory make them wait for each other."""
-        rows = sensor.table_of(self._parts, frame)
+        rows = self._rows(frame)
         if (self._has_lags or self._varies) and len(rows):
             states, actions, lagged = map(
                 np.array, zip(*map(self._step, rows.tolist()), strict=True)

@@ -45,6 +45,11 @@ function cell(input, value, notes) {
 
 function advise() {
   if (fields.some((field) => field.value === "")) return ["", ["Type every reading"]];
+  const far = strategy.inputs.find(({ plausible }, place) => {
+    const value = Number(fields[place].value);
+    return plausible && (value < plausible[0] || value > plausible[1]);
+  });
+  if (far) return ["", [`${far.name} is far outside the logged range, so there is no advice`]];
   const notes = [];
   const codes = strategy.inputs.map((input, place) => cell(input, Number(fields[place].value), notes));
   const state = strategy.states

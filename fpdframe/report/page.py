@@ -20,7 +20,7 @@ from fpdframe.core.attributes import Label, label_text
 from fpdframe.core.files import PathLike, write_text
 from fpdframe.core.log import Log
 from fpdframe.design.result import Design, rule_table
-from fpdframe.handover.strategy import FEW
+from fpdframe.handover.strategy import FEW, plausible_ranges
 from fpdframe.report import strategy, style
 from fpdframe.report.advice_plots import map_columns, plot_advice, plot_forecasts
 from fpdframe.report.design_plots import is_grid_world, plot_rule
@@ -95,11 +95,15 @@ def write_page(
         log=None if log is None else strategy.log_summary(log),
         learnt=design.counts is not None,
         is_fitted=design.model.rests_on_readings(),
-        parts=design.unfolded.states.with_attributes().attributes,
+        parts=[
+            x for x in design.unfolded.states.with_attributes().attributes if not x.origin.is_ending
+        ],
         action_name=strategy.space_name(design.actions),
-        state_count=len(design.unfolded.states),
+        state_count=int(strategy.without_ending(design.unfolded.states)[0].sum()),
         varies=strategy.variation_text(design),
         rules=found.rules,
+        why_no_rules=found.why_no_rules,
+        source_of_learnt=strategy.source_of_learnt(design, assessment),
         worth_of_rules=list(found.worth_of_rules()),
         map=_map(design),
         form=_form(design),
@@ -162,11 +166,14 @@ def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
             np.argsort(-weights, kind="stable"),
         ]
     )
+    going, places = strategy.without_ending(states)
+    ranked = ranked[going[ranked]]
     shown = ranked[np.sort(np.unique(ranked, return_index=True)[1])][: style.MOST_STATES]
-    codes = [each[shown] for each in states.codes()]
+    parts = [states.attributes[place] for place in places]
+    codes = [states.codes()[place][shown] for place in places]
     keys = [
         np.argsort(strategy.natural_order(part))[each]
-        for part, each in zip(states.attributes, codes, strict=True)
+        for part, each in zip(parts, codes, strict=True)
     ]
     for row in np.lexsort(keys[::-1]).tolist():
         state = int(shown[row])
@@ -175,8 +182,7 @@ def _advice(design: Design, start: Label | None) -> Iterator[dict[str, Any]]:
         ]
         yield {
             "state": [
-                label_text(part.labels[each[row]])
-                for part, each in zip(states.attributes, codes, strict=True)
+                label_text(part.labels[each[row]]) for part, each in zip(parts, codes, strict=True)
             ],
             "choices": [
                 (label_text(design.actions[each]), round(100 * rule[state, each]))
@@ -200,6 +206,8 @@ def _form(design: Design) -> dict[str, Any] | None:
             "labels": list(map(label_text, part.labels)),
             "order": strategy.natural_order(part),
         }
+    for place, ends in plausible_ranges(table).items():
+        form["inputs"][place]["plausible"] = ends
     memory = table.memory and table.memory.attribute
     return {key: value for key, value in form.items() if key != "rule"} | {
         "rules": table.rules.round(4).tolist(),

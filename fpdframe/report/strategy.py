@@ -8,6 +8,7 @@ import numpy as np
 
 from fpdframe.analysis.episodes import final_states
 from fpdframe.analysis.measures import wished_states
+from fpdframe.analysis.metrics import Assessment
 from fpdframe.analysis.outcomes import needs_course, span_of
 from fpdframe.core.arrays import Mask
 from fpdframe.core.attributes import Attribute, label_text
@@ -29,6 +30,26 @@ _CHANGES = 6
 def space_name(space: Space) -> str:
     """What to head a column of these labels with."""
     return ", ".join(part.name for part in space.attributes) or space.kind
+
+
+def without_ending(states: Space) -> tuple[Mask, list[int]]:
+    """The states and the attributes that tables show: not the flag that an episode has ended."""
+    states, places = states.with_attributes(), []
+    going = np.ones(len(states), dtype=bool)
+    for place, (part, codes) in enumerate(zip(states.attributes, states.codes(), strict=True)):
+        if part.origin.is_ending:
+            going &= codes == 0
+        else:
+            places.append(place)
+    return going, places
+
+
+def source_of_learnt(design: Design, assessment: Assessment) -> str:
+    """Where the slopes and forecasts come from, if not from the design's own model."""
+    if design.model.rests_on_readings() or not assessment.learnt:
+        return ""
+    use = "which tests the strategy" if assessment.forecasts else "for comparison"
+    return f"The strategy comes from that model alone. A regression on the readings, {use}, finds:"
 
 
 def natural_order(part: Attribute) -> list[int]:

@@ -7,7 +7,16 @@ import pytest
 from fpdframe import Designer, InputError, Log, Strategy
 from fpdframe.analysis import assess, simplify
 from fpdframe.io import read_log
-from fpdframe_plugins import ActionCost, Dirichlet, Forbidden, IdealStates, LookAhead, Regression
+from fpdframe_plugins import (
+    ActionCost,
+    Dirichlet,
+    During,
+    Forbidden,
+    IdealActions,
+    IdealStates,
+    LookAhead,
+    Regression,
+)
 
 WARM = IdealStates(where={"T": {"min": 21, "max": 25}})
 
@@ -33,9 +42,31 @@ def test_a_limit_beyond_the_logged_range_holds(frame, column, tmp_path):
     design.strategy().save(tmp_path / "strategy.json")
     for strategy in Strategy.load(tmp_path / "strategy.json"), simplify(design).design.strategy():
         assert strategy.act(20.0) != "off"
-        assert set(strategy.act(pd.DataFrame({"T": [24.0, 24.5, 90.0]}))) == {"off"}
+        assert set(strategy.act(pd.DataFrame({"T": [24.0, 24.5, 40.0]}))) == {"off"}
         advice = strategy.advise(26.0)
         assert (advice.action, advice.note[:27]) == ("off", "T is above the logged range")
+
+
+def test_a_reading_far_from_the_log_is_refused(frame, tmp_path):
+    design = designed(read_log(frame, states=["T"], actions=["heater"]), WARM)
+    design.strategy().save(tmp_path / "strategy.json")
+    strategy = Strategy.load(tmp_path / "strategy.json")
+    assert strategy.act(0.0) == "high"
+    for readings in -999.0, {"T": -127}, pd.DataFrame({"T": [20.0, 3276.7]}):
+        with pytest.raises(InputError, match="far outside the logged range of"):
+            strategy.act(readings)
+
+
+def test_a_review_leaves_unreadable_rows_blank_and_still_counts_their_steps(frame):
+    log = read_log(frame, states=["T"], actions=["heater"])
+    table = pd.DataFrame({"T": [np.nan, 18.0, 18.0, -999.0, 18.0, 18.0]}, index=list("aabbcc"))
+    plain = designed(log, WARM).strategy().review(table)
+    assert plain.action.fillna("").tolist() == ["", "high", "high", "", "high", "high"]
+    assert plain.note.iloc[[0, 3]].tolist() == ["T is missing", "T is far outside the logged range"]
+    for timing in {"steps": [3, 6]}, {"steps": [3], "period": 3}:
+        wishes = IdealActions(["low"]) + During(IdealActions(["off"], 2), **timing)
+        timed = designed(log, wishes).strategy().review(table)
+        assert timed.action.fillna("").tolist() == ["", "low", "off", "", "low", "off"]
 
 
 @pytest.mark.parametrize("lowest", [19, 21])

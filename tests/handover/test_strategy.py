@@ -45,7 +45,7 @@ def test_a_strategy_in_its_model_earns_what_is_assessed():
 
 def test_rows_one_by_one_and_a_saved_copy_agree_with_the_rule(design, tmp_path):
     readings = pd.concat(
-        [FRAME[:200], pd.DataFrame({"x": [20.0, 21.0, -5, 99], "out": 5})], ignore_index=True
+        [FRAME[:200], pd.DataFrame({"x": [20.0, 21.0, -5, 49], "out": 5})], ignore_index=True
     )
     design.strategy().save(tmp_path / "s.json")
     single, loaded = design.strategy(seed=1), Strategy.load(tmp_path / "s.json", seed=1)
@@ -162,6 +162,7 @@ def test_the_commands(cli, room):
     result = cli("design", room, "--simple", "--save", saved, "--json").json
     assert result["rules"][0].startswith("if temperature is")
     assert cli("advise", saved, "--set", "temperature=17.5").out == "high\n"
+    assert cli("advise", saved, "--set", "Temperature=17.5").out == "high\n"
     assert "logged range" in cli("advise", saved, "--set", "temperature=-4", "--json").json["note"]
     cli("advise", saved, table, "--output", room.with_name("a.csv"))
     advised = pd.read_csv(room.with_name("a.csv"))
@@ -173,6 +174,10 @@ def test_the_commands(cli, room):
     ):
         outcome = cli("advise", saved, *wrong)
         assert (outcome.code, message in outcome.err) == (2, True)
+    table.write_text("temperature\n17.5\n-999\n")
+    outcome = cli("advise", saved, table, "--json")
+    assert outcome.json["action"] == ["high", None]
+    assert "Rows without advice: 1 (temperature is far outside" in outcome.err
     table.write_text("temperature,other\n18,1\n,2\n")
     assert "line 3: temperature is missing" in cli("advise", saved, table).err
 

@@ -104,6 +104,9 @@ def test_the_form_agrees_with_the_strategy_on_a_phone(browser, tmp_path, name):
         elif advice.probability > 0.051:
             assert f"{advice.action}, {round(100 * advice.probability)} times in 100" in shown
         assert ("logged range" in advice.note) == ("logged range" in page.text_content("#remark"))
+    if name == "two columns":
+        page.locator("form input").first.fill("-999")
+        assert page.text_content("#advice") == ""
     assert trouble == []
 
 
