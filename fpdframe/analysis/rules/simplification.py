@@ -264,7 +264,7 @@ def _held(model: Environment, allowed: Mask) -> dict[int, int]:
     """
     if not isinstance(model, Product) or len(model.memory) == 1:
         return {}
-    open_to = allowed.reshape(-1, *model.world.shape).any(axis=1)
+    open_to = np.logical_or.reduce(allowed.reshape(-1, *model.world.shape), axis=1)
     is_held = (open_to.sum(axis=1) == 1) & (not is_ordered(model.memory.attribute))
     return {value: int(open_to[value].argmax()) for value in np.flatnonzero(is_held).tolist()}
 
