@@ -4,10 +4,11 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from fpdframe.analysis.exact import assess_exactly
+from fpdframe.analysis.exact import assess_exactly, long_run_figures
 from fpdframe.analysis.from_log import Trial
 from fpdframe.analysis.gaussian import assess_gaussian
-from fpdframe.analysis.metrics import Assessment
+from fpdframe.analysis.metrics import Assessment, Key
+from fpdframe.analysis.optimism import without_optimism
 from fpdframe.analysis.outcomes import span_of
 from fpdframe.analysis.rules.simplification import SimpleRules, of_size
 from fpdframe.analysis.timed import assess_in_time
@@ -34,6 +35,7 @@ def assess(
 
     On a given model that is exact. From a log, the design is repeated on parts of it, and each
     strategy is judged on the part that did not choose it; the result has intervals and a verdict.
+    On counts without their log, it is repeated with added noise, to take off what it gains by luck.
 
     Args:
         design: Gives the model, the wishes and, by default, the rules.
@@ -52,14 +54,22 @@ def assess(
         if rule is not None:
             raise InputError("A Gaussian design is assessed by its own rule. Leave out rule.")
         return assess_gaussian(design, start, level)
-    if (log := design.model.source_log()) is None:
-        if span_of(design):
-            return assess_in_time(design, rule, start, level)
-        whole = design.unfolded
-        return assess_exactly(
-            whole, None if rule is None else lifted(whole.model, rule), start, level, draws, seed
-        )
-    return Trial(design, log, start, level, generator(seed)).assess(rule)
+    if (log := design.model.source_log()) is not None:
+        return Trial(design, log, start, level, generator(seed)).assess(rule)
+    whole, random = design.unfolded, generator(seed)
+    if span_of(design):
+        found, figures = assess_in_time(design, rule, start, level), _timed_figures
+    else:
+        given = None if rule is None else lifted(whole.model, rule)
+        found, figures = assess_exactly(whole, given, start, level, draws, random), long_run_figures
+    if rule is not None:
+        return found
+    return without_optimism(found, design, partial(figures, start=start), random)
+
+
+def _timed_figures(design: Design, start: Label | None) -> dict[Key, float]:
+    found = assess_in_time(design, None, start, _LEVEL)
+    return {(each.kind, each.wish): each.strategy or 0.0 for each in found}
 
 
 def assess_with_rules(

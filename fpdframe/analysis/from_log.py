@@ -82,15 +82,16 @@ class Trial:
             return attrs.evolve(short, model=model)
         if is_in_pieces(log):
             return Assessment((), level, "unclear", _IN_PIECES, model=model)
+        designs = list(map(derive, self._designs))
         # A fold may draw its plans by lot where the whole does not, and so remember more.
-        remembering = {each.unfolded.model.shape for each in (design, *self._designs)}
+        remembering = {each.unfolded.model.shape for each in (design, *designs)}
         replays = is_replayed(design) and (len(remembering) == 1 or not needs_course(design))
         if needs_course(design) and not replays:
-            found = judge_by_model(design, rule, level, self._start, self._split, self._designs)
+            found = judge_by_model(design, rule, level, self._start, self._split, designs)
             return attrs.evolve(found, model=model)
         whole = design.unfolded.model
         given = None if rule is None else as_rule(whole, lifted(whole, rule))
-        setting = design, given, level, self._start, self._split, list(map(derive, self._designs))
+        setting = design, given, level, self._start, self._split, designs
         if replays:
             judge = ReplayJudge(*setting, self._random)
             return attrs.evolve(

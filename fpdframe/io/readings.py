@@ -15,7 +15,9 @@ from fpdframe.io.tables.table import Source, read_table
 from fpdframe.io.tables.times import read_times
 
 
-def read_readings(source: Source, inputs: Sequence[Attribute]) -> pd.DataFrame:
+def read_readings(
+    source: Source, inputs: Sequence[Attribute], *, keep_missing: bool = False
+) -> pd.DataFrame:
     """A column for each input. An hour, weekday or month may come from the table's times."""
     wanted = {f"input {x.name}": Column([x.name], optional=bool(x.origin.clock)) for x in inputs}
     for time in [part.origin.clock[1] for part in inputs if part.origin.clock][:1]:
@@ -37,9 +39,12 @@ def read_readings(source: Source, inputs: Sequence[Attribute]) -> pd.DataFrame:
             values = Values(read_numbers(cells))
         else:
             values = Values(match_labels(cells, part.labels), part.labels)
-        if not values.known.all():
+        if not (keep_missing or values.known.all()):
             place = cells.place(cells.values.index[np.argmin(values.known)])
             raise InputError(f"{place}: {part.name} is missing. Fill it in.")
         labels = None if values.labels is None else pd.Index(values.labels, tupleize_cols=False)
-        found[part.name] = values.data if labels is None else labels.take(values.data)
+        column = values.data if labels is None else labels.take(values.data)
+        if not values.known.all():
+            column = pd.Series(column, dtype=None if labels is None else object).where(values.known)
+        found[part.name] = column
     return pd.DataFrame(found)
