@@ -15,6 +15,8 @@ from fpdframe.gaussian.model import GaussianModel, root_of
 
 #: A band is so many standard deviations wide, so that its ideal has 95% in it.
 _WIDTH = 4.0
+#: The fields in which a wish lists labels, which also tell what its conditions are about.
+_SIDES = {"states": "a reading", "actions": "an input"}
 
 
 class GaussianWish(ABC):
@@ -138,16 +140,18 @@ class Bands(GaussianWish):
 
     def ideal(self, model: GaussianModel) -> GaussianIdeal:
         names, bands = model.states + model.actions, []
+        wanted: list[Band] = []
         precisions, pulls = np.zeros((2, len(names)))
         low, high = np.full((2, len(names)), [[-np.inf], [np.inf]])
         for wish in terms(self.wishes):
             for band in _bands_of(wish):
-                if band.name not in names:
-                    raise unknown("reading or input", band.name, names)
+                _check_side(wish, band.name, model)
                 place, width = names.index(band.name), (band.high - band.low) / _WIDTH
                 precisions[place] += (precision := wish.split_weight()[0] / width**2)
                 pulls[place] += precision * (band.low + band.high) / 2
                 if precision:
+                    _check_overlap(band, wanted)
+                    wanted.append(band)
                     low[place] = max(low[place], band.low + width)
                     high[place] = min(high[place], band.high - width)
                 bands.append(band)
@@ -156,7 +160,7 @@ class Bands(GaussianWish):
             raise InputError(f"Nothing bounds the input {name!r}. Wish for a band of it too.")
         with np.errstate(divide="ignore"):
             variances, means = 1 / precisions, pulls / precisions.clip(1e-300)
-        apart = low >= high  # bands that disagree leave no freedom but their weighted centre
+        apart = low >= high  # middle halves that are apart leave only the weighted centre
         low[apart], high[apart] = means[apart], np.nextafter(means[apart], np.inf)
         inputs = _holding(model, precisions, means, low[count:], high[count:])
         return GaussianIdeal(
@@ -175,6 +179,12 @@ def _bands_of(wish: WishSet) -> list[Band]:
             f"A Gaussian design takes wishes for bands, with both a min and a max in where, and "
             f"{wish.describe()} is none."
         )
+    for side in _SIDES:
+        if getattr(wish, side, None) is not None:
+            raise InputError(
+                f"The wish for {wish.describe()} lists {side} by label, and a Gaussian model has "
+                f"no labels. Leave out {side}, and keep where."
+            )
     for name, each in conditions.items():
         check_number(f"The min of {name}", each["min"])
         check_number(f"The max of {name}", each["max"], above=each["min"])
@@ -182,6 +192,28 @@ def _bands_of(wish: WishSet) -> list[Band]:
             f"The band's width for {name}", each["max"] - each["min"], above=1e-100, below=1e100
         )
     return [Band(name, each["min"], each["max"]) for name, each in conditions.items()]
+
+
+def _check_side(wish: WishSet, name: str, model: GaussianModel) -> None:
+    """Refuse an unknown name, a reading in a wish for actions, and an input in one for states."""
+    if name not in (names := model.states + model.actions):
+        raise unknown("reading or input", name, names)
+    side = "states" if name in model.states else "actions"
+    if not hasattr(wish, side) and any(hasattr(wish, each) for each in _SIDES):
+        raise InputError(
+            f"{name!r} is {_SIDES[side]}, so {type(wish).__name__} cannot wish for it. Use "
+            f'Ideal{side.title()}, or type = "ideal-{side}" in a problem file.'
+        )
+
+
+def _check_overlap(band: Band, others: list[Band]) -> None:
+    for other in others:
+        if other.name == band.name and max(other.low, band.low) >= min(other.high, band.high):
+            raise InputError(
+                f"The bands {other.low:g} to {other.high:g} and {band.low:g} to {band.high:g} of "
+                f"{band.name!r} do not overlap. A Gaussian ideal has one peak, which would lie "
+                "between them. Keep one, or wish for a band that spans both."
+            )
 
 
 def _holding(

@@ -19,6 +19,10 @@ BANDS = IdealStates(where={"room": {"min": 20, "max": 21}}) + IdealActions(
 )
 
 
+def band(name, low, high):
+    return {name: {"min": low, "max": high}}
+
+
 def system(seed, n, m, radius):
     random = np.random.default_rng(seed)
     moves = random.normal(size=(n, n))
@@ -159,6 +163,22 @@ def test_bad_input_names_its_cause(make, message):
         make()
 
 
+@pytest.mark.parametrize(
+    ("wish", "message"),
+    [
+        (IdealActions(where=band("room", 20, 21)), "'room' is a reading.*Use IdealStates"),
+        (IdealStates(where=band("power", 0, 5)), "'power' is an input.*Use IdealActions"),
+        (IdealStates(5, where=band("room", 20, 21)), "lists states by label"),
+        (IdealActions([0], where=band("power", 0, 5)), "lists actions by label"),
+        (IdealStates(where=band("room", 16, 17)), "20 to 21 and 16 to 17 of 'room' do not overlap"),
+        (IdealActions(where=band("power", 5, 9)), "of 'power' do not overlap"),
+    ],
+)
+def test_a_wish_that_cannot_be_kept_as_stated_is_refused(wish, message):
+    with pytest.raises(InputError, match=message):
+        Designer(ROOM, BANDS + wish).design()
+
+
 @pytest.mark.parametrize("horizon", [None, 300])
 def test_a_path_that_stands_still_is_a_set_point(horizon):
     model = GaussianModel([[1.2, 1], [0, 1]], [0, 0.1], 1e-4, [0.3, 0])
@@ -169,7 +189,7 @@ def test_a_path_that_stands_still_is_a_set_point(horizon):
     np.testing.assert_allclose(path.states, point.states, atol=1e-8)
 
 
-@pytest.mark.parametrize("low", [1, 50])
+@pytest.mark.parametrize("low", [1, 4.5])
 def test_neither_the_order_of_bands_nor_one_of_no_weight_counts(low):
     def offset(wishes):
         return Designer(ROOM, wishes, horizon=None).design().offset()
@@ -177,7 +197,8 @@ def test_neither_the_order_of_bands_nor_one_of_no_weight_counts(low):
     where = {"power": {"min": low, "max": 100}}
     other = IdealActions(where=where)
     assert offset(BANDS + other) == pytest.approx(offset(other + BANDS))
-    assert offset(BANDS + IdealActions(where=where, weight=0)) == pytest.approx(offset(BANDS))
+    for idle in (where, band("power", 50, 100)):
+        assert offset(BANDS + IdealActions(where=idle, weight=0)) == pytest.approx(offset(BANDS))
 
 
 def test_the_units_of_the_readings_do_not_matter():
