@@ -15,6 +15,7 @@ from fpdframe.gaussian.design import GaussianDesign
 from fpdframe.gaussian.ideal import Bands, GaussianWish
 from fpdframe.gaussian.learner import GaussianRegression
 from fpdframe.gaussian.model import GaussianModel
+from fpdframe.gaussian.posterior import Posterior
 from fpdframe.gaussian.riccati import Rule, backwards, check_stabilisable, stationary
 
 
@@ -52,17 +53,23 @@ class GaussianDesigner:
         check_number("nu", self.nu, above=0, at_most=1e100)
 
     def design(self) -> GaussianDesign:
-        """Design a strategy to hand over."""
-        if isinstance(self.model, GaussianModel):
-            return self.design_on(self.model)
-        if not self.model.is_ready:
-            raise InputError(
-                f"{self.model!r} has seen too little to design from. Let an agent learn."
-            )
-        return self.design_on(self.model.model())
+        """Design a strategy to hand over.
+
+        Raises:
+            InputError: If the model was learnt from data that cannot tell which way an input acts,
+                or that the rule is stable.
+        """
+        model = self.model if isinstance(self.model, GaussianModel) else self.model.model()
+        if model.learnt_from is None:
+            return self.design_on(model)
+        posterior = Posterior(model, model.learnt_from)
+        posterior.check_inputs()
+        design = self.design_on(model)
+        posterior.check_stable(design.applied[-1])
+        return design
 
     def design_on(self, model: GaussianModel) -> GaussianDesign:
-        """Design for these wishes and settings on another model."""
+        """Design for these wishes and settings on another model, however little it rests on."""
         ideal = self.wishes.ideal(model).ideal(model)
         steps, horizon = ideal.steps, max(ideal.steps, self.horizon or 0)
         check_size(
@@ -81,6 +88,8 @@ class GaussianDesigner:
 
     def agent(self, seed: Seed = None) -> GaussianAgent:
         """An agent that designs as it goes. It learns on its own copy of the learner."""
+        if isinstance(self.model, GaussianModel) and self.model.learnt_from is not None:
+            self.design()  # it will learn no more, so its model must bear a strategy
         return GaussianAgent(self.design_on, self.model, seed)
 
     def run(

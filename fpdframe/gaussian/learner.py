@@ -11,7 +11,8 @@ from fpdframe.core.attributes import Attribute
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
 from fpdframe.dynamics.ridge import Ridge, Sample, Setting
-from fpdframe.gaussian.model import GaussianModel, names_of
+from fpdframe.gaussian.model import GaussianModel, Transitions, names_of
+from fpdframe.gaussian.posterior import fewest_transitions
 
 #: Rows whose weight has faded below this are dropped.
 _FADED = 1e-6
@@ -66,11 +67,16 @@ class GaussianRegression:
     @property
     def is_ready(self) -> bool:
         """Whether it has twice as many transitions as each equation has coefficients."""
-        return len(self.rows) >= 2 * (len(self.states) + len(self.actions) + 1)
+        return len(self.rows) >= fewest_transitions(len(self.states), len(self.actions))
 
     def model(self) -> GaussianModel:
         """The posterior mean. Until it is ready, nothing moves the readings."""
         count, names = len(self.states), self.states + self.actions
+        weights = np.asarray(self.forgetting ** np.arange(len(self.rows))[::-1], np.float64)
+        weights = weights[weights > _FADED]
+        rows = np.reshape(self.rows[-len(weights) :], (-1, len(names) + count))
+        inputs, after = np.hsplit(rows, [len(names)])
+        seen = Transitions(inputs[:, :count], inputs[:, count:], after, weights)
         if not self.is_ready:
             return GaussianModel(
                 np.zeros((count, count)),
@@ -79,10 +85,8 @@ class GaussianRegression:
                 None,
                 self.states,
                 self.actions,
+                learnt_from=seen,
             )
-        weights = np.asarray(self.forgetting ** np.arange(len(self.rows))[::-1], np.float64)
-        weights = weights[weights > _FADED]
-        inputs, after = np.hsplit(np.array(self.rows[-len(weights) :]), [len(names)])
         parts = {place: Attribute.binned(name, [0]) for place, name in enumerate(names)}
         fit = Ridge(
             Sample(parts, count, inputs, after - inputs[:, :count], weights), Setting("linear")
@@ -93,8 +97,9 @@ class GaussianRegression:
         noise = left.T * weights @ left / max(weights.sum() - fit.freedom, 1.0)
         noise += np.diag(1e-9 * noise.diagonal() + 1e-30)
         moves = np.eye(count) + slopes[:, :count]
+        offset = at - slopes @ inputs[-1]
         return GaussianModel(
-            moves, slopes[:, count:], noise, at - slopes @ inputs[-1], self.states, self.actions
+            moves, slopes[:, count:], noise, offset, self.states, self.actions, learnt_from=seen
         )
 
     def __repr__(self) -> str:

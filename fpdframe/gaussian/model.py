@@ -1,7 +1,7 @@
 """The linear-Gaussian model."""
 
 from collections.abc import Iterable
-from typing import final
+from typing import NamedTuple, final
 
 import attrs
 import numpy as np
@@ -33,6 +33,15 @@ def root_of(name: str, covariance: Array) -> Array:
     raise InputError(f"{name} must be a symmetric, positive definite matrix.")
 
 
+class Transitions(NamedTuple):
+    """What a model was learnt from: a row for each transition, in the order of time."""
+
+    states: Array
+    actions: Array
+    after: Array
+    weights: Array
+
+
 @final
 @attrs.frozen(eq=False, init=False, repr=False)
 class GaussianModel:
@@ -45,6 +54,8 @@ class GaussianModel:
         offset: ``(n,)``; 0 by default.
         states: The names of the readings; ``x0``, ``x1``, … by default.
         actions: The names of the inputs; ``a0``, ``a1``, … by default.
+        learnt_from: The transitions behind it, which its learner gives. Without them it is taken
+            for the truth.
     """
 
     A: Array
@@ -55,6 +66,7 @@ class GaussianModel:
     actions: tuple[str, ...]
     #: The lower Cholesky factor of the noise.
     noise_root: Array
+    learnt_from: Transitions | None
 
     def __init__(
         self,
@@ -64,6 +76,8 @@ class GaussianModel:
         offset: ArrayLike | None = None,
         states: Iterable[str] | None = None,
         actions: Iterable[str] | None = None,
+        *,
+        learnt_from: Transitions | None = None,
     ) -> None:
         moves, pushes = np.atleast_2d(as_finite("A", A)), as_finite("B", B)
         pushes, count = pushes.reshape(-1, 1) if pushes.ndim < 2 else pushes, len(moves)
@@ -82,7 +96,8 @@ class GaussianModel:
             )
         names = names_of(states, count, "x"), names_of(actions, pushes.shape[1], "a")
         check_distinct("name", names[0] + names[1])
-        self.__attrs_init__(moves, pushes, spread, shift, *names, root_of("noise", spread))
+        root = root_of("noise", spread)
+        self.__attrs_init__(moves, pushes, spread, shift, *names, root, learnt_from)
 
     def sample(self, state: Array, action: Array, random: np.random.Generator) -> Array:
         """Draw the next state."""
