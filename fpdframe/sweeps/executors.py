@@ -37,10 +37,11 @@ def run(
         return loky.wrap_non_picklable_objects(partial(_run_batch, call, tasks, uuid.uuid4()))
 
     if executor is not None:
-        yield from _spread(lambda tasks: executor.submit(job(tasks)), waiting, width=256)
-        if not waiting:
+        cause = yield from _spread(lambda tasks: executor.submit(job(tasks)), waiting, width=256)
+        if cause is None:
             return
-        warnings.warn("The executor broke, so local processes finish the sweep.", stacklevel=3)
+        message = f"The executor broke ({_text(cause)}), so local processes finish the sweep."
+        warnings.warn(message, stacklevel=3)
     count = workers or loky.cpu_count()
     start = partial(
         loky.ProcessPoolExecutor, count, initializer=_ignore_interrupts, env=_ONE_THREAD
@@ -57,9 +58,10 @@ def run(
             return pool.submit(job(tasks))
 
     try:
-        yield from _spread(submit, waiting, width=2 * count)
-        if waiting:
-            raise BrokenExecutor("Local processes cannot be started. Use one worker.")
+        cause = yield from _spread(submit, waiting, width=2 * count)
+        if cause is not None:
+            message = f"Local processes cannot be started ({_text(cause)}). Use one worker."
+            raise BrokenExecutor(message) from cause
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -76,15 +78,16 @@ def _here(call: Call, waiting: deque[Task], until_long: bool) -> Iterator[Batch]
 
 def _spread(
     submit: Callable[[list[Task]], Future[Any]], waiting: deque[Task], width: int
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, Exception | None]:
     """Keep ``width`` batches under way.
 
     If a batch is lost, as when its worker dies, its tasks are tried again at the end, each alone,
-    so that only the one to blame fails. If the executor breaks for good, they go back to waiting.
+    so that only the one to blame fails. If the executor breaks for good, they go back to waiting,
+    and its first error is returned.
     """
     running: dict[Future[Any], list[Task]] = {}
     suspects: list[Task] = []
-    size = 1
+    size, cause = 1, None
     try:
         while waiting or running:
             while waiting and len(running) < width:
@@ -92,7 +95,8 @@ def _spread(
                 tasks = [waiting.popleft() for _ in range(count)]
                 try:
                     running[submit(tasks)] = tasks
-                except Exception:  # each kind of executor has its own error for being closed
+                except Exception as refusal:  # each kind of executor has its own for being closed
+                    cause = cause or refusal
                     suspects += tasks
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 tasks = running.pop(future)
@@ -108,10 +112,12 @@ def _spread(
     for task in suspects:
         try:
             error = (future := submit([task])).exception()
-        except Exception:  # closed, or cancelled
+        except Exception as refusal:  # closed, or cancelled
+            cause = cause or refusal
             waiting.append(task)
             continue
         yield future.result()[0] if error is None else [(task[0], _failure(error))]
+    return cause if waiting else None
 
 
 def _run_batch(call: Call, tasks: Sequence[Task], _try: object = None) -> tuple[Batch, float]:
@@ -125,7 +131,11 @@ def _run_batch(call: Call, tasks: Sequence[Task], _try: object = None) -> tuple[
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
-    return {"error": f"{type(error).__name__}: {error}"}
+    return {"error": _text(error)}
+
+
+def _text(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def _ignore_interrupts() -> None:

@@ -228,8 +228,9 @@ def test_a_local_pool_that_breaks_at_a_retry_loses_no_run(monkeypatch):
             return super().submit(*arguments)
 
         def shutdown(self, kill_workers):
-            super().shutdown()
+            """The same pool stands in for the one that is started next."""
 
     pool = Flaky(1)
-    monkeypatch.setattr("loky.get_reusable_executor", lambda *_, **__: pool)
+    monkeypatch.setattr("loky.ProcessPoolExecutor", lambda *_, **__: pool)
     assert sweep(lambda n: n, {"n": [7]}, workers=2).result.tolist() == [7]
+    assert pool.refusals < 0

@@ -1,12 +1,16 @@
 """A sweep resumes only what it can vouch for, and leaves its caller's things alone."""
 
+import errno
+import io
 import json
 import multiprocessing
 import os
 import re
 import threading
 from collections import deque
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
 
 import loky
 import pytest
@@ -81,8 +85,52 @@ def test_a_lost_cluster_leaves_the_rest_to_local_processes():
             future.set_running_or_notify_cancel()
             return future
 
-    with pytest.warns(UserWarning, match="executor broke"):
+    with pytest.warns(UserWarning, match=r"executor broke \(ConnectionError: closed\)"):
         assert sweep(lambda x: x, {"x": [1, 2]}, executor=Lost()).result.tolist() == [1, 2]
+
+
+def test_local_processes_that_cannot_start_say_why(monkeypatch):
+    cause = OSError(errno.EMFILE, "Too many open files")
+    monkeypatch.setattr(loky.ProcessPoolExecutor, "submit", mock.Mock(side_effect=cause))
+    with pytest.raises(BrokenExecutor, match="Too many open files") as caught:
+        sweep(lambda x: x, {"x": [1, 2]}, workers=2)
+    assert caught.value.__cause__ is cause
+
+
+@pytest.mark.parametrize("name", ["runs.csv.journal", "runs.csv"])
+def test_a_full_disk_is_reported_with_the_file(cli, room, monkeypatch, name):
+    output, full = room.with_name("runs.csv"), (errno.ENOSPC, "No space left on device")
+    real_open = Path.open
+
+    class Full(io.RawIOBase):
+        def writable(self):
+            return True
+
+        def write(self, data):
+            raise OSError(*full)
+
+    def appending_fails(path, mode="r", *others, **keys):
+        if mode == "a":
+            return io.TextIOWrapper(io.BufferedWriter(Full()), "utf-8")
+        return real_open(path, mode, *others, **keys)
+
+    if name == output.name:  # the journal's header still fits
+        monkeypatch.setattr(os, "fsync", mock.Mock(side_effect=[None, OSError(*full)]))
+    else:
+        monkeypatch.setattr(Path, "open", appending_fails)
+    code, _, err = cli("sweep", room, "--seeds", 1, "--steps", 5, "--output", output)
+    assert (code, err) == (2, f"error: {output.with_name(name)}: No space left on device.\n")
+
+
+@pytest.mark.parametrize("threads", [{}, {"worker": 1}])
+def test_a_cluster_is_noted_if_it_has_no_workers(cli, room, monkeypatch, threads):
+    client = mock.MagicMock()
+    client.nthreads.return_value = threads
+    monkeypatch.setattr("distributed.Client", mock.Mock(return_value=client))
+    with ThreadPoolExecutor(1) as client.get_executor.return_value:
+        code, _, err = cli("sweep", room, "--seeds", 1, "--steps", 5, "--scheduler", "mocked")
+    assert code == 0
+    assert ("The scheduler at mocked has no workers" in err) == (not threads)
 
 
 def test_on_dask_a_run_that_kills_its_worker_fails_alone():
