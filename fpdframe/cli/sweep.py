@@ -58,6 +58,9 @@ def sweep(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write every run, and resume: .csv."),
     ] = None,
+    recheck: Annotated[
+        bool, typer.Option(help="Before resuming, make two stored runs again and compare.")
+    ] = True,
     as_json: JsonFlag = False,
 ) -> None:
     """Simulate many settings and seeds. Exits with 1 if a run fails."""
@@ -90,7 +93,7 @@ def sweep(
     }
     check_outputs([(output, (".csv",))], list(inputs))
 
-    with _dask(scheduler) as executor, warnings.catch_warnings():
+    with _dask(scheduler) as executor, noting_warnings():
         warnings.filterwarnings("ignore", r"\d+ of \d+ runs failed")
         table = sweeps.sweep(
             partial(run_scenario, scenarios, steps),
@@ -99,6 +102,7 @@ def sweep(
             workers=workers,
             output=output,
             identity=None if output is None else _identity(stated.inputs, steps, start, learn),
+            recheck=recheck,
         )
     if as_json:
         print_json({"parameters": [*axes, "seed"], "runs": table.to_dict("records")})
@@ -110,6 +114,14 @@ def sweep(
         errors = table["error"].dropna()
         note(f"error: {len(errors)} of {len(table)} runs failed. The first: {errors.iloc[0]}")
         raise typer.Exit(1)
+
+
+@contextmanager
+def noting_warnings() -> Iterator[None]:
+    """Show warnings as notes, without the line of code that gave them."""
+    with warnings.catch_warnings(action="default", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        yield
 
 
 def _axes(options: list[str]) -> dict[str, dict[Any, Any]]:

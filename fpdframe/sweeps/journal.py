@@ -5,8 +5,10 @@ the parameters; each other line is ``{"parameters": {...}, "result": {...}}``. L
 appended, so a kill can spoil the last one at most, and that run is then made again.
 """
 
+import itertools
 import json
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from fpdframe.core.errors import InputError, located
@@ -37,6 +39,17 @@ class Journal:
                 f"(identity {stored.get('identity')!r}). {self._afresh}"
             )
         self._text = self._text or json.dumps(FORMAT.header() | job) + "\n"
+
+    def set_aside(self) -> Path:
+        """Move the output and its journal to a free name, which is returned, and start afresh."""
+        for number in itertools.count(1):
+            kept = self._output.with_stem(f"{self._output.stem}.old-{number}")
+            if not (kept.exists() or (journal := Path(f"{kept}.journal")).exists()):
+                break
+        self._path.rename(journal)  # first, since a journal without its output is overwritten
+        self._output.rename(kept)
+        self.finished, self._text = {}, self._text[: self._text.index("\n") + 1]
+        return kept
 
     def __enter__(self) -> Self:
         write_text(self._path, self._text)

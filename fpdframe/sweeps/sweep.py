@@ -5,7 +5,7 @@ import json
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -16,12 +16,13 @@ import numpy as np
 from fpdframe.agent.run import Run
 from fpdframe.core.arrays import check_count
 from fpdframe.core.attributes import label_text
-from fpdframe.core.errors import InputError
+from fpdframe.core.errors import InputError, listing
 from fpdframe.core.files import PathLike, write_csv
 from fpdframe.core.limits import MAX_RUNS, check_size
 from fpdframe.sweeps import executors
 from fpdframe.sweeps.digest import fingerprint
 from fpdframe.sweeps.journal import Journal
+from fpdframe.sweeps.recheck import Finding, Result, compare
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +38,7 @@ def sweep(
     workers: int | None = None,
     output: PathLike | None = None,
     identity: str | None = None,
+    recheck: bool = True,
     progress: bool | None = None,
 ) -> "pd.DataFrame":
     """Call a job with every combination of parameters, and give one row for each call.
@@ -57,6 +59,8 @@ def sweep(
             a repeated call does only the missing and the failed. Delete the CSV to start afresh.
         identity: Text that stands for the job, so that an output is never resumed by another.
             By default it is a digest of the job's code and of the variables that it uses.
+        recheck: Whether to make two stored runs again before resuming. If their results have
+            changed, the output is moved aside with a warning, and every run is made anew.
         progress: Whether to show a bar on standard error; by default, if that is a terminal.
     """
     import pandas as pd
@@ -89,17 +93,26 @@ def sweep(
         frame = pd.DataFrame(rows, columns=None if rows else list(axes))
         return frame[sorted(frame, key=lambda column: column == "error")]
 
+    def task(position: int) -> executors.Task:
+        return position, dict(zip(axes, (x.value for x in combinations[position]), strict=True))
+
+    def remake(wanted: Sequence[str]) -> dict[str, Result]:
+        tasks = [task(keys.index(key)) for key in wanted]
+        with closing(executors.run(partial(_call, job), tasks, executor, workers)) as batches:
+            return {keys[position]: result for batch in batches for position, result in batch}
+
+    if journal is not None and journal.finished and recheck:
+        asked = set(keys)
+        stored = {key: each for key, each in journal.finished.items() if key in asked}
+        _act_on(compare(stored, remake), journal)
+
     with ExitStack() as stack:
         if journal is not None and output is not None:
             results |= stack.enter_context(journal).finished
             if not journal.finished:
                 write_csv(output, table())
             stack.callback(lambda: write_csv(output, table()))
-        tasks = [
-            (position, dict(zip(axes, (each.value for each in row), strict=True)))
-            for position, row in enumerate(combinations)
-            if keys[position] not in results
-        ]
+        tasks = [task(position) for position, key in enumerate(keys) if key not in results]
         advance = stack.enter_context(_bar(total, total - len(tasks), progress))
         batches = executors.run(partial(_call, job), tasks, executor, workers)
         for batch in stack.enter_context(closing(batches)):
@@ -121,6 +134,24 @@ def sweep(
 def check_runs(count: int) -> None:
     """Refuse more runs than a table can hold."""
     check_size("The number of runs", count, MAX_RUNS, "Sweep fewer values or seeds at a time.")
+
+
+def _act_on(finding: Finding, journal: Journal) -> None:
+    if finding.change is not None:
+        kept = journal.set_aside()
+        warnings.warn(
+            f"The job no longer gives its stored results: {finding.change}. Code or a file that it "
+            "uses has changed, or fpdframe has, so every run is made anew. The earlier ones are "
+            f"kept in {kept}; to go on with them, make that the output and give recheck=False, or "
+            "--no-recheck.",
+            stacklevel=3,
+        )
+    elif finding.unrepeatable:
+        warnings.warn(
+            f"The stored values of {listing(finding.unrepeatable)} are resumed unchecked, as they "
+            "differ from one call to the next. If the job has changed, delete the output.",
+            stacklevel=3,
+        )
 
 
 class _Value(NamedTuple):

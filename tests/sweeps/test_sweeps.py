@@ -128,7 +128,7 @@ def test_an_interrupted_sweep_resumes(tmp_path):
     with (tmp_path / "runs.csv.journal").open("a") as journal:
         journal.write('{"parameters": {"n": 3}, "res')  # as a kill would leave it
     resumed = sweep(job, {"n": range(6)}, output=output, identity="thirds")
-    assert calls == [0, 1, 2, 3, 3, 4, 5]
+    assert calls == [0, 1, 2, 3, 0, 2, 3, 4, 5]  # the oldest and the newest are checked
     pd.testing.assert_frame_equal(resumed, sweep(job, {"n": range(6)}), check_exact=True)
     assert pd.read_csv(output).text[0] == "'=1+1"
 
@@ -174,8 +174,11 @@ def test_a_stored_journal_opens(tmp_path, version):
     stored = Path(__file__).parents[1] / "stored" / f"sweep-{version}.journal"
     shutil.copy(stored, tmp_path / "a.csv.journal")
     (tmp_path / "a.csv").touch()
-    table = sweep(None, {"n": [2, 3]}, output=tmp_path / "a.csv", identity="square")
-    assert table.result.tolist() == [4, 9]
+    given = {"output": tmp_path / "a.csv", "identity": "square"}
+    assert sweep(None, {"n": [2, 3]}, **given, recheck=False).result.tolist() == [4, 9]
+    assert sweep(lambda n: n * n, {"n": [2, 3, 4]}, **given).result.tolist() == [4, 9, 16]
+    assert (tmp_path / "a.csv.journal").read_text().startswith(stored.read_text())
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize(
