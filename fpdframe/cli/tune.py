@@ -9,6 +9,7 @@ import typer
 
 from fpdframe.cli.design import print_rule
 from fpdframe.cli.output import JsonFlag, ProblemArgument, check_outputs, note, print_json, say
+from fpdframe.cli.sweep import noting_warnings
 from fpdframe.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +50,8 @@ def tune(
     family, count = stated.family(*(each - 1 for each in chosen)), len(chosen)
     curve = trade_off(family, points=_CANDIDATES * count, weights=count, start=stated.start)
     note(f"Mark each strategy from 1 (best) to 5, or type q to stop. Marks are kept in {file}.")
-    tuning = marking.tune(curve, lambda shown: _ask(curve, shown), marks=marks, file=file)
+    with noting_warnings():
+        tuning = marking.tune(curve, lambda shown: _ask(curve, shown), marks=marks, file=file)
     choice = tuning.choice
     if as_json:
         given = [{"weight": weight, "mark": mark} for weight, mark in tuning.marks]
