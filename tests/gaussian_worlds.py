@@ -1,5 +1,6 @@
 """Simulated rooms that a learner sees only through a log, and what a rule truly earns in them."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,18 +36,20 @@ class Room(NamedTuple):
             reading = room + self.sensor * random.normal(size=rooms)
             power = offset - gain * reading + deviation * random.normal(size=rooms)
             rows.append((reading, power))
-            new = random.exponential(size=rooms) - 1 if self.is_skewed else random.normal(size=rooms)
+            new = (
+                random.exponential(size=rooms) - 1 if self.is_skewed else random.normal(size=rooms)
+            )
             noise = self.colour * noise + 0.3 * np.sqrt(1 - self.colour**2) * new
             bent = self.bend * ((room - 20.5) ** 2 + (power - 2.1) ** 2).clip(max=9)
             room = (0.9 * room + 0.5 * power + 1 - bent + noise).clip(-1e6, 1e6)
         return np.array(rows)
 
-    def learner(self, rows, seed, forgetting=1.0):
+    def learner(self, rows, seed):
         """One that has seen a log of so many transitions."""
         rule = 2.1 + 20.5 * self.feedback, self.feedback, self.dither
         log = self.run(*rule, rows + 1, 1, np.random.default_rng(seed))[:, :, 0]
-        learner = GaussianRegression(["room"], ["power"], forgetting)
-        for now, after in zip(log, log[1:], strict=False):
+        learner = GaussianRegression(["room"], ["power"])
+        for now, after in pairwise(log):
             learner.update(*now, after[0])
         return learner
 

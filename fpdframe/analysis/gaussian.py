@@ -176,9 +176,12 @@ class _Shape:
         from scipy.special import ndtr
 
         shares = random.exponential(size=self._count)[self._rows]
+        shares *= random.exponential(size=_SAMPLES)  # for the error of the simulation itself
         shares /= shares.sum(axis=1, keepdims=True)
         means = np.einsum("ij,ij->i", shares, self._values)
-        deviations = np.sqrt(np.einsum("ij,ij,ij->i", shares, self._values, self._values) - means**2)
+        deviations = np.sqrt(
+            np.einsum("ij,ij,ij->i", shares, self._values, self._values) - means**2
+        )
         totals = shares.cumsum(axis=1)
 
         def below(scores: Array) -> Array:

@@ -119,12 +119,13 @@ class Posterior:
         fit, size = self._fit, len(self._fit.noise)
         # Heavy tails make a variance less certain, as fewer normal rows would (Satterthwaite).
         kurtosis = (fit.weights @ fit.residuals**4 / fit.count / fit.noise.diagonal() ** 2).mean()
-        freedom = max(fit.freedom * 2 / max(kurtosis - 1, 2), size)
+        freedom = max(fit.freedom * 2 / max(kurtosis - 1, 2), 1)
         scale = np.linalg.cholesky(fit.noise * freedom)
         share = min((_FULLY_DRAWN_SIZE / len(self.centre.A)) ** 3, 1)
         for _ in range(max(int(_DRAWS * share), _FEWEST_DRAWS)):
             bartlett = np.tril(random.standard_normal((size, size)), -1)
-            bartlett += np.diag(np.sqrt(random.chisquare(freedom - np.arange(size))))
+            # With these degrees, each variance has the posterior that it would have alone.
+            bartlett += np.diag(np.sqrt(random.chisquare(freedom + np.arange(size)[::-1])))
             root = np.linalg.solve(bartlett, scale.T)
             errors = random.standard_normal((fit.root.shape[1] + 1, size)) @ root
             slopes = fit.slopes + fit.root @ errors[1:]
@@ -156,8 +157,7 @@ class Posterior:
             raise InputError(
                 f"The rule is not credibly stable: the readings run away in {1 - stable:.0%} of "
                 f"the models that fit the data, and {1 - _STABLE:.0%} is the most allowed. Log "
-                "more steps, with random changes added to the inputs, or narrow the ideal of the "
-                "inputs for a gentler rule."
+                "more steps, with random changes added to the inputs."
             )
 
     def _world(self, slopes: Array, level: Array, noise: Array) -> World:
