@@ -10,17 +10,16 @@ from fpdframe.analysis.gaussian import figures
 from fpdframe.gaussian import GaussianIdeal, GaussianModel, GaussianRegression
 from gaussian_worlds import Room
 
-LOGS = 60
-#: Each simulated room, the rows of its logs, and whether the interval is meant to hold in it.
+#: Each simulated room, the number and the rows of its logs, and whether the interval should hold.
 ROOMS = {
-    "random inputs": (Room(), 300, True),
-    "random inputs, a short log": (Room(), 30, True),
-    "feedback": (Room(1, 0.3), 300, True),
-    "feedback, coloured noise": (Room(1, 0.3, colour=0.7), 300, True),
-    "feedback, skewed noise": (Room(1, 0.3, is_skewed=True), 300, True),
-    "feedback, a noisy sensor": (Room(1, 0.3, sensor=0.2), 300, True),
-    "feedback, a mild bend": (Room(1, 0.3, bend=0.05), 300, False),
-    "random inputs, a mild bend": (Room(bend=0.05), 300, False),
+    "random inputs": (Room(), 260, 300, True),
+    "random inputs, a short log": (Room(), 60, 30, True),
+    "feedback": (Room(1, 0.3), 60, 300, True),
+    "feedback, coloured noise": (Room(1, 0.3, colour=0.7), 260, 300, True),
+    "feedback, skewed noise": (Room(1, 0.3, is_skewed=True), 60, 300, True),
+    "feedback, a noisy sensor": (Room(1, 0.3, sensor=0.2), 60, 300, True),
+    "feedback, a mild bend": (Room(1, 0.3, bend=0.05), 60, 300, False),
+    "random inputs, a mild bend": (Room(bend=0.05), 60, 300, False),
 }
 
 
@@ -55,14 +54,14 @@ def excess(seed):
 
 
 def promises():
-    for name, (room, length, is_meant) in ROOMS.items():
-        promise, low, high, truth = room.trials(length, range(1000, 1000 + LOGS))
+    for name, (room, logs, length, is_meant) in ROOMS.items():
+        promise, low, high, truth = room.trials(length, range(1000, 1000 + logs))
         held = ((low <= truth) & (truth <= high)).mean()
         error = f"median error {100 * np.median(abs(promise - truth)):.1f} points"
-        # Of so many logs, an exact 90% interval holds in under 80% about once in 200 times.
+        # Of 60 logs, an exact 90% interval holds in under 80% about once in 200 times.
         target = ("≥ 80%", held >= 0.8) if is_meant else ()
-        workload = f"{LOGS} simulated logs of {length} rows, {name}: the 90% interval holds"
-        yield Row(workload, f"{held:.0%}", error, f"{LOGS - len(truth)} refused", *target)
+        workload = f"{logs} simulated logs of {length} rows, {name}: the 90% interval holds"
+        yield Row(workload, f"{held:.0%}", error, f"{logs - len(truth)} refused", *target)
     refused = 1 - Room(1, 0.03).trials(300, range(1000, 1200)).shape[1] / 200
     workload = "200 simulated logs of a thermostat with almost no random changes: refused"
     yield Row(workload, f"{refused:.1%}", "", "", "≥ 95%", refused >= 0.95)

@@ -46,7 +46,7 @@ class GaussianProblem:
     def of(cls, path: Path, document: Document) -> "GaussianProblem":
         """From the file's contents."""
         with located("[environment]"):
-            model = call_with(GaussianModel, _keys(document["environment"]))
+            model = call_with(GaussianModel, _keys(document["environment"]), learnt_from=None)
         tables = document["wishes"]
         if any("target" in table for table in tables):
             raise InputError("A Gaussian design takes weights, and no target.")
