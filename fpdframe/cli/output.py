@@ -4,7 +4,9 @@ import itertools
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,3 +86,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Sequence) and not isinstance(value, str):
         return [_plain(item) for item in value]
     return value
+
+
+@contextmanager
+def noting_warnings() -> Iterator[None]:
+    """Show warnings as notes, without the line of code that gave them."""
+    with warnings.catch_warnings(action="default", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        yield

@@ -20,6 +20,7 @@ from fpdframe.cli.output import (
     ProblemArgument,
     check_outputs,
     note,
+    noting_warnings,
     print_json,
     print_table,
 )
@@ -114,14 +115,6 @@ def sweep(
         errors = table["error"].dropna()
         note(f"error: {len(errors)} of {len(table)} runs failed. The first: {errors.iloc[0]}")
         raise typer.Exit(1)
-
-
-@contextmanager
-def noting_warnings() -> Iterator[None]:
-    """Show warnings as notes, without the line of code that gave them."""
-    with warnings.catch_warnings(action="default", category=UserWarning):
-        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
-        yield
 
 
 def _axes(options: list[str]) -> dict[str, dict[Any, Any]]:

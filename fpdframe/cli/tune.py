@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fpdframe.cli.design import print_rule
-from fpdframe.cli.output import JsonFlag, ProblemArgument, check_outputs, note, print_json, say
-from fpdframe.cli.sweep import noting_warnings
+from fpdframe.cli.output import (
+    JsonFlag,
+    ProblemArgument,
+    check_outputs,
+    note,
+    noting_warnings,
+    print_json,
+    say,
+)
 from fpdframe.core.errors import InputError
 
 if TYPE_CHECKING:
