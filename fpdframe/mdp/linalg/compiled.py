@@ -47,12 +47,14 @@ def arrays_of(matrix: Any) -> tuple[Any, Any, Any]:
 def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int) -> Any:
     """An action's value and the size of its terms, if it is repeated while it stays in ``own``."""
     (starts, targets, chances), total, size, away, stays = model, 0.0, abs(paid), 0.0, False
-    for cell in range(starts[np.uint64(row)], starts[np.uint64(row + 1)]):
+    cell, end = np.uint64(starts[np.uint64(row)]), starts[np.uint64(row + 1)]
+    while cell < end:  # a range would be unrolled, which short rows do not repay
         if targets[cell] == own:
             stays = True
         else:
             term = chances[cell] * values[targets[cell]]
             total, size, away = total + term, size + abs(term), away + chances[cell]
+        cell += np.uint64(1)
     repeats = 1 / (1 - discount + discount * away) if stays and size else 1.0
     return repeats * (paid + discount * total), repeats * size
 
@@ -60,11 +62,12 @@ def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int
 @_compiled
 def back_up(model: Any, rewards: Any, values: Any, best: Any, policy: Any, states: Any) -> None:
     """Write ``max_a r + E[values]``, and the first action to attain it, for a range of states."""
-    actions = rewards.shape[1]
-    for state in range(*states):
+    actions, paid = rewards.shape[1], rewards.ravel()
+    for state in range(np.uint64(states[0]), np.uint64(states[1])):
         highest, choice = -np.inf, 0
         for action in range(actions):
-            value = _q(model, state * actions + action, rewards[state, action], values, 1.0, -1)[0]
+            row = np.int64(state) * actions + action
+            value = _q(model, row, paid[np.uint64(row)], values, 1.0, -1)[0]
             highest, choice = max(highest, value), action if value > highest else choice
         best[state], policy[state] = highest, choice
 

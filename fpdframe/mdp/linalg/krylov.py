@@ -7,7 +7,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.linalg.direct import Solver
+from fpdframe.mdp.linalg.direct import Solver, Sparsity, sparse_solver, subtracted
 
 Product: TypeAlias = Callable[[Array], Array]
 
@@ -17,6 +17,8 @@ _BACKWARD_ERROR = 2e-15
 _GOOD_ENOUGH = 1e-13
 #: A chain that needs more products mixes so slowly that another method is quicker.
 _PATIENCE = 1_000
+#: The likeliest moves are a good guide if they carry this share of the flow.
+_NEARLY_ALL = 0.9
 
 
 def generic_vector(count: int) -> Array:
@@ -24,15 +26,19 @@ def generic_vector(count: int) -> Array:
     return np.sin(np.arange(1.0, count + 1) ** 2)
 
 
-def iterate(product: Product, right: Array, patience: int = _PATIENCE) -> Array:
+def iterate(
+    product: Product, right: Array, patience: int = _PATIENCE, rough: Product | None = None
+) -> Array:
     """Solve ``product(x) = right`` to rounding error, for a matrix whose norm is about 1.
 
     BiCGSTAB is quick but can break down, so LGMRES takes over when it stops gaining. Each run
-    of either makes about ``patience`` products.
+    of either makes about ``patience`` products. A ``rough`` solution, if given, guides both.
     """
     from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres
 
-    operator = LinearOperator((len(right),) * 2, product, dtype=float)
+    operator, guide = (
+        each and LinearOperator((len(right),) * 2, each, dtype=float) for each in (product, rough)
+    )
     # From 0, BiCGSTAB breaks down at once on a sparse or a constant right-hand side.
     guess = generic_vector(len(right)) / len(right) ** 0.5
     result, residual = np.zeros(len(right)), right
@@ -40,7 +46,7 @@ def iterate(product: Product, right: Array, patience: int = _PATIENCE) -> Array:
     for method, rounds, aim in ((bicgstab, patience // 2, 1e-9), (lgmres, patience // 30, 1e-4)):
         while error > (goal := _BACKWARD_ERROR * (size + np.abs(result).max())):
             with np.errstate(all="ignore"):
-                options = {"rtol": max(goal / error / 4, aim), "maxiter": rounds}
+                options = {"rtol": max(goal / error / 4, aim), "maxiter": rounds, "M": guide}
                 trial = result + error * method(operator, residual / error, guess, **options)[0]
                 left = right - product(trial)
             if not np.abs(left).max() < error / 2:
@@ -52,13 +58,25 @@ def iterate(product: Product, right: Array, patience: int = _PATIENCE) -> Array:
 
 
 def iterative_solver(matrix: Any, leak: float | None = None) -> Solver:
-    """A solver for the sparse equations of a chain, all of whose rows may sum to a ``leak``."""
+    """A solver for the sparse equations of a chain, all of whose rows may sum to a ``leak``.
+
+    A chain that is nearly deterministic mixes slowly. Its likeliest moves alone make a matrix
+    that factorises without fill, and guides the iteration.
+    """
+    diagonal, likely = matrix.diagonal(), matrix.copy()
+    likely.data[likely.data >= -np.repeat(diagonal, np.diff(likely.indptr)) / 2] = 0.0
+    likely.eliminate_zeros()
+    rough = None
+    if -likely.sum() > _NEARLY_ALL * diagonal.sum():
+        rough = sparse_solver(subtracted(diagonal * (1 + 1e-9), -likely), Sparsity.of(likely))
 
     def solve(right: Array, transposed: bool) -> Array:
         product = (matrix.T if transposed else matrix).dot
-        if leak is None:
-            return iterate(product, right)
-        return iterate_discounted(product, right, leak, transposed)
+        if rough is not None:
+            return iterate(product, right, rough=lambda load: rough(load, transposed))
+        if leak is not None:
+            return iterate_discounted(product, right, leak, transposed)
+        return iterate(product, right)
 
     return solve
 

@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, partial
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Value iteration, when it is asked for by name, gives up after so many backups.
 MOST_BACKUPS = 1_000_000
 #: So many entries take a tenth of a millisecond, which pays for waking a thread.
-_ENTRIES_A_THREAD = 120_000
+_ENTRIES_A_THREAD, _CORES = 120_000, os.cpu_count() or 1
 
 
 class Bellman:
@@ -45,7 +45,20 @@ class Bellman:
         """``Tv``, and actions that attain it. A large sparse model needs no table for that."""
         if not self.is_large:
             return best_of(self.q(values))
-        return back_up_rows(self.environment.checked_matrix, self.rewards, self.discount * values)
+        from fpdframe.mdp.linalg.compiled import arrays_of, back_up, locked
+
+        rows, count = self.environment.checked_matrix, len(values)
+        found = np.empty(count), np.empty(count, dtype=np.intp)
+        job = partial(
+            back_up, arrays_of(rows), locked(self.rewards), self.discount * values, *found
+        )
+        threads = max(1, min(rows.size // _ENTRIES_A_THREAD, _CORES))
+        first, *others = pairwise(count * part // threads for part in range(threads + 1))
+        waiting = {states: _threads(os.getpid()).submit(job, states) for states in others}
+        job(first)
+        for states, future in waiting.items():  # other cores may be too busy to have begun
+            _ = job(states) if future.cancel() else future.result()
+        return found
 
     def backup(self, values: Array) -> Array:
         """``Tv``."""
@@ -55,21 +68,6 @@ class Bellman:
     def is_large(self) -> bool:
         """Whether the model is sparse, and so large that compiled loops pay."""
         return is_large(self.environment.explicit_matrix())
-
-
-def back_up_rows(rows: Any, rewards: Array, values: Array) -> tuple[Array, Positions]:
-    """``max_a r + E[values]`` and its actions for CSR rows, shared among the processor's cores."""
-    from fpdframe.mdp.linalg.compiled import arrays_of, back_up, locked
-
-    found = np.empty(len(rewards)), np.empty(len(rewards), dtype=np.intp)
-    threads = max(1, min(rows.nnz // _ENTRIES_A_THREAD, os.cpu_count() or 1))
-    first, *others = pairwise(len(rewards) * part // threads for part in range(threads + 1))
-    job = partial(back_up, arrays_of(rows), locked(rewards), values, *found)
-    waiting = {states: _threads(os.getpid()).submit(job, states) for states in others}
-    job(first)
-    for states, future in waiting.items():
-        _ = job(states) if future.cancel() else future.result()  # other cores may be busy
-    return found
 
 
 @cache

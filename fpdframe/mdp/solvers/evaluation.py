@@ -11,14 +11,7 @@ from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting
 from fpdframe.mdp.linalg.systems import SMALL, Discounting, sparse_cost
 from fpdframe.mdp.rules import chosen_rows, working_matrix
-from fpdframe.mdp.solvers.bellman import (
-    BACKUP_ERROR,
-    Bellman,
-    back_up_rows,
-    chosen,
-    offset_of,
-    size,
-)
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, chosen, offset_of, size
 
 #: Each refinement wins at least three digits, unless the discount is within 1e-13 of 1.
 _MOST_REFINEMENTS = 6
@@ -48,7 +41,7 @@ class Evaluator:
         # logarithm of the change fell in the latest round.
         self._cost, self._work, self._rate = sparse_cost(0), 0.0, 0.0
         self._rounds, self._swept = 0, np.array(-1)
-        self._sweep: Callable[[Array, Array], Array] = np.add
+        self._sweep: Callable[[Array], Array] = np.asarray
         self._latest: Positions | None = None
         self._solved: set[int] = set()
         #: How often a policy was solved for again, which only rounding can bring about.
@@ -77,27 +70,26 @@ class Evaluator:
         unsettled = np.count_nonzero(policy != self._swept) / len(policy)
         enough = max(self._goal / 2, span * min(0.1 / math.sqrt(self._rounds), unsettled))
         if unsettled:
-            self._swept, self._sweep = policy, self._sweep_of(policy)
-        first = change - offset_of(change)[0]
-        total, left, sweeps = first, span, 0
+            self._swept, self._sweep = policy, self._product(policy, self._bellman.discount)
+        term, left, sweeps = change - offset_of(change)[0], span, 0
         while left > enough and sweeps < _MOST_SWEEPS:
             for _ in range(1 + sweeps // 4):
-                before, total, sweeps = total, self._sweep(first, total), sweeps + 1
-            left = float(np.ptp(total - before))
+                term = self._sweep(term)
+                values += term
+                sweeps += 1
+            left = float(term.max() - term.min())
         self._work += sweeps + _OVERHEAD
         self._rate = math.log(span / left) / sweeps if left and sweeps else math.inf
-        return values + (total - first)
+        return values
 
-    def _sweep_of(self, policy: Positions) -> Callable[[Array, Array], Array]:
-        """``b + γPx``, for a policy's chain."""
-        environment, discount = self._bellman.environment, self._bellman.discount
+    def _product(self, policy: Positions, factor: float) -> Callable[[Array], Array]:
+        """The product with a multiple of a policy's chain."""
+        bellman = self._bellman
         if self._matrix is None:
-            return lambda b, x: b + discount * chosen(environment.expect(x), policy)
-        rows = chosen_rows(environment, policy)
-        rows *= discount
-        if self._bellman.is_large:
-            return lambda b, x: back_up_rows(rows, b[:, None], x)[0]
-        return lambda b, x: b + rows @ x
+            return lambda x: chosen(bellman.environment.expect(factor * x), policy)
+        rows = chosen_rows(bellman.environment, policy)
+        rows *= factor
+        return lambda x: rows @ x
 
     def _keeping_incumbent(self, policy: Positions, backed_up: Array, change: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
@@ -115,12 +107,9 @@ class Evaluator:
         )
 
     def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
-        environment = self._bellman.environment
         if self._matrix is None:
-            return ImplicitDiscounting(
-                lambda x: chosen(environment.expect(x), policy), self._bellman.discount
-            )
-        return Discounting(chosen_rows(environment, policy), self._bellman.discount)
+            return ImplicitDiscounting(self._product(policy, 1.0), self._bellman.discount)
+        return Discounting(chosen_rows(self._bellman.environment, policy), self._bellman.discount)
 
     def _solve(self, policy: Positions, equations: Discounting | ImplicitDiscounting) -> Array:
         fingerprint = hash(policy.tobytes())
