@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions, group_sums
+from fpdframe.core.arrays import Array, Positions, group_sums, over_actions
 from fpdframe.core.environment import Detail, Environment, Estimate, loop_under
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
@@ -35,6 +35,8 @@ _WORST = 2.0
 _HORIZONS = 1e3, 1e6
 #: Where only the end pays, it is at most so many times the longest episode.
 _EPISODES = 20
+#: Beyond so many states an evaluation costs more than so many backups, which spare about half.
+_MANY_STATES, _BACKUPS = 1_000, 30
 #: Differences below this share of the largest value are rounding.
 _ROUNDING = 1e-12
 
@@ -228,15 +230,24 @@ class _Solver:
                 -np.inf,
             )
 
-        def improve(policy: Positions, values: Array) -> list[Positions]:
+        def improved(policy: Positions, values: Array) -> Positions:
             table = scores(values)
             gains = table.max(axis=1) > table[states, policy] + _ROUNDING * np.abs(values).max()
-            return [np.where(gains, table.argmax(axis=1), policy)]
+            return np.where(gains, table.argmax(axis=1), policy)
+
+        def later(values: Array) -> Array:
+            for _ in range(_BACKUPS if len(values) > _MANY_STATES else 0):
+                values = over_actions(np.maximum, scores(values))
+            return values
+
+        def improve(policy: Positions, values: Array) -> list[Positions]:
+            better = improved(policy, values)
+            return [] if (better == policy).all() else [improved(better, later(values)), better]
 
         def evaluate(policy: Positions) -> Array:
             return self.values(np.eye(model.shape[1])[policy], rewards)
 
-        values = policy_iteration(scores(values).argmax(axis=1), evaluate, improve)[1]
+        values = policy_iteration(scores(later(values)).argmax(axis=1), evaluate, improve)[1]
         return values, scores(values)
 
     def values(self, rule: Array, rewards: Array) -> Array:

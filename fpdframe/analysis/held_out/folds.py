@@ -44,10 +44,12 @@ class Split:
         blocks: How many there are.
         block: The block of each transition.
         cells: The cells of each fold.
+        alone: The rules that judges on this split have found for single wishes, by position.
     """
 
     def __init__(self, log: Log, random: np.random.Generator) -> None:
         self.log, lengths = log, np.diff(log.firsts, append=len(log))
+        self.alone: dict[int, Array] = {}
         if len(lengths) >= 2 * FOLDS and lengths.max() <= len(log) / FOLDS:
             numbers = _dealt(log, random)
             self.blocks = int(numbers.max()) + 1

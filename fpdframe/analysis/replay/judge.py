@@ -69,6 +69,7 @@ class ReplayJudge(Judge):
         if design.unfolded is not design:
             design, designs = design.unfolded, [each.unfolded for each in designs]
         super().__init__(design, design.model.source_log() or log, given, level)
+        self._alone = split.alone
         if "dynamics" not in log.memo:
             log.memo["dynamics"] = (plain := checks.fitted(log)), checks.with_memory(log, plain)
         self._plain: Dynamics = log.memo["dynamics"][0]
@@ -118,7 +119,9 @@ class ReplayJudge(Judge):
         return self._figure(self._at_random, position)
 
     def for_one_wish(self, position: int) -> float:
-        rule = rule_for_one_wish(self.design, position, self.log)
+        if position not in self._alone:
+            self._alone[position] = rule_for_one_wish(self.design, position, self.log)
+        rule = self._alone[position]
         return self._figure(self._runs.run(self._dynamics, [(rule, self._fit)])[0], position)
 
     def unseen(self, quantity: Quantity) -> float:

@@ -23,6 +23,8 @@ SMALL = 160
 
 #: A chain that moves so often before it ends costs plain elimination half of its digits.
 MOST_MOVES = 1e8
+#: Where iteration fails, a chain of this width is factorised in seconds, sooner than reduced.
+_WIDEST = 3_000
 #: Keeps counts of visits from overflowing on their way to a result.
 _SHRINK = 2.0**-70
 #: Steps are counted in this unit, so that even 1e500 of them do not overflow.
@@ -59,7 +61,7 @@ class Discounting:
         try:
             return self._solver(right, transposed)
         except ConvergenceError:
-            if self._shape is not None and self._shape.is_narrow:
+            if self._shape and (self._shape.is_narrow or self._shape.width <= _WIDEST):
                 self._solver = sparse_solver(self._matrix(), self._shape)
                 return self._solver(right, transposed)
             count = len(right)
