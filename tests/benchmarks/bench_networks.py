@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from harness import FPDFRAME, Row, duration, faster, process_seconds, seconds, times, within
@@ -176,6 +177,10 @@ def ranking(_):
     ):
         usual, large = (seconds(make(length).rank_variables, repeat=2) for length in (100, 1000))
         yield within(f"Rank {name.format('1,000')}", large, "100", usual, at_most=20)
+    chains, hint = (chain(100), chain(1000)), {"x50": [1, 2, 3]}
+    for name, job in ("Solve", "solve"), ("The prospect of", "prospect"):
+        usual, large = (seconds(partial(getattr(x, job), evidence=hint)) for x in chains)
+        yield within(f"{name} a chain of 1,000 nodes, with soft evidence", large, "100", usual)
 
 
 def rows():
