@@ -96,6 +96,14 @@ def test_a_slow_component_is_solved_by_exact_evaluations(count, monkeypatch):
         assert error <= found.error_bound < 1e-7 * count**2
 
 
+def test_costs_in_a_component_that_fills_in_are_found_by_sweeps(monkeypatch):
+    monkeypatch.setattr(total, "_at_once", None)
+    mdp = models.process(*models.cube(26))
+    found = mdp.solve(Total())
+    best = oracle.backward_induction(mdp, 300, np.zeros(26**3))
+    assert np.abs(found.values - best).max() <= found.error_bound < 1e-8
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_components_with_many_loops_agree_with_the_whole(seed):
     """Some fill in, some begin with a policy that never ends, and some can wait for free."""

@@ -135,6 +135,8 @@ def _converge(model: Any, problem: Any, states: Any, answer: Any, rounding: floa
         sweeps, noise = sweeps + 1, 2.0 ** np.ceil(np.log2(rounding))  # a power of 2 adds exactly
         if credit > 0 and sweeps % _SWEEPS == 0:
             credit -= _evaluate(model, problem, falling, answer, noise)
+            if credit <= 0:  # a cost comes down by a step a sweep, but up across many states
+                answer[0][rising] += len(rising) * min(answer[0][rising].min(), 0.0)
         change, rounding = _sweep(model, problem, falling if sweeps % 2 else rising, answer, noise)
         if not change:
             return bool(answer[1][rising].max() <= _LOSS * _MOST_MOVES * noise)
@@ -213,7 +215,8 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
                     for cell in range(firsts[other], firsts[other + 1]):
                         held = _add(row, front, held, columns[cell], share * shares[cell])
             pivot, firsts[own + 1] = 0.0, firsts[own] + held
-            if spent > _CREDIT * out or firsts[own + 1] > len(columns):
+            done = min(own + out // 10 + 1, out)  # so that a fill that goes on is seen early
+            if spent > _UNFILLED * out + _CREDIT * done or firsts[own + 1] > _MOST_FILL * done:
                 return _CREDIT * out
             for place in range(held):
                 pivot += row[front[place]]

@@ -20,8 +20,8 @@ Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Value iteration, when it is asked for by name, gives up after so many backups.
 MOST_BACKUPS = 1_000_000
-#: So many entries take a tenth of a millisecond, which pays for waking a thread.
-_ENTRIES_A_THREAD, _CORES = 120_000, os.cpu_count() or 1
+#: So many entries take about a millisecond, which pays for waking a thread.
+_ENTRIES_A_THREAD, _CORES = 500_000, os.cpu_count() or 1
 
 
 class Bellman:
@@ -42,8 +42,8 @@ class Bellman:
         return table
 
     def greedy(self, values: Array) -> tuple[Array, Positions]:
-        """``Tv``, and actions that attain it. A large sparse model needs no table for that."""
-        if not self.is_large:
+        """``Tv``, and actions that attain it. A huge sparse model needs no table for that."""
+        if not self._is_huge:
             return best_of(self.q(values))
         from fpdframe.mdp.linalg.compiled import arrays_of, back_up, locked
 
@@ -52,7 +52,7 @@ class Bellman:
         job = partial(
             back_up, arrays_of(rows), locked(self.rewards), self.discount * values, *found
         )
-        threads = max(1, min(rows.size // _ENTRIES_A_THREAD, _CORES))
+        threads = min(rows.size // _ENTRIES_A_THREAD, _CORES)
         first, *others = pairwise(count * part // threads for part in range(threads + 1))
         waiting = {states: _threads(os.getpid()).submit(job, states) for states in others}
         job(first)
@@ -62,12 +62,17 @@ class Bellman:
 
     def backup(self, values: Array) -> Array:
         """``Tv``."""
-        return self.greedy(values)[0] if self.is_large else over_actions(np.maximum, self.q(values))
+        return self.greedy(values)[0] if self._is_huge else over_actions(np.maximum, self.q(values))
 
     @cached_property
     def is_large(self) -> bool:
         """Whether the model is sparse, and so large that compiled loops pay."""
         return is_large(self.environment.explicit_matrix())
+
+    @cached_property
+    def _is_huge(self) -> bool:
+        """Whether a backup is long enough to share; a shorter one does not repay loading Numba."""
+        return self.is_large and self.environment.checked_matrix.size >= 2 * _ENTRIES_A_THREAD
 
 
 @cache

@@ -21,6 +21,9 @@ _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
 _OVERHEAD = 10
 #: Past so many sweeps a round, a better policy is worth more than better values.
 _MOST_SWEEPS = 25
+#: With so few entries, gathering a policy's rows costs about so many backups, so the first rounds
+#: spend those on value iteration.
+_TINY, _TINY_BACKUPS, _TINY_ROUNDS = 6_000, 5, 6
 
 
 class Evaluator:
@@ -57,7 +60,10 @@ class Evaluator:
             if self._always_exact or self._solving_pays(span):
                 self._work = 0.0
                 return self._solve(policy, equations)
-        if self._rounds == 1:  # the first greedy policy is rarely worth gathering
+        is_tiny = self._matrix is not None and self._matrix.size < _TINY
+        if self._rounds <= (_TINY_ROUNDS if is_tiny else 1):  # too early to gather a policy
+            for _ in range(_TINY_BACKUPS if is_tiny else 0):
+                backed_up = self._bellman.backup(backed_up)
             return backed_up
         return self._swept_from(policy, backed_up, change, span)
 
