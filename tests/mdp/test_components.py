@@ -121,6 +121,31 @@ def test_components_with_many_loops_agree_with_the_whole(seed):
     assert_allclose(parts.values, earned, rtol=1e-14, atol=parts.error_bound)
 
 
+@pytest.mark.parametrize("seed", [*range(12), 33, 525])
+def test_components_keep_their_bound_with_traps_rare_moves_and_any_unit(seed):
+    random = np.random.default_rng(seed)
+    count, actions, outcomes = (int(random.integers(*x)) for x in ((5, 200), (1, 4), (1, 4)))
+    reach, shape = int(random.choice([1, 2, 6])), (count, actions)
+    steps = random.integers(-reach, reach + 2, (*shape, outcomes))
+    targets = (np.arange(count)[:, None, None] + steps).clip(0, count - 1)
+    costs = [[1, 2.5, 0.1], [0, 1, 1, 3], [0, 0, 0, 0, 0, 1], [0] * 4][seed % 4]
+    rewards = -random.choice(costs, shape) * 10.0 ** random.integers(-6, 7)
+    chances = random.dirichlet(np.full(outcomes, random.choice([0.15, 3])), shape)
+    rewards += 5 * (targets == count - 1).all(axis=2) * random.random(shape)
+    targets[-1], rewards[-1] = count - 1, 0
+    if seed % 5 == 0:
+        trap = random.integers(count - 1)
+        targets[trap], rewards[trap] = trap, -(seed % 2)
+    mdp = models.process(models.from_outcomes(targets, chances, count), rewards)
+    with forced():
+        parts = mdp.solve(Total())
+    whole = mdp.solve(Total())
+    assert_allclose(parts.values, whole.values, 1e-15, parts.error_bound + whole.error_bound)
+    assert_allclose(
+        parts.values, mdp.evaluate(parts.policy, Total()).values, 1e-15, parts.error_bound
+    )
+
+
 @pytest.mark.parametrize("criterion", [Discounted(0.99), FiniteHorizon(30)])
 def test_shared_backups_give_what_plain_ones_do(criterion):
     mdp = models.process(*models.scattered(300, 3, 3))

@@ -136,7 +136,10 @@ def _converge(model: Any, problem: Any, states: Any, answer: Any, rounding: floa
         if credit > 0 and sweeps % _SWEEPS == 0:
             credit -= _evaluate(model, problem, falling, answer, noise)
             if credit <= 0:  # a cost comes down by a step a sweep, but up across many states
-                answer[0][rising] += len(rising) * min(answer[0][rising].min(), 0.0)
+                own = answer[0][rising]
+                answer[0][rising] = (
+                    own + len(own) * np.where(own > -np.inf, own, 0).clip(None, 0).min()
+                )
         change, rounding = _sweep(model, problem, falling if sweeps % 2 else rising, answer, noise)
         if not change:
             return bool(answer[1][rising].max() <= _LOSS * _MOST_MOVES * noise)

@@ -18,10 +18,12 @@ from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.errors import ConvergenceError, InputError
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.mdp.solution import Solution
-from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, size
 
 #: A solver's call costs as much as solving so many states, so it is given at least that many.
 _BATCH = 4_000
+#: Slack adds up along components. Past this share of the values, the whole may be bounded better.
+_LOOSE = 1e-7
 
 
 def in_order(
@@ -59,6 +61,8 @@ def in_order(
             return None
         above[states], policy[states] = found.values[:-1] + found.error_bound, found.policy[:-1]
         slack[states] = 2 * found.error_bound + slack[exits].max(initial=0.0)
+    if slack.max() > max(2 * tolerance, _LOOSE * size(np.nan_to_num(above, neginf=0.0))):
+        return None
     values, idle = above - slack / 2, (policy < 0) | (policy == actions)
     policy[idle] = bellman.environment.allowed[idle].argmax(axis=1)
     return Solution(
