@@ -21,7 +21,8 @@ def rule_and_value(model, wishes):
 
 
 def small():
-    model, wishes = LinearGaussian(), IdealStates([6]) + IdealActions([3], 0.3)
+    # The literal algorithm needs every transition to be possible.
+    model, wishes = LinearGaussian(prior=1), IdealStates([6]) + IdealActions([3], 0.3)
     literal = seconds(lambda: reference.algorithm_1(dense(model), [5], [2], 0.3, 1, 100))
     ours = seconds(lambda: rule_and_value(model, wishes), 20)
     yield faster("11×5, horizon 100: rule and value", ours, "literal Algorithm 1", literal, 100)
