@@ -87,7 +87,9 @@ class Dynamics:
                     self.inputs[:, place],
                     self._is_causal and not part.origin.is_context,
                 )
-                self.equations[place] = Change(sample, before, setting, self._regressor, is_causal)
+                self.equations[place] = Change(
+                    sample, before, setting, self._regressor, is_causal, self._selection.stand_ins
+                )
             elif part.origin.is_context:
                 self.equations[place] = Calendar(sample, place)
             else:

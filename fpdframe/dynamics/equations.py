@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array
+from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.probability import log_normalise
 from fpdframe.dynamics.features import FORMS
 from fpdframe.dynamics.noise import NoiseSize, beyond, bounds_of
@@ -74,6 +74,7 @@ class Change(Regressed):
         setting: By default, it is chosen.
         regressor: Any scikit-learn regressor, to give the mean instead.
         is_causal: Whether to keep a disturbance that lasts out of the coefficients.
+        stand_ins: As a :class:`Selection` has them.
     """
 
     def __init__(
@@ -83,10 +84,12 @@ class Change(Regressed):
         setting: Setting | None,
         regressor: Any,
         is_causal: bool,
+        stand_ins: Positions,
     ) -> None:
-        after, recency = sample.outcomes[:, 0], sample.weights
+        self._stand_ins, is_fair = stand_ins, stand_ins == np.arange(len(stand_ins))
+        after, recency = sample.outcomes[:, 0], sample.weights * np.maximum(is_fair, 1e-9)
         self.bounds = bounds_of(after)
-        sample = attrs.evolve(sample, outcomes=(after - before)[:, None])
+        sample = attrs.evolve(sample, outcomes=(after - before)[:, None], weights=recency)
         side = (after >= self.bounds[1]).astype(float) - (after <= self.bounds[0])
         sample = _uncensored(sample, side) if side.any() else sample
         self._size = NoiseSize(sample, Ridge(sample, Setting("curved")).residuals[:, 0])
@@ -105,7 +108,7 @@ class Change(Regressed):
     def noise_under(self, coefficients: Array) -> Array:
         """The noise that the logged steps had, if these are the coefficients."""
         left = (self.fit.sample.outcomes - self.fit.fitted(coefficients))[:, 0]
-        return np.asarray(self._inflation * left / self.sizes)
+        return np.asarray(self._inflation * left / self.sizes)[self._stand_ins]
 
     def outlook(self, inputs: Array, coefficients: Array | None = None) -> Array:
         """The mean change, and the size of the noise."""
@@ -135,7 +138,7 @@ class Change(Regressed):
         )
         if len(changes) >= 2 * STRETCHES:
             held_out = cross_val_predict(regressor, inputs, changes, params=weights)
-            self.noise = (changes - held_out) / self.sizes
+            self.noise = ((changes - held_out) / self.sizes)[self._stand_ins]
             self._regressor = clone(regressor).fit(inputs, changes, **weights)
 
 
@@ -145,17 +148,19 @@ class Switch(Regressed):
     Its form, and its evidence, are those of a linear model of each label's probability.
 
     Attributes:
-        least: A chance that would show once in the whole log. Any less is the prior's doing.
+        least: For each label, a chance that would show once in the whole log, or half as often as
+            the label did. Any less is the prior's doing.
     """
 
     def __init__(
         self, sample: Sample, labels: int, setting: Setting | None, selection: Selection
     ) -> None:
-        self._after, self._is_unfair = sample.outcomes[:, 0].astype(np.intp), selection.for_outcome
+        self._after, self._stand_ins = sample.outcomes[:, 0].astype(np.intp), selection.stand_ins
         weights = sample.weights * selection.weights
         sample = attrs.evolve(sample, outcomes=np.eye(labels)[self._after], weights=weights)
         super().__init__(sample, setting)
-        self.least, self._slopes = 1 / float(weights.sum()), self.fit.features.slopes
+        seen, self._slopes = np.bincount(self._after, weights, labels), self.fit.features.slopes
+        self.least = np.where(seen > 0, np.minimum(seen / 2, 1.0), 1.0) / weights.sum()
         self._is_flat = (self.fit.setting.form == "linear") & (
             self.fit.significance(self._slopes) > _LEVEL
         )
@@ -177,7 +182,9 @@ class Switch(Regressed):
         if len(seen) > 1:
             terms = self.fit.features(self.fit.sample.inputs[kept])[:, 1:]
             # The tolerance is on chances, and must be well below the least that counts.
-            fit = LogisticRegression(C=_LOGISTIC_VARIANCE, solver="newton-cg", tol=self.least / 10)
+            fit = LogisticRegression(
+                C=_LOGISTIC_VARIANCE, solver="newton-cg", tol=0.1 / weights.sum()
+            )
             found = fit.fit(terms, self._after[kept], weights[kept])
             coefficients[:, seen[-len(found.coef_) :]] = np.vstack(
                 [found.intercept_, found.coef_.T]
@@ -191,8 +198,7 @@ class Switch(Regressed):
 
     def noise_under(self, coefficients: Array) -> Array:
         """Uniform draws that give the logged labels, if these are the coefficients."""
-        draws = _draws_for(_running(self.fit.fitted(coefficients)), self._after)
-        return np.where(self._is_unfair, np.random.default_rng(1).random(len(draws)), draws)
+        return _draws_for(_running(self.fit.fitted(coefficients)), self._after)[self._stand_ins]
 
     def outlook(self, inputs: Array, coefficients: Array | None = None) -> Array:
         """The running sums of the labels' probabilities."""

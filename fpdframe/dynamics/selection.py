@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.attributes import Attribute
 from fpdframe.core.readings import Readings
 from fpdframe.dynamics.ridge import spread_rows
@@ -17,7 +17,6 @@ from fpdframe.dynamics.ridge import spread_rows
 _MOST_ROWS, _STRETCH = 30_000, 2_000
 #: Each label keeps about so many rows, which pin down a mean or a rate to within 6%.
 _ROWS_A_LABEL = 300
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class Selection(NamedTuple):
@@ -26,8 +25,9 @@ class Selection(NamedTuple):
     rows: Positions
     #: How many transitions each stands for, in a fit of the labels that follow.
     weights: Array
-    #: Those that are there only for the label that followed, so that their luck is no fair sample.
-    for_outcome: Mask
+    #: The position of each whose noise is a fair sample. One that is there only for the label that
+    #: followed has that of another, and counts in no other equation.
+    stand_ins: Positions
 
 
 def select(
@@ -47,9 +47,12 @@ def select(
                 own = (wanted / (1 - share)).clip(0, 1)[labels]
                 chances[later] = np.maximum(chances[later], own)
     open_to = np.flatnonzero(is_spread | chances.any(axis=0))
-    draws, (for_input, for_any) = open_to * _GOLDEN_RATIO % 1, chances[:, open_to]
+    random = np.random.default_rng(0)
+    draws, (for_input, for_any) = random.random(len(open_to)), chances[:, open_to]
     draws, for_any = np.where(is_spread[open_to], -1, draws), np.maximum(for_any, for_input)
     # Horvitz–Thompson weights. Choosing rows by their inputs biases no regression.
     weights = (share + (1 - share) * for_input) / (share + (1 - share) * for_any) / share
     kept = draws < for_any
-    return Selection(open_to[kept], weights[kept].astype(np.float64), (draws >= for_input)[kept])
+    stand_ins, is_fair = np.arange(kept.sum()), (draws < for_input)[kept]
+    stand_ins[~is_fair] = random.choice(stand_ins[is_fair], (~is_fair).sum())
+    return Selection(open_to[kept], weights[kept].astype(np.float64), stand_ins)

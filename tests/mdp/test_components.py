@@ -1,5 +1,6 @@
 """Solving by components, forced on small models, against the solver of the whole and induction."""
 
+import math
 from contextlib import contextmanager
 
 import numpy as np
@@ -102,6 +103,16 @@ def test_costs_in_a_component_that_fills_in_are_found_by_sweeps(monkeypatch):
     found = mdp.solve(Total())
     best = oracle.backward_induction(mdp, 300, np.zeros(26**3))
     assert np.abs(found.values - best).max() <= found.error_bound < 1e-8
+
+
+def test_the_bound_allows_for_a_long_rows_rounding():
+    count = 50_000
+    sources = np.r_[np.zeros(count, int), 1 : count + 2]
+    targets = np.r_[1 : count + 1, np.full(count + 1, count + 1)]
+    table = sparse.csr_array((np.where(sources, 1, 1 / count), (sources, targets)))
+    mdp = models.process(table, np.r_[0, -np.ones(count), 0])
+    found, exact = mdp.solve(Total()), -math.fsum(mdp.environment.checked_matrix[[0]].data)
+    assert abs(found.values[0] - exact) <= found.error_bound < 1e-9
 
 
 @pytest.mark.parametrize("seed", range(12))

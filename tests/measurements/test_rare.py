@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from fpdframe import Designer
 from fpdframe.dynamics import Dynamics, selection
 from fpdframe.io import read_log
-from fpdframe_plugins import ActionCost, Forbidden, IdealStates, LookAhead
+from fpdframe_plugins import ActionCost, Forbidden, IdealStates, LookAhead, Regression
 
 HEATER = np.array(["off", "low", "high"])
 COMFORT = IdealStates(where={"indoor": {"min": 20, "max": 21}})
@@ -52,6 +52,25 @@ def test_a_long_log_keeps_its_rare_events_at_their_true_rate():
     chances = np.diff(dynamics.equations[1].outlook(dynamics.inputs), prepend=0)[:, yes]
     assert chances.mean() == pytest.approx(12 / 200_000, rel=0.1)
     assert len(dynamics.rows) < 31_000
+
+
+def test_a_rare_events_jump_is_no_commoner_in_the_noise_than_in_the_log():
+    random = np.random.default_rng(0)
+    trips, levels = random.random(200_000) < 0.0015, random.integers(3, size=200_000)
+    frame = room(levels, random).assign(trip=np.where(np.roll(trips, 1), "yes", "no"))
+    frame["indoor"] += lfilter([0, 1], [1, -0.9], -3.0 * trips)
+    log = read_log(frame, states=["indoor", "trip"], actions=["heater"], missing=[])
+    dynamics = Dynamics(log.states.attributes, log.actions.attributes, log.readings, form="linear")
+    assert np.mean(dynamics.equations[0].noise < -1.5) == pytest.approx(0.0015, rel=0.4)
+
+
+def test_a_danger_that_is_half_forgotten_still_has_a_chance():
+    log = tripping(3_000, 6, 0)
+    learner = Regression(log.states, log.actions, forgetting=0.998)
+    learner.observe_log(log)
+    model = learner.offline_model()
+    tripped = np.array([trip == "yes" for _, trip in model.states])
+    assert model.expect(tripped)[~tripped, model.actions.index("high")].max() > 0
 
 
 def test_a_long_log_keeps_an_action_that_was_tried_for_a_while(monkeypatch):

@@ -56,6 +56,10 @@ def read_parquet(path: Path, wanted: Wanted) -> Part:
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
     """With no digit of a whole number lost to a missing one."""
     keys = {"integer_object_nulls": True, "date_as_object": False}
+    for place, field in enumerate(table.schema):  # Polars's codes are unsigned, and pandas's not
+        if pa.types.is_dictionary(kind := field.type):
+            signed = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+            table = table.set_column(place, field.name, table.column(place).cast(signed))
     return table.to_pandas(ignore_metadata=True, **keys, **LEAN)
 
 

@@ -25,6 +25,8 @@ _MOST_FILL = 30
 _ROUND, _SHRINKING = 32, 8
 #: After so many moves the slack is 1e-8 of the values, and another solver may bound them better.
 _MOST_MOVES = 1e6
+#: The rounding of a backup allows for a sum of so many terms, and grows with more.
+_SHORT_ROW = 8
 #: The roundings that each move adds to the values, and to their slack. See :func:`settle`.
 _BONUS, _LOSS = 2, 5
 
@@ -48,6 +50,7 @@ def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int
     """An action's value and the size of its terms, if it is repeated while it stays in ``own``."""
     (starts, targets, chances), total, size, away, stays = model, 0.0, abs(paid), 0.0, False
     cell, end = np.uint64(starts[np.uint64(row)]), starts[np.uint64(row + 1)]
+    length = max(1.0, (end - cell) / _SHORT_ROW)
     while cell < end:  # a range would be unrolled, which short rows do not repay
         if targets[cell] == own:
             stays = True
@@ -56,7 +59,7 @@ def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int
             total, size, away = total + term, size + abs(term), away + chances[cell]
         cell += np.uint64(1)
     repeats = 1 / (1 - discount + discount * away) if stays and size else 1.0
-    return repeats * (paid + discount * total), repeats * size
+    return repeats * (paid + discount * total), repeats * size * length
 
 
 @_compiled
@@ -134,7 +137,9 @@ def _converge(model: Any, problem: Any, states: Any, answer: Any, rounding: floa
     while rounding < np.inf and credit > -np.inf:
         sweeps, noise = sweeps + 1, 2.0 ** np.ceil(np.log2(rounding))  # a power of 2 adds exactly
         if credit > 0 and sweeps % _SWEEPS == 0:
-            credit -= _evaluate(model, problem, falling, answer, noise)
+            credit -= max(
+                _evaluate(model, problem, falling, answer, noise), _UNFILLED * len(states)
+            )
             if credit <= 0:  # a cost comes down by a step a sweep, but up across many states
                 own = answer[0][rising]
                 answer[0][rising] = (
