@@ -31,7 +31,7 @@ nitpick_ignore_regex = [
     ("py:.*", r"(.*\.)?_(Fit|Problem)"),
     ("py:.*", r"ArrayLike|NDArray|Axes|TypeAliasForwardRef"),
     # Private arguments and results, which users never construct.
-    ("py:class", r".*\.(Brief|Converted|Factor|RuleTable|Sample|Schedule)"),
+    ("py:class", r".*\.(Brief|Converted|Factor|RuleTable|Sample|Schedule|Transitions)"),
 ]
 
 ARRAY_LIKE = stringify_annotation(ArrayLike, "smart")
