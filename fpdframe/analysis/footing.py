@@ -15,7 +15,7 @@ from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment, loop_under
 from fpdframe.core.log import Log
-from fpdframe.mdp.linalg.rank_one import LoopDiscounting
+from fpdframe.mdp.linalg.discounting import Discounting
 
 #: With so many stages, a span's length has a standard deviation of at most 18% of its mean.
 _MOST_STAGES = 32
@@ -117,7 +117,7 @@ class Flow:
         stops = footing.final if stops is None else footing.final | stops
         self.rule, self._footing = rule * ~stops[:, None], footing
         loop = self._loop = loop_under(model, self.rule)
-        self._equations = cache(lambda length: LoopDiscounting(loop, 1 - 1 / length, stops))
+        self._equations = cache(lambda length: Discounting(loop, 1 - 1 / length, stops))
         self.weights = np.array([weight for _, weight in footing.stages])
         entering, visits = footing.start, []
         for length, _ in footing.stages:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Mask, Positions, group_sums
 from fpdframe.core.environment import Detail, loop_under
-from fpdframe.mdp.linalg.rank_one import LoopDiscounting
+from fpdframe.mdp.linalg.discounting import Discounting
 
 #: The search has nearly always ended by then, and what it has is a sound strategy in any case.
 _MOST_EVALUATIONS = 40
@@ -31,7 +31,7 @@ def binned_advantage(
 
     def evaluate(policy: Positions) -> tuple[float, Array, Array]:
         rule = np.eye(allowed.shape[1])[policy[bins]] * ~log.is_final[:, None]
-        equations = LoopDiscounting(loop_under(fine, rule), discount, log.is_final)
+        equations = Discounting(loop_under(fine, rule), discount, log.is_final)
         values, visits = equations.solve((rule * rewards).sum(axis=1)), equations.solve(start, True)
         table = worth(visits, rewards + discount * fine.expect(values) - values[:, None])
         return float(start @ values), table - table[coarse, policy, None], visits

@@ -1,6 +1,7 @@
 """The Markov chain that a decision rule makes of an environment."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, final
 
 import attrs
@@ -10,14 +11,14 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, as_finite, check_number, read_only
 from fpdframe.core.environment import Environment, Matrix
+from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.graph import fewest_steps
+from fpdframe.mdp.linalg.absorption import Absorption, drops
+from fpdframe.mdp.linalg.discounting import Discounting
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, generic_vector
-from fpdframe.mdp.linalg.power_iteration import PowerIteration, mix
-from fpdframe.mdp.linalg.rank_one import LoopDiscounting
-from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
-from fpdframe.mdp.linalg.storage import thinned
-from fpdframe.mdp.linalg.systems import SMALL, Absorption, Discounting, absorption_at, drops
-from fpdframe.mdp.rules import as_rule, as_start, as_state_mask, mixed_rows, working_matrix
+from fpdframe.mdp.linalg.stationary import LongRun, closed_classes, mix
+from fpdframe.mdp.linalg.storage import SMALL, chain_under, thinned, working_matrix
+from fpdframe.mdp.rules import as_rule, as_start, as_state_mask
 
 
 class Reach(NamedTuple):
@@ -92,7 +93,7 @@ class Chain:
         if working_matrix(self.environment) is not None:
             return self._discounting(discount).solve(paid)
         if (loop := self.environment.closed_loop(self.rule)) is not None:
-            return LoopDiscounting(loop, discount).solve(paid)
+            return Discounting(loop, discount).solve(paid)
         return ImplicitDiscounting(self.expect, discount).solve(paid)
 
     def discounted_occupancy(self, start: ArrayLike | None, discount: float) -> Array:
@@ -104,22 +105,22 @@ class Chain:
     def long_run(self, start: ArrayLike | None = None) -> Array:
         """The long-run share of time in each state."""
         shares = as_start(self.environment, start)
-        if self._mixing_steps is None:
+        if (mixed := self._mix(generic_vector(len(shares)))) is None:
             return self._long_run.distribution(shares)
         backward = self._square.T
-        for _ in range(self._mixing_steps):
+        for _ in range(mixed[2]):  # what evens out values with no pattern evens out any start
             shares = backward @ shares
         return np.asarray(shares / shares.sum())
 
     def gain(self, rewards: ArrayLike) -> Array:
         """The long-run reward per step, from each state."""
         paid = self.step_rewards(rewards)
-        return mixed.gain if (mixed := self._mix(paid)) else self._long_run.average(paid)
+        return mixed[0] if (mixed := self._mix(paid)) else self._long_run.average(paid)
 
     def bias(self, rewards: ArrayLike) -> Array:
         """The expected total of the rewards less the gain, from each state."""
         paid = self.step_rewards(rewards)
-        return mixed.bias if (mixed := self._mix(paid)) else self._long_run.bias(paid)
+        return mixed[1] if (mixed := self._mix(paid)) else self._long_run.bias(paid)
 
     def visits(self, start: ArrayLike | None = None) -> Array:
         """The expected number of visits to each state; ``inf`` in a closed class it can enter."""
@@ -145,7 +146,7 @@ class Chain:
 
     @cached_property
     def _square(self) -> Any:
-        return thinned(mixed_rows(self.environment, self.rule))
+        return thinned(chain_under(self.environment, self.rule))
 
     @cached_property
     def _graph(self) -> Any:
@@ -153,42 +154,25 @@ class Chain:
 
     @cached_property
     def _transient(self) -> Absorption:
-        return absorption_at(self._square, self.recurrent)
+        if (equations := Absorption(self._square, self.recurrent)).traps.any():
+            raise ConvergenceError(
+                "The process leaves some set of states less than once in 1e300 steps, which "
+                "floating point cannot follow. Use a discount."
+            )
+        return equations
 
     @cached_property
     def _long_run(self) -> LongRun:
         return LongRun(self._square)
 
     @cached_property
-    def _mixing_steps(self) -> int | None:
-        """The steps that even out a vector with no pattern, and so any start; if they are few."""
-        mixed = self._mix(generic_vector(len(self.rule)))
-        return mixed.steps if mixed else None
+    def _discounting(self) -> Callable[[float], Discounting]:
+        return lru_cache(1)(partial(Discounting, self._square))
 
-    def _mix(self, values: Array) -> PowerIteration | None:
-        """The quick way to gain and bias, unless the exact one is cheap."""
-        if len(values) <= SMALL:
-            return None
-        if None in self._mixed.values():  # it failed once, and the exact way is now ready
-            return None
-        if (key := values.tobytes()) not in self._mixed:
-            self._mixed.clear()
-            self._mixed[key] = mix(self.expect, values)
-        return self._mixed[key]
-
-    @cached_property
-    def _mixed(self) -> dict[bytes, PowerIteration | None]:
-        return {}
-
-    @cached_property
-    def _latest(self) -> dict[float, Discounting]:
-        return {}
-
-    def _discounting(self, discount: float) -> Discounting:
-        if discount not in self._latest:
-            self._latest.clear()
-            self._latest[discount] = Discounting(self._square, discount)
-        return self._latest[discount]
+    def _mix(self, values: Array) -> tuple[Array, Array, int] | None:
+        """The quick way to gain and bias, unless the exact one is cheap or ready."""
+        is_exact = len(values) <= SMALL or "_long_run" in vars(self)
+        return None if is_exact else mix(self.expect, values)
 
     def _mean(self, table: Array) -> Array:
         return np.asarray(np.einsum("sa,sa->s", self.rule, table))

@@ -6,12 +6,13 @@ from numpy.typing import ArrayLike
 from fpdframe.core.arrays import Mask, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.mdp.chain import Reach
+from fpdframe.mdp.linalg.absorption import TINY_STEP
 from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
-from fpdframe.mdp.linalg.systems import TINY_STEP
 from fpdframe.mdp.rules import as_state_mask
 from fpdframe.mdp.solvers.bellman import Bellman, check_reached
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
-from fpdframe.mdp.solvers.total import totals_in_order
+from fpdframe.mdp.solvers.topological import in_order
+from fpdframe.mdp.solvers.total import at_once, best_totals
 
 #: The error that is aimed at, and the most that is accepted where rounding prevents that.
 _TOLERANCE, _WORST_ERROR = 1e-8, 1e-6
@@ -30,7 +31,7 @@ def can_stay(environment: Environment, within: ArrayLike) -> Mask:
     """
     inside = as_state_mask(environment, within, "within")
     moves = TransitionGraph(environment)
-    keeping = moves.without_dead_ends(environment.allowed & inside[:, None], np.zeros_like(inside))
+    keeping = moves.keeping(environment.allowed, inside)
     return environment.allowed & ~moves.may_enter(~over_actions(np.logical_or, keeping))
 
 
@@ -47,33 +48,19 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
         targets: The set, as a mask over the states.
     """
     goal = as_state_mask(environment, targets, "targets")
-    moves = TransitionGraph(environment)
-    usable = environment.allowed & ~goal[:, None]
-    hopeless = moves.approach(usable, goal)[0] < 0
-    certain = ~hopeless
+    moves, usable = TransitionGraph(environment), environment.allowed & ~goal[:, None]
+    sure = moves.surely_reaching(usable, goal)
+    certain = goal | over_actions(np.logical_or, sure)
     probability = certain.astype(float)
-    if hopeless.any() and (usable := usable & ~hopeless[:, None]).any():
-        loops = moves.components(usable)
-        exits = moves.without_dead_ends(usable & ~loops.inner, goal, loops.groups)
-        certain = np.bincount(loops.groups, exits.sum(axis=1) + goal)[loops.groups] > 0
-        probability = certain.astype(float)
-        if (open_ended := ~certain & ~hopeless).any():
-            rewards = np.where(usable & open_ended[:, None], 0.0, -np.inf)
-            payoffs = np.where(open_ended, -np.inf, probability)
-            best = totals_in_order(Bellman(moves.environment, rewards, 1), _TOLERANCE, payoffs)
-            if best is not None and best.error_bound <= _TOLERANCE:
-                probability = np.where(open_ended, best.values.clip(0.0, 1.0), probability)
-            else:
-                found = ShortestPath(moves, rewards, payoffs, loops).solve(_TOLERANCE)
-                check_reached(found.checked(_WORST_ERROR).error, _WORST_ERROR)
-                probability = found.values.clip(0.0, 1.0)
-        usable &= certain[:, None] & ~moves.may_enter(~certain)
-    else:
-        usable = usable & certain[:, None]
-    costs, ends = np.where(usable, -1.0, -np.inf), np.where(certain & ~goal, -np.inf, 0.0)
-    best = totals_in_order(Bellman(moves.environment, costs, 1), _TOLERANCE, ends)
-    if best is not None and best.error_bound <= _WORST_ERROR:
-        steps = 0.0 - best.values
+    if not certain.all() and (is_open := ~certain & (moves.approach(usable, goal)[0] > 0)).any():
+        nothing = Bellman(moves.environment, np.where(usable & is_open[:, None], 0.0, -np.inf), 1)
+        best = best_totals(nothing, _TOLERANCE, np.where(is_open, -np.inf, probability))
+        check_reached(best.error_bound, _WORST_ERROR)
+        probability = np.where(is_open, best.values.clip(0.0, 1.0), probability)
+    costs, ends = np.where(sure, -1.0, -np.inf), np.where(certain & ~goal, -np.inf, 0.0)
+    least = in_order(Bellman(moves.environment, costs, 1), _TOLERANCE, at_once, ends)
+    if least is not None and least.error_bound <= _WORST_ERROR:
+        steps = 0.0 - least.values
     else:  # in tiny units, as the steps may be astronomical
         steps = ShortestPath(moves, TINY_STEP * costs, ends).solve(_TOLERANCE * TINY_STEP).steps
     return Reach(probability, np.where(certain, steps, np.inf))

@@ -1,26 +1,12 @@
-"""Policies, random rules and starting points: their checks, and the chain that a rule makes."""
-
-from typing import Any
+"""The checks of policies, random rules, starting points and sets of states."""
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from fpdframe.core.arrays import Array, Mask, Positions, as_floats
-from fpdframe.core.closed_loop import weighted_rows
+from fpdframe.core.arrays import Array, Mask, as_floats
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.probability import normalise_rows
-from fpdframe.mdp.linalg.systems import SMALL
-
-#: Past so many states, the table of an implicit model is not built where products will do.
-_MOST_TABULATED = 200
-
-
-def working_matrix(environment: Environment) -> Any:
-    """The table that solvers work with; ``None`` if they must go through ``expect`` alone."""
-    is_small = environment.shape[0] <= _MOST_TABULATED
-    return environment.checked_matrix if is_small else environment.explicit_matrix()
 
 
 def as_rule(environment: Environment, policy: ArrayLike) -> Array:
@@ -70,28 +56,3 @@ def as_state_mask(environment: Environment, mask: ArrayLike, name: str) -> Mask:
             "environment.states.mask(labels) makes such a mask."
         )
     return given
-
-
-def mixed_rows(environment: Environment, rule: Array) -> Any:
-    """The ``(S, S)`` chain under a rule: CSR if the model is sparse and not small."""
-    count, actions = environment.shape
-    matrix: Any = environment.checked_matrix
-    if isinstance(matrix, np.ndarray):
-        return (rule[:, None, :] @ matrix.reshape(count, actions, count))[:, 0]
-    if count <= SMALL:
-        pairs = np.repeat(np.arange(count * actions), np.diff(matrix.indptr))
-        cells = pairs // actions * count + matrix.indices
-        weights = matrix.data * rule.reshape(-1)[pairs]
-        return np.bincount(cells, weights, count * count).reshape(count, count)
-    if np.count_nonzero(rule) == count:
-        return matrix[np.flatnonzero(rule)]
-    return weighted_rows(rule, matrix)
-
-
-def chosen_rows(environment: Environment, policy: Positions) -> Any:
-    """As :func:`mixed_rows`, for one action in each state."""
-    count, actions = environment.shape
-    matrix: Any = environment.checked_matrix
-    if count <= SMALL and sparse.issparse(matrix):
-        return mixed_rows(environment, policy[:, None] == np.arange(actions))
-    return matrix[np.arange(0, count * actions, actions) + policy]

@@ -8,7 +8,7 @@ from fpdframe import Designer, Learner, Log, TabularEnvironment, WishSet
 from fpdframe.analysis import assess, find_weight
 from fpdframe.analysis.footing import Flow, Footing
 from fpdframe.core.closed_loop import ClosedLoop
-from fpdframe.mdp.linalg.rank_one import LoopDiscounting
+from fpdframe.mdp.linalg.discounting import Discounting
 from fpdframe_plugins import Dirichlet, IdealActions, IdealStates, LookAhead
 from logged_worlds import FAMILIES, trial
 from models import random_sparse, random_table
@@ -145,6 +145,6 @@ def test_a_fallback_is_solved_without_filling_in(reach):
     rest, fallback = 0.2 * random.random(400) * ~stops, random.dirichlet(np.ones(400))
     loop = ClosedLoop(moves.multiply(((1 - rest) * ~stops)[:, None]).tocsr(), rest, fallback)
     matrix = np.eye(400) - 0.999 * (loop.moves.toarray() + np.outer(rest, fallback))
-    equations, right = LoopDiscounting(loop, 0.999, stops), random.random(400)
+    equations, right = Discounting(loop, 0.999, stops), random.random(400)
     np.testing.assert_allclose(matrix @ equations.solve(right), right)
     np.testing.assert_allclose(matrix.T @ equations.solve(right, True), right)

@@ -7,7 +7,6 @@ from scipy.special import logsumexp
 import reference
 from fpdframe import Designer, InputError, LimitError, TabularEnvironment, WishSet
 from fpdframe.design import recursion
-from fpdframe.mdp.linalg import direct
 from fpdframe.mdp.solvers import bellman
 from fpdframe_plugins import (
     ActionCost,
@@ -92,7 +91,7 @@ def test_blocks_and_threads_change_no_bit(monkeypatch):
     designer = Designer(random_sparse(101, 3, 2), WISHES, horizon=10)
     whole = designer.design().value()
     monkeypatch.setattr(bellman, "_ENTRIES_A_THREAD", 25)
-    monkeypatch.setattr(direct, "LARGE", 1)
+    monkeypatch.setattr(bellman, "_MANY_STATES", 1)
     np.testing.assert_array_equal(designer.design().value(), whole)
 
 

@@ -13,17 +13,17 @@ import mdp_models as models
 import mdp_oracles as oracle
 from fpdframe import InputError, TabularEnvironment
 from fpdframe.mdp import MDP, Average, Discounted, FiniteHorizon, Total, best_reach
-from fpdframe.mdp.linalg import compiled, direct
+from fpdframe.mdp.linalg import compiled
 from fpdframe.mdp.solvers import bellman, discounted, topological, total
 
 
 @contextmanager
 def forced():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(direct, "LARGE", 1)
+        patch.setattr(bellman, "_MANY_STATES", 1)
         patch.setattr(bellman, "_ENTRIES_A_THREAD", 8)
         patch.setattr(topological, "_BATCH", 3)
-        patch.setattr(discounted, "_MIXED", -1)
+        patch.setattr(discounted, "_TRIAL_ROUNDS", -1)
         yield
 
 
@@ -72,8 +72,8 @@ def test_components_are_scipys_and_follow_their_successors(seed):
 
 @pytest.mark.parametrize("criterion", [Total(), Discounted(0.999)])
 def test_an_acyclic_model_needs_no_other_solver(criterion, monkeypatch):
-    monkeypatch.setattr(total, "_at_once", None)
-    monkeypatch.setattr(topological, "_part", None)
+    monkeypatch.setattr(total, "at_once", None)
+    monkeypatch.setattr(topological, "part_of", None)
     monkeypatch.setattr("fpdframe.mdp.linalg.embedded_chain.iterative_solver", None)
     mdp = models.process(*models.acyclic(6_000))
     solution, discount = mdp.solve(criterion), getattr(criterion, "discount", 1)
@@ -89,7 +89,7 @@ def test_a_slow_component_is_solved_by_exact_evaluations(count, monkeypatch):
     targets[0], targets[-1], own = 0, count, np.arange(count + 1)
     table = models.from_outcomes(targets, [[0.5, 0, 0.5], [0.25, 0.5, 0.25]], count + 1)
     if count == 300:  # more moves than the compiled bound is good for are handed over
-        monkeypatch.setattr(total, "_at_once", None)
+        monkeypatch.setattr(total, "at_once", None)
     for sign, factor in ((-1, 1), (1, 2)):
         with forced():
             found = models.process(table, sign * (own % count > 0)).solve(Total())
@@ -98,7 +98,7 @@ def test_a_slow_component_is_solved_by_exact_evaluations(count, monkeypatch):
 
 
 def test_costs_in_a_component_that_fills_in_are_found_by_sweeps(monkeypatch):
-    monkeypatch.setattr(total, "_at_once", None)
+    monkeypatch.setattr(total, "at_once", None)
     mdp = models.process(*models.cube(26))
     found = mdp.solve(Total())
     best = oracle.backward_induction(mdp, 300, np.zeros(26**3))

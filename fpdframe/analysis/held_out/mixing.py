@@ -6,8 +6,8 @@ from scipy import sparse
 from fpdframe.core.closed_loop import ClosedLoop, weighted_rows
 from fpdframe.core.log import Log
 from fpdframe.core.probability import row_shares
+from fpdframe.mdp.linalg.discounting import Discounting
 from fpdframe.mdp.linalg.krylov import generic_vector
-from fpdframe.mdp.linalg.rank_one import LoopDiscounting
 
 #: A run that is shorter than so many relaxation times has stretches that are not independent, and
 #: may not have seen where the process goes. In simulated random walks, intervals then failed.
@@ -26,7 +26,7 @@ def relaxation_times(log: Log) -> float:
         joins, (count, count)
     )
     shares, nothing = moves.sum(axis=1) / moves.sum(), np.zeros(count)
-    equations = LoopDiscounting(
+    equations = Discounting(
         ClosedLoop(row_shares(moves), nothing, nothing), 1 - 1 / len(log), shares == 0
     )
     pattern, growth = generic_vector(count), 1.0

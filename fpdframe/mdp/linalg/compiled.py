@@ -47,7 +47,7 @@ def arrays_of(matrix: Any) -> tuple[Any, Any, Any]:
 
 @_inlined
 def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int) -> Any:
-    """An action's value and the size of its terms, if it is repeated while it stays in ``own``."""
+    """An action's value, the size of its terms, and how often it is repeated to leave ``own``."""
     (starts, targets, chances), total, size, away, stays = model, 0.0, abs(paid), 0.0, False
     cell, end = np.uint64(starts[np.uint64(row)]), starts[np.uint64(row + 1)]
     length = max(1.0, (end - cell) / _SHORT_ROW)
@@ -58,21 +58,52 @@ def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int
             term = chances[cell] * values[targets[cell]]
             total, size, away = total + term, size + abs(term), away + chances[cell]
         cell += np.uint64(1)
-    repeats = 1 / (1 - discount + discount * away) if stays and size else 1.0
-    return repeats * (paid + discount * total), repeats * size * length
+    repeats = 1 / (1 - discount + discount * away) if stays and (size or discount < 1) else 1.0
+    return repeats * (paid + discount * total), repeats * size * length, repeats
+
+
+@_inlined
+def _best(model: Any, rewards: Any, state: int, values: Any, discount: float, own: int) -> Any:
+    """The backup of a state: what :func:`_q` gives for the first best action, and that action."""
+    best, size, repeats, choice = -np.inf, 0.0, 1.0, 0
+    for action in range(rewards.shape[1]):
+        paid, pair = rewards[np.uint64(state), action], np.int64(state) * rewards.shape[1] + action
+        if paid > -np.inf:
+            value, terms, times = _q(model, pair, paid, values, discount, own)
+            if value > best:
+                best, size, repeats, choice = value, terms, times, action
+    return best, size, repeats, choice
 
 
 @_compiled
 def back_up(model: Any, rewards: Any, values: Any, best: Any, policy: Any, states: Any) -> None:
-    """Write ``max_a r + E[values]``, and the first action to attain it, for a range of states."""
-    actions, paid = rewards.shape[1], rewards.ravel()
+    """Write ``max_a r + E[values]``, and an action that attains it, for a range of states."""
     for state in range(np.uint64(states[0]), np.uint64(states[1])):
-        highest, choice = -np.inf, 0
-        for action in range(actions):
-            row = np.int64(state) * actions + action
-            value = _q(model, row, paid[np.uint64(row)], values, 1.0, -1)[0]
-            highest, choice = max(highest, value), action if value > highest else choice
-        best[state], policy[state] = highest, choice
+        best[state], _, _, policy[state] = _best(model, rewards, state, values, 1.0, -1)
+
+
+@_compiled
+def improve(model: Any, problem: Any, values: Any, states: Any, rows: Any, paid: Any) -> None:
+    """Back up states in place, and write their actions' rows and rewards, repeats and all."""
+    (starts, targets, chances), (rewards, discount) = model, problem
+    (ends, columns, shares), held = rows, np.uint64(0)
+    for place, state in enumerate(states):
+        values[state], _, repeats, action = _best(model, rewards, state, values, discount, state)
+        pair = state * rewards.shape[1] + action
+        for cell in range(starts[pair], starts[pair + 1]):
+            columns[held], shares[held] = targets[cell], repeats * discount * chances[cell]
+            held += np.uint64(targets[cell] != state)
+        ends[place + 1], paid[place] = held, repeats * rewards[state, action]
+
+
+@_compiled
+def follow(rows: Any, paid: Any, values: Any, states: Any) -> None:
+    """Sweep back and forth over such rows. Two halves take turns, so neither waits for a result."""
+    half = (len(states) + 1) // 2
+    for first, last, step in ((len(states) - 1, -1, -1), (0, len(states), 1)):
+        for turn in range(first, last, step):
+            place = np.uint64((turn >> 1) + (turn & 1) * half)
+            values[states[place]] = _q(rows, place, paid[place], values, 1.0, -1)[0]
 
 
 @_compiled
@@ -162,16 +193,13 @@ def _sweep(model: Any, problem: Any, states: Any, answer: Any, noise: float) -> 
     actions, change, rounding = rewards.shape[1], 0.0, 0.0
     for place in range(len(states)):
         state = states[place]
-        best, choice, scale, lost = payoffs[state], -1, 0.0, 0.0
-        for action in range(actions):
-            paid = rewards[state, action]
-            if paid > -np.inf:
-                value, size = _q(model, state * actions + action, paid, values, discount, state)
-                if value > best:
-                    best, choice, scale = value, action, relative * size
-        if choice >= 0:
+        best, size, _, choice = _best(model, rewards, state, values, discount, state)
+        scale, lost = relative * size, 0.0
+        if best > payoffs[state]:
             lost = _q(model, state * actions + choice, 0.0, slack, discount, state)[0]
             best, lost = best + _BONUS * max(noise, scale), lost + _LOSS * max(noise, scale)
+        else:
+            best, choice, scale = payoffs[state], -1, 0.0
         moved = max(lost - slack[state], abs(best - values[state]) if best != values[state] else 0)
         if moved > noise:
             values[state], slack[state], change = best, lost, max(change, moved)

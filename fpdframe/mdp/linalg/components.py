@@ -1,6 +1,5 @@
 """What a process can and cannot be made to do, which depends only on which moves are possible."""
 
-import itertools
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +13,8 @@ from fpdframe.mdp.linalg.storage import quickest_form
 
 #: A search in Python through so many states costs less than a pass over a large model.
 _SMALL_SET = 32
+#: With fewer changes a state, following them in Python costs less than such a pass.
+_FEW = 0.002
 
 
 class EndComponents(NamedTuple):
@@ -54,42 +55,25 @@ class TransitionGraph:
         nearer = usable & (after == own[:, None] - 1)
         return own // 2, np.where(nearer, expected.reshape(usable.shape), np.inf).argmin(axis=1)
 
-    def without_dead_ends(self, usable: Mask, safe: Mask, groups: Positions | None = None) -> Mask:
-        """The usable actions that never lead to a dead end.
+    def keeping(self, usable: Mask, inside: Mask) -> Mask:
+        """The usable actions of the states in a set that can keep the process there for ever."""
+        return self._pruned(usable, usable & ~inside[:, None], np.zeros_like(inside), 0)
 
-        A dead end is a state, or a group of states, that is not ``safe`` and has no such action.
-        """
-        groups = np.arange(self._count) if groups is None else groups
-        usable, dead = usable.copy(), np.zeros(self._count, dtype=bool)
-        for waves in itertools.count():
-            options = np.bincount(groups, usable.sum(axis=1) + safe).astype(np.intp)
-            newly = np.flatnonzero((options[groups] == 0) & ~dead)
-            dead[newly] = True
-            if not len(newly) or (waves > 2 and len(newly) * 100 < self._count):
-                break
-            usable &= ~self.may_enter(dead)
-        if len(newly) and usable.any():
-            self._propagate(usable, options, groups, newly.tolist())
+    def surely_reaching(self, usable: Mask, targets: Mask) -> Mask:
+        """The usable actions after which a target can still be reached for certain."""
+        while (risky := usable & self.may_enter(self.approach(usable, targets)[0] < 0)).any():
+            usable = self._pruned(usable, risky, targets, _SMALL_SET)
         return usable
 
     def components(self, usable: Mask) -> EndComponents:
         """The maximal end components that the usable actions form."""
         from scipy.sparse.csgraph import connected_components
 
-        # Staying put joins nothing to anything. Without it a long chain unravels in one pass.
-        pauses = usable & ~self._leaving(np.arange(self._count))
-        inner, nowhere = usable & ~pauses, np.zeros(self._count, dtype=bool)
-        for rounds in itertools.count():
-            inner = self.without_dead_ends(inner, nowhere)
-            labels = connected_components(self._graph(inner), connection="strong")[1][: self._count]
-            if labels.min() == labels.max() or not (leaving := inner & self._leaving(labels)).any():
-                break
-            inner &= ~leaving
-            if rounds > 2:
-                self._drop_entries_to_small_sets(
-                    inner, np.flatnonzero(leaving.any(axis=1)).tolist()
-                )
-        return EndComponents(np.unique(labels, return_inverse=True)[1], inner | pauses)
+        while True:
+            labels = connected_components(self._graph(usable), connection="strong")[1]
+            if not (leaving := usable & self._leaving(own := labels[: self._count])).any():
+                return EndComponents(np.unique(own, return_inverse=True)[1], usable.copy())
+            usable = self._pruned(usable, leaving, np.zeros(self._count, dtype=bool), _SMALL_SET)
 
     @cached_property
     def _matrix(self) -> Any:
@@ -99,51 +83,39 @@ class TransitionGraph:
     def _entering(self) -> Any:
         return self._matrix.tocsc()
 
-    def _propagate(
-        self, usable: Mask, options: Positions, groups: Positions, dead: list[int]
-    ) -> None:
-        """Follow dead ends backwards one at a time, which touches each move at most once."""
-        order = np.argsort(groups, kind="stable")
-        bounds = groups[order].searchsorted(np.arange(len(options) + 1))
-        members, firsts, group_of, left = order.data, bounds.data, groups.data, options.data
-        starts, pairs = self._entering.indptr.data, self._entering.indices.data
-        is_usable, actions = usable.reshape(-1).data, self._actions
-        for state in dead:
-            for pair in pairs[starts[state] : starts[state + 1]]:
-                if is_usable[pair]:
-                    is_usable[pair] = False
-                    group = group_of[pair // actions]
-                    left[group] -= 1
-                    if not left[group]:
-                        dead.extend(members[firsts[group] : firsts[group + 1]])
+    def _pruned(self, usable: Mask, dropped: Mask, safe: Mask, largest: int) -> Mask:
+        """Drop some actions, and then those that enter a dead end.
 
-    def _drop_entries_to_small_sets(self, usable: Mask, weakened: list[int]) -> None:
-        """Drop the actions that enter a small closed set, from which there is no way back.
-
-        A row of small loops comes apart one loop at a time, which would take a pass for each.
+        That is a set of states, none of them ``safe``, whose actions lead only to ``largest`` of
+        them. A row of such sets comes apart one at a time, which would take a pass for each.
         """
+        usable = usable & ~dropped
+        while np.count_nonzero(dropped) > _FEW * self._count:
+            dropped = usable & self.may_enter(~safe & ~over_actions(np.logical_or, usable))
+            usable &= ~dropped
         is_usable, actions = usable.reshape(-1).data, self._actions
-        starts, pairs = self._entering.indptr.data, self._entering.indices.data
-        for origin in weakened:
-            closed = self._small_closed_set(is_usable, origin)
-            for state in closed:
+        weakened = set((np.flatnonzero(dropped) // actions).tolist())
+        while weakened:
+            starts, pairs = self._entering.indptr.data, self._entering.indices.data
+            for state in (closed := self._dead_end(is_usable, weakened.pop(), safe, largest)):
                 for pair in pairs[starts[state] : starts[state + 1]]:
                     if is_usable[pair] and pair // actions not in closed:
                         is_usable[pair] = False
-                        weakened.append(pair // actions)
+                        weakened.add(pair // actions)
+        return usable
 
-    def _small_closed_set(self, is_usable: memoryview, origin: int) -> set[int]:
-        """The states that can be reached from one, if they are few; otherwise none."""
+    def _dead_end(self, is_usable: memoryview, origin: int, safe: Mask, largest: int) -> set[int]:
+        """A state and all that it leads to, if they are a dead end; otherwise none."""
         starts, targets = self._matrix.indptr.data, self._matrix.indices.data
-        found, waiting = {origin}, [origin]
-        for state in waiting:
+        found: set[int] = set()
+        for state in (waiting := [origin]):
             for pair in range(state * self._actions, (state + 1) * self._actions):
                 if is_usable[pair]:
-                    waiting.extend(set(targets[starts[pair] : starts[pair + 1]]) - found)
-                    found.update(waiting)
-            if len(found) > _SMALL_SET:
+                    waiting.extend(new := set(targets[starts[pair] : starts[pair + 1]]) - found)
+                    found |= new
+            if safe[state] or len(found) > largest:
                 return set()
-        return found
+        return {origin, *found}
 
     def _leaving(self, labels: Positions) -> Mask:
         """The actions that can lead to a state with another label."""

@@ -1,18 +1,27 @@
-"""The embedded chain: seen only when it moves, so a state that is rarely left is like any other."""
+"""The embedded chain: seen only when it moves, so a state that is rarely left is like any other.
 
-from functools import partial
+``I − P`` is never formed by subtraction: its diagonal is the sum of what leaves each state.
+Arrays, and sparse chains that are thin, are factorised. The others are iterated.
+"""
+
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask
-from fpdframe.mdp.linalg.direct import Solver, Sparsity, dense_solver, sparse_solver, subtracted
+from fpdframe.core.errors import ConvergenceError
+from fpdframe.mdp.linalg.direct import Solver, Sparsity, dense_solver, sparse_solver
 from fpdframe.mdp.linalg.krylov import iterative_solver, sum_series
 
 #: A state that is left more rarely than this is never left.
 NEVER = 1e-305
-
+#: The squared width, a state, up to which a factorisation beats one iteration (a plane grid has
+#: 1), and up to which it beats many, or a slow one.
+FLAT, NARROW = 3, 40
+#: Where iteration fails, a chain of this width is still factorised in seconds.
+_WIDEST = 3_000
 #: A set of states that holds the chain for about so many moves is a trap.
 _TRAPPED = 1e7
 #: Each trap takes a solution, and the anchors of so many still make a small dense chain.
@@ -20,53 +29,70 @@ _MOST_TRAPS = 600
 
 
 class EmbeddedChain:
-    """The equations ``(diag(outflow) − rates) x = b`` among some of a chain's states.
+    """The equations ``(diag(rates · 1 + leak) − rates) x = b``, for rates with no diagonal."""
 
-    Args:
-        rates: The moves among those states, with an empty diagonal. They are overwritten.
-        outflow: What leaves each of them, for any state; at least :data:`NEVER`.
-    """
+    def __init__(self, rates: Any, leak: Array, thickest: float = NARROW) -> None:
+        self._rates, self._leak, self._thickest = rates, leak, thickest
+        #: What leaves each state. The equations can be solved if it is at least :data:`NEVER`.
+        self.outflow: Array = rates @ np.ones(len(leak)) + leak
 
-    def __init__(self, rates: Any, outflow: Array) -> None:
-        self._moves, self._outflow, self._shape = rates, outflow, None
-        if sparse.issparse(rates):
-            rates.data /= np.repeat(outflow, np.diff(rates.indptr))
-            self._shape = Sparsity.of(rates)
+    @property
+    def cost(self) -> float:
+        """Roughly how many products with the chain take as long as a first solution."""
+        if not sparse.issparse(self._rates):
+            return 10 + len(self._leak) / 6
+        return 150 + 3 * self._shape.width if self._is_within(self._thickest) else 300
+
+    def solve(self, right: Array, transposed: bool, *, each_digit: bool = False) -> Array:
+        """The solution; with ``each_digit``, tiny entries are right beside large ones."""
+        load = right if transposed else right / self.outflow
+        if each_digit and not self._is_within(self._thickest):
+            result = sum_series(self._moves, load, transposed)
         else:
-            rates /= outflow[:, None]
-
-    def solver(self, *, each_digit: bool = False) -> Solver:
-        """A solver; with ``each_digit``, one that gets tiny entries right beside large ones."""
-        outflow = self._outflow
-        if each_digit and self._shape and not self._shape.is_narrow:
-            solve: Solver = partial(sum_series, self._moves)
-        else:
-            solve = self._factorised(0.0)
-        return lambda right, transposed: (
-            solve(right, True) / outflow if transposed else solve(right / outflow, False)
-        )
+            try:
+                result = self._solver(load, transposed)
+            except ConvergenceError:
+                if self._shape.width > _WIDEST and not self._is_within(NARROW):
+                    raise
+                self._solver = self._factorised(0.0, np.inf)
+                result = self._solver(load, transposed)
+        return result / self.outflow if transposed else result
 
     def anchors(self) -> Mask | None:
-        """The busiest state of each trap, such that the chain soon leaves or meets one.
-
-        ``None`` if there are too many traps.
-        """
-        solve, ones = self._factorised(1 / _TRAPPED), np.ones(len(self._outflow))
+        """The busiest state of each trap, so that the chain soon leaves or meets one; if few."""
+        solve, ones = self._factorised(1 / _TRAPPED, self._thickest), np.ones(len(self._leak))
         crowds, held = solve(ones, True), solve(ones, False) / _TRAPPED
         chosen = np.zeros(len(ones), dtype=bool)
         for _ in range(_MOST_TRAPS):
-            if held.max() < 0.6:
+            if not (is_held := held >= 0.6).any():  # more likely than not, with a margin
                 return chosen
-            anchor = np.where(held < 0.6, -np.inf, crowds).argmax()
+            anchor = np.where(is_held, crowds, -np.inf).argmax()
             chosen[anchor] = True
             visits = solve((np.arange(len(ones)) == anchor).astype(float), False)
             held -= visits / visits[anchor]
         return None
 
-    def _factorised(self, leak: float) -> Solver:
-        matrix = subtracted(np.full(len(self._outflow), 1 + leak), self._moves)
-        if self._shape is None:
-            return dense_solver(matrix)
-        if self._shape.is_narrow:
-            return sparse_solver(matrix, self._shape)
-        return iterative_solver(matrix)
+    @cached_property
+    def _moves(self) -> Any:
+        moves = self._rates.copy()
+        moves.data /= np.repeat(self.outflow, np.diff(moves.indptr))
+        return moves
+
+    @cached_property
+    def _shape(self) -> Sparsity:
+        return Sparsity.of(self._rates)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return self._factorised(0.0, self._thickest)
+
+    def _is_within(self, thickness: float) -> bool:
+        return self._shape.width**2 <= thickness * len(self._leak)
+
+    def _factorised(self, loss: float, thickest: float) -> Solver:
+        """A solver for ``(1 + loss) I − moves``."""
+        if not sparse.issparse(self._rates):
+            return dense_solver(self._rates / self.outflow[:, None], loss)
+        if self._is_within(thickest):
+            return sparse_solver(self._moves, loss, self._shape)
+        return iterative_solver(self._moves, loss, loss + self._leak / self.outflow)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from fpdframe.core.arrays import Array
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.linalg.direct import Solver, Sparsity, sparse_solver, subtracted
+from fpdframe.mdp.linalg.direct import Solver, Sparsity, sparse_solver
 
 Product: TypeAlias = Callable[[Array], Array]
 
@@ -57,26 +58,55 @@ def iterate(
     raise too_slow(len(right))
 
 
-def iterative_solver(matrix: Any, leak: float | None = None) -> Solver:
-    """A solver for the sparse equations of a chain, all of whose rows may sum to a ``leak``.
+def iterate_deflated(
+    product: Product, leaks: Array, right: Array, transposed: bool, patience: int = _PATIENCE
+) -> Array:
+    """As :func:`iterate`, where the rows of the matrix sum to small ``leaks``.
+
+    They make the eigenvalue that is hard. Adding the mean moves it to about 1, and changes the
+    solution in a known way.
+    """
+    shares = leaks / (leak := leaks.mean())
+    if transposed:
+        load = right + right.mean() / leak
+        return iterate(lambda x: product(x) + np.mean(shares * x), load, patience)
+    result = iterate(lambda x: product(x) + x.mean() * shares, right, patience)
+    return np.asarray(result + result.mean() / leak)
+
+
+class ImplicitDiscounting:
+    """The equations ``(I − γP) x = b`` of a chain that is known only by its products ``P x``."""
+
+    #: Roughly how many products a solution takes.
+    cost = 150.0
+
+    def __init__(self, expect: Product, discount: float) -> None:
+        self.apply: Product = lambda values: values - discount * expect(values)
+        self._leak = 1 - discount
+
+    def solve(self, right: Array) -> Array:
+        """Discounted sums of rewards."""
+        leaks = np.full(len(right), self._leak)
+        return iterate_deflated(self.apply, leaks, right, False, 4 * len(right))
+
+
+def iterative_solver(moves: Any, loss: float, leaks: Array) -> Solver:
+    """A solver for ``(1 + loss) I − moves``, whose rows sum to ``leaks``.
 
     A chain that is nearly deterministic mixes slowly. Its likeliest moves alone make a matrix
     that factorises without fill, and guides the iteration.
     """
-    diagonal, likely = matrix.diagonal(), matrix.copy()
-    likely.data[likely.data >= -np.repeat(diagonal, np.diff(likely.indptr)) / 2] = 0.0
-    likely.eliminate_zeros()
-    rough = None
-    if -likely.sum() > _NEARLY_ALL * diagonal.sum():
-        rough = sparse_solver(subtracted(diagonal * (1 + 1e-9), -likely), Sparsity.of(likely))
+    rough, count = None, len(leaks)
+    if moves.data[moves.data > 0.5].sum() > _NEARLY_ALL * count:
+        likely = moves.multiply(moves > 0.5)
+        rough = sparse_solver(likely, loss + 1e-9, Sparsity.of(likely))  # their cycles must leak
+    matrix = (1 + loss) * sparse.eye_array(count, format="csr") - moves
 
     def solve(right: Array, transposed: bool) -> Array:
         product = (matrix.T if transposed else matrix).dot
-        if rough is not None:
-            return iterate(product, right, rough=lambda load: rough(load, transposed))
-        if leak is not None:
-            return iterate_discounted(product, right, leak, transposed)
-        return iterate(product, right)
+        if rough is None and leaks.all():
+            return iterate_deflated(product, leaks, right, transposed)
+        return iterate(product, right, rough=rough and (lambda load: rough(load, transposed)))
 
     return solve
 
@@ -100,39 +130,3 @@ def too_slow(count: int) -> ConvergenceError:
         f"This chain of {count:,} states mixes too slowly for iteration, and is too interwoven "
         "for elimination. Use a discount further from 1, or fewer states."
     )
-
-
-def iterate_discounted(
-    product: Product, right: Array, leak: float, transposed: bool, patience: int = _PATIENCE
-) -> Array:
-    """As :func:`iterate`, where every row of the matrix sums to a small ``leak``.
-
-    That sum is the eigenvalue that makes the system hard. Adding the mean moves it to
-    ``1 + leak``, and changes the solution in a known way.
-    """
-
-    def shifted(vector: Array) -> Array:
-        return np.asarray(product(vector) + vector.mean())
-
-    if transposed:
-        return iterate(shifted, right + right.mean() / leak, patience)
-    result = iterate(shifted, right, patience)
-    return np.asarray(result + result.mean() / leak)
-
-
-class ImplicitDiscounting:
-    """The equations ``(I − γP) x = b`` of a chain that is known only by its products ``P x``."""
-
-    #: Roughly how many products a solution takes.
-    cost = 150
-
-    def __init__(self, product: Product, discount: float) -> None:
-        self._product, self._discount = product, discount
-
-    def apply(self, values: Array) -> Array:
-        """``(I − γP) x``."""
-        return values - self._discount * self._product(values)
-
-    def solve(self, right: Array) -> Array:
-        """Discounted sums of rewards."""
-        return iterate_discounted(self.apply, right, 1 - self._discount, False, 4 * len(right))

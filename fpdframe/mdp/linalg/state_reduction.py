@@ -5,6 +5,7 @@ Removing a state ``k`` and passing its traffic on gives the others the rates
 (the rule of Grassmann, Taksar and Heyman), so rates of 1e-300 keep all their digits.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ _TRAP = 1e3
 _BLOCK = 48
 #: Up to so many states, dense reduction is quicker than a search for traps.
 _MOST_WITHOUT_ANCHORS = 1_000
+#: Rounds of removals pay while more states are left, with a smaller share of the cells filled.
+_FEW, _THIN = 200, 1 / 16
 #: The array of so many states takes 300 MB.
 _MOST_DENSE = 6_000
 #: So many sparse entries take 500 MB.
@@ -40,15 +43,15 @@ class _Round(NamedTuple):
 
 
 class StateReduction:
-    """A factorisation of ``diag(rates · 1) − rates``, where ``rates`` has an empty diagonal.
+    """A factorisation of ``diag(rates · 1 + leak) − rates``, where the diagonal of rates is 0.
 
     Attributes:
-        ends: The states that could not be removed, at which solutions are 0: the given ones,
-            and one in each set of states that is never left.
+        ends: One state in each set of states that is never left. Solutions are 0 there.
     """
 
-    def __init__(self, rates: Any, ends: Mask) -> None:
-        self._problem = rates, ends
+    def __init__(self, rates: Any, leak: Array) -> None:
+        self._rates = sparse.hstack([sparse.csr_array(x) for x in (rates, leak[:, None])], "csr")
+        self._rates.resize(len(leak) + 1, len(leak) + 1)  # the leak is a move to one last state
         try:
             self._eliminate(anchored=True)
         except ConvergenceError:
@@ -59,34 +62,24 @@ class StateReduction:
         try:
             return self._substitute(right, transposed)
         except ConvergenceError:
-            self._problem = self._problem[0], self.ends
+            self._rates = sparse.diags_array(np.append(~self.ends, 0.0)) @ self._rates
             self._eliminate(anchored=False)
             return self._substitute(right, transposed)
 
     def _eliminate(self, *, anchored: bool) -> None:
         """Anchors save most of the work, but in a wide chain they rest on an iteration."""
-        rates, ends = self._problem
         self._rounds: list[_Round] = []
-        # The given ends act as one last state, so that their number costs nothing.
-        inner = np.flatnonzero(~ends)
-        rows = sparse.csr_array(rates)[inner]
-        leaving = sparse.csr_array((rows @ ends.astype(float))[:, None])
-        rest = sparse.hstack([rows[:, inner], leaving], format="csr")
-        rest.resize(rest.shape[1], rest.shape[1])
-        core = np.append(inner, len(ends))
-
-        if anchored and len(core) > _MOST_WITHOUT_ANCHORS and rest.nnz > 2 * len(core):
+        rest, core = self._rates, np.arange(count := self._rates.shape[0])
+        if anchored and count > _MOST_WITHOUT_ANCHORS and rest.nnz > 2 * count:
             rest, core = self._remove_all_but_anchors(rest, core)
-        while len(core) > 200 and (rest.nnz < len(core) ** 2 / 16 or len(core) > _MOST_DENSE):
-            if rest.nnz > min(_MOST_ENTRIES, 8 * rows.nnz + _MOST_ENTRIES // 10):
-                raise too_slow(len(ends))
+        while len(core) > _FEW and (rest.nnz < _THIN * len(core) ** 2 or len(core) > _MOST_DENSE):
+            if rest.nnz > min(_MOST_ENTRIES, 8 * self._rates.nnz + _MOST_ENTRIES // 10):
+                raise too_slow(count - 1)
             rest, core = self._remove_round(rest, core)
         order, self._factors = _factorise(rest.toarray())
         self._core = core[order]
-        remaining = np.ones(len(ends) + 1, dtype=bool)
-        for removed in (self._core, *(step.gone for step in self._rounds)):
-            remaining[removed] = False
-        self.ends: Mask = remaining[:-1]
+        removed = np.concatenate([self._core, *(step.gone for step in self._rounds)])
+        self.ends: Mask = np.bincount(removed, minlength=count)[:-1] == 0
 
     def _substitute(self, right: Array, transposed: bool) -> Array:
         from scipy.linalg.lapack import dgetrs
@@ -105,15 +98,13 @@ class StateReduction:
 
     def _remove_all_but_anchors(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
         """Keep one state of each trap. The others are soon left, so a plain solver is safe."""
-        outflow = rates.sum(axis=1)
-        chosen = outflow >= NEVER
-        anchors = EmbeddedChain(rates[chosen][:, chosen], outflow[chosen]).anchors()
-        if anchors is None:
+        chosen = rates.sum(axis=1) >= NEVER
+        if (anchors := EmbeddedChain(*among(rates, chosen)).anchors()) is None:
             return rates, names
         chosen[np.flatnonzero(chosen)[anchors]] = False
         if not chosen.any() or (~chosen).sum() > _MOST_WITHOUT_ANCHORS:
             return rates, names
-        solve = EmbeddedChain(rates[chosen][:, chosen], outflow[chosen]).solver(each_digit=True)
+        solve = partial(EmbeddedChain(*among(rates, chosen)).solve, each_digit=True)
         step, staying = self._remove(rates, names, chosen, solve)
         exits = step.onward.tocsc()
         passed = [
@@ -143,15 +134,17 @@ class StateReduction:
         return step, staying[:, ~gone]
 
 
+def among(rates: Any, states: Mask) -> tuple[Any, Array]:
+    """The rates among some states, and what each of them leaks to the others."""
+    rows = rates[states]
+    return rows[:, states], rows @ (~states).astype(float)
+
+
 def without_diagonal(matrix: Any) -> Any:
-    """A copy of a square array or CSR matrix, without the moves from a state to itself."""
-    result = matrix.copy()
-    if isinstance(result, np.ndarray):
-        np.fill_diagonal(result, 0.0)
-    else:
-        rows = np.repeat(np.arange(result.shape[0], dtype=np.int32), np.diff(result.indptr))
-        result.data[rows == result.indices] = 0.0
-        result.eliminate_zeros()
+    """A copy of a square matrix, as an array or CSR, without the moves from a state to itself."""
+    if sparse.issparse(matrix):
+        return sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal(), format="csr"))
+    np.fill_diagonal(result := np.array(matrix), 0.0)
     return result
 
 

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.mdp.linalg.absorption import Absorption
 from fpdframe.mdp.linalg.groups import first_best
-from fpdframe.mdp.linalg.systems import Absorption
+from fpdframe.mdp.linalg.krylov import Product
 
 #: So many steps show where a chain gathers, for far less than a solution costs.
 _POWER_STEPS = 24
@@ -16,6 +17,11 @@ _POWER_STEPS = 24
 _MOST_VISITS = 1e4
 #: Each try moves an anchor to a much busier state, so few are ever needed.
 _MOST_CUTS = 8
+#: About so many products cost as much as solving the equations. The span costs nearly one, so it
+#: is measured after a stride of several.
+_MOST_STEPS, _STRIDE = 240, 8
+#: Values count as equal within this share of their first span, which is a few roundings.
+_FLAT = 4e-15
 
 
 def closed_classes(chain: Any) -> Positions:
@@ -76,6 +82,26 @@ class LongRun:
         """The solution of ``h = r − P* r + P h`` with ``P* h = 0``."""
         relative = self._cut.totals(rewards - self.average(rewards))
         return relative - self.average(relative)
+
+
+def mix(product: Product, rewards: Array) -> tuple[Array, Array, int] | None:
+    """Gain, bias and the steps taken, by power iteration; ``None`` once that looks too slow.
+
+    ``Pᵗ r`` tends to the gain, and the sum of the terms less the gain is the bias.
+    """
+    gain, span = (rewards.max() + rewards.min()) / 2, float(np.ptp(rewards))
+    term, bias, flat = rewards - gain, np.zeros(len(rewards)), _FLAT * span
+    for steps in range(_STRIDE, _MOST_STEPS, _STRIDE):
+        for _ in range(_STRIDE):
+            bias, term = bias + term, product(term)
+        middle = (term.max() + term.min()) / 2
+        gain, bias, term = gain + middle, bias - steps * middle, term - middle
+        previous, span = span, float(np.ptp(term))
+        if span <= flat:
+            return np.full(len(rewards), gain), bias, steps
+        if span * min(span / previous, 1) ** ((_MOST_STEPS - steps) / _STRIDE) > flat:
+            break
+    return None
 
 
 def _regeneration_states(chain: Any, classes: Positions) -> Mask:

@@ -1,36 +1,57 @@
-"""Whether a matrix of transitions is quicker to use as an array or as a sparse matrix."""
+"""The tables that solvers work on, each as an array or a sparse matrix, whichever is quicker."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fpdframe.core.closed_loop import weighted_rows
 from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
-from fpdframe.mdp.linalg.systems import SMALL
 
+#: Up to so many states, the square matrix of a chain is quickest as an array.
+SMALL = 160
+#: Past so many states, the table of an implicit model is not built where products will do.
+_MOST_TABULATED = 200
 #: An array with a smaller share of entries that are not 0 is quicker to use as a sparse matrix.
-_THIN = 0.03
-#: So many rows tell a thin table from a full one, without reading all of it.
-_SAMPLED_ROWS = 16
+#: So many of its rows tell that, without reading all of it.
+_THIN, _SAMPLED_ROWS = 0.03, 16
+
+
+def working_matrix(environment: Environment) -> Any:
+    """The table of a model; ``None`` if solvers must go through ``expect`` alone."""
+    is_small = environment.shape[0] <= _MOST_TABULATED
+    return environment.checked_matrix if is_small else environment.explicit_matrix()
 
 
 def thinned(matrix: Any) -> Any:
     """A large array of transitions as CSR, if nearly all of it is 0; any other matrix as it is."""
-    if sparse.issparse(matrix) or matrix.shape[1] <= SMALL:
+    if not isinstance(matrix, np.ndarray) or matrix.shape[1] <= SMALL:
         return matrix
-    sample = matrix[:: len(matrix) // _SAMPLED_ROWS]
-    if np.count_nonzero(sample) > _THIN * sample.size:
+    if np.mean(matrix[:: len(matrix) // _SAMPLED_ROWS] > 0) > _THIN:
         return matrix
-    cells = np.flatnonzero(matrix != 0)
-    starts = cells.searchsorted(np.arange(len(matrix) + 1) * matrix.shape[1])
-    parts = matrix.take(cells), (cells % matrix.shape[1]).astype(np.int32), starts.astype(np.int32)
-    return sparse.csr_array(parts, shape=matrix.shape)
+    cells = np.divmod(np.flatnonzero(matrix > 0), matrix.shape[1])
+    return sparse.csr_array((matrix[cells], np.array(cells, np.int32)), matrix.shape)
 
 
 def quickest_form(environment: Environment) -> Environment:
     """The same model, held sparse if its table is an array that is nearly all 0."""
-    given = environment.explicit_matrix()
-    if given is None or (matrix := thinned(given)) is given:
+    if (matrix := thinned(given := environment.explicit_matrix())) is given:
         return environment
     return TabularEnvironment(matrix, environment.states, environment.actions, environment.allowed)
+
+
+def chain_under(environment: Environment, rule: Any) -> Any:
+    """The ``(S, S)`` chain of a rule or a policy: CSR if the model is sparse and not small."""
+    (count, actions), matrix = environment.shape, environment.checked_matrix
+    if count <= SMALL and not isinstance(matrix, np.ndarray):
+        rule = rule if rule.ndim == 2 else rule[:, None] == np.arange(actions)
+        pairs = np.repeat(np.arange(count * actions), np.diff(matrix.indptr))
+        cells = pairs // actions * count + matrix.indices
+        return np.bincount(cells, matrix.data * rule.take(pairs), count**2).reshape(count, count)
+    if rule.ndim == 1:
+        return matrix[np.arange(0, count * actions, actions) + rule]
+    if isinstance(matrix, np.ndarray):
+        return (rule[:, None, :] @ matrix.reshape(count, actions, count))[:, 0]
+    is_certain = np.count_nonzero(rule) == count
+    return matrix[np.flatnonzero(rule)] if is_certain else weighted_rows(rule, matrix)

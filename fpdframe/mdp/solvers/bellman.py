@@ -7,19 +7,19 @@ from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.linalg.direct import is_large
 
 #: The methods that can be asked for by name.
 Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 
 #: What one backup may lose to rounding, relative to the size of its terms.
 BACKUP_ERROR = 6 * float(np.finfo(float).eps)
-#: Value iteration, when it is asked for by name, gives up after so many backups.
-MOST_BACKUPS = 1_000_000
+#: Loading compiled code takes half a second, which fewer states and entries would not earn back.
+_MANY_STATES, _MANY_ENTRIES = 5_000, 200_000
 #: So many entries take about a millisecond, which pays for waking a thread.
 _ENTRIES_A_THREAD, _CORES = 500_000, os.cpu_count() or 1
 
@@ -67,7 +67,9 @@ class Bellman:
     @cached_property
     def is_large(self) -> bool:
         """Whether the model is sparse, and so large that compiled loops pay."""
-        return is_large(self.environment.explicit_matrix())
+        rows = self.environment.explicit_matrix()
+        is_sparse = sparse.issparse(rows)
+        return bool(is_sparse and (len(self.rewards) >= _MANY_STATES or rows.size >= _MANY_ENTRIES))
 
     @cached_property
     def _is_huge(self) -> bool:
@@ -116,11 +118,3 @@ def check_reached(bound: float, tolerance: float) -> None:
             f"Rounding limits the accuracy of these values to {bound:.2g}, and the tolerance is "
             f"{tolerance:g}. Ask for a tolerance of {2 * bound:.1g} or more."
         )
-
-
-def out_of_backups() -> ConvergenceError:
-    """The error for an iteration that is too slow to wait for."""
-    return ConvergenceError(
-        f"The values did not settle within {MOST_BACKUPS:,} backups. "
-        "Leave the method unset, or ask for a larger tolerance."
-    )

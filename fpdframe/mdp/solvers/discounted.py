@@ -18,25 +18,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.errors import ConvergenceError
 from fpdframe.mdp.solution import Solution
-from fpdframe.mdp.solvers.bellman import (
-    BACKUP_ERROR,
-    MOST_BACKUPS,
-    Bellman,
-    Method,
-    offset_of,
-    out_of_backups,
-    size,
-)
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, offset_of, size
 from fpdframe.mdp.solvers.evaluation import Evaluator
+from fpdframe.mdp.solvers.gauss_seidel import gauss_seidel
 from fpdframe.mdp.solvers.topological import in_order
 
-#: So many backups in a row that gain nothing, close to rounding error, end the search.
-_STALLS = 8
-#: If so many rounds shrink the span to this share, the model mixes quickly, and is solved before
-#: its components could be found.
-_TRIAL_BACKUPS, _MIXED = 5, 0.1
+#: Value iteration, when it is asked for by name, gives up after so many backups.
+MOST_BACKUPS = 1_000_000
+#: So many backups in a row that gain nothing end the search, if the span is within so many
+#: roundings, as that of long rows can be.
+_STALLS, _NEAR = 8, 30
+#: A model whose sweeps gain at this rate is solved in so many rounds, which is sooner than its
+#: components are found.
+_QUICK_RATE, _TRIAL_ROUNDS = 0.15, 15
 
 
 class Iterate(NamedTuple):
@@ -50,21 +47,24 @@ class Iterate(NamedTuple):
     rounding: float
 
 
-def solve_discounted(
-    bellman: Bellman, tolerance: float, method: Method | None = None, *, in_parts: bool = True
-) -> Solution:
+def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None = None) -> Solution:
     """The optimal values to within the tolerance, and a policy that attains them."""
-    start, discount = np.zeros(len(bellman.rewards)), bellman.discount
-    goal = tolerance * (1 - discount)
-    if in_parts and method is None and bellman.is_large:
-        trial = modified_policy_iteration(bellman, start, goal, None, _TRIAL_BACKUPS)
-        start, whole = trial.relative, partial(solve_discounted, in_parts=False)
-        is_slow = trial.high - trial.low > _MIXED * np.ptp(
-            over_actions(np.maximum, bellman.rewards)
-        )
-        if is_slow and (ordered := in_order(bellman, tolerance, whole)) is not None:
-            return ordered
-    found = modified_policy_iteration(bellman, start, goal, method)
+    start, goal = np.zeros(len(bellman.rewards)), tolerance * (1 - bellman.discount)
+    is_trial = method is None and bellman.is_large
+    found = modified_policy_iteration(bellman, start, goal, method, is_trial=is_trial)
+    if is_trial and found.high - found.low + 2 * found.rounding > goal:
+        return in_order(bellman, tolerance, _at_once) or _at_once(bellman, tolerance)
+    return _solution(bellman, found)
+
+
+def _at_once(bellman: Bellman, tolerance: float, _: Array | None = None) -> Solution:
+    goal = tolerance * (1 - bellman.discount)
+    start = gauss_seidel(bellman, goal) if bellman.is_large else np.zeros(len(bellman.rewards))
+    return _solution(bellman, modified_policy_iteration(bellman, start, goal, None))
+
+
+def _solution(bellman: Bellman, found: Iterate) -> Solution:
+    discount = bellman.discount
     values = found.backed_up + discount * (found.low + found.high) / 2 / (1 - discount)
     bound = (discount * (found.high - found.low) / 2 + found.rounding) / (1 - discount)
     ranking, bound = partial(bellman.q, found.relative), bound + BACKUP_ERROR * size(values)
@@ -72,29 +72,34 @@ def solve_discounted(
 
 
 def modified_policy_iteration(
-    bellman: Bellman, values: Array, goal: float, method: Method | None, backups: int | None = None
+    bellman: Bellman, values: Array, goal: float, method: Method | None, *, is_trial: bool = False
 ) -> Iterate:
     """Iterate until ``Th − h`` is constant to within ``goal``, or as nearly as rounding allows.
 
-    Given a number of ``backups``, it returns after so many, however far it has come.
+    A trial also ends once the model proves to mix slowly, however far it has come.
     """
     evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
     least, stalls = math.inf, 0
-    for done in range(1, MOST_BACKUPS):
+    for done in range(MOST_BACKUPS):
         offset, extent = offset_of(values)
         values = values - offset
         backed_up, policy = bellman.greedy(values)
         change = backed_up - values
         low, high = float(change.min()), float(change.max())
-        rounding = BACKUP_ERROR * (extent + max(high, -low))
-        span = high - low
-        stalls = stalls + 1 if least <= span < 1e3 * rounding else 0
-        least = min(least, span)
-        given_up = done == backups or stalls + evaluator.repeats > _STALLS
+        rounding, span = BACKUP_ERROR * (extent + max(high, -low)), high - low
+        found = Iterate(values, backed_up, policy, low, high, rounding)
+        stalls = stalls + 1 if least <= span < _NEAR * rounding else 0
+        least, solved = min(least, span), evaluator.solved
+        given_up = stalls + len(solved) - len(set(solved)) > _STALLS
         if given_up or not span > max(goal - 2 * rounding, rounding / 2):
-            return Iterate(values, backed_up, policy, low, high, rounding)
-        if method == "value-iteration":
-            values = backed_up
-        else:
+            return found
+        if method != "value-iteration":
             values = evaluator.advance(policy, backed_up, change, span)
-    raise out_of_backups()
+        else:  # without a discount, half steps keep a cycle from swinging for ever
+            values = backed_up if bellman.discount < 1 else values + change / 2
+        if is_trial and (evaluator.rate < _QUICK_RATE or done > _TRIAL_ROUNDS):
+            return found
+    raise ConvergenceError(
+        f"The values did not settle within {MOST_BACKUPS:,} backups. "
+        "Leave the method unset, or ask for a larger tolerance."
+    )

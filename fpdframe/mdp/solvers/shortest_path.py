@@ -23,12 +23,13 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions, over_actions
-from fpdframe.core.errors import ConvergenceError, InputError
+from fpdframe.core.errors import InputError
 from fpdframe.core.graph import fewest_steps
+from fpdframe.mdp.linalg.absorption import MOST_MOVES, Absorption
 from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
 from fpdframe.mdp.linalg.groups import first_best, group_peaks
 from fpdframe.mdp.linalg.stationary import LongRun, closed_classes
-from fpdframe.mdp.linalg.systems import MOST_MOVES, SMALL, Absorption
+from fpdframe.mdp.linalg.storage import SMALL
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, best_of, size
 from fpdframe.mdp.solvers.policy_iteration import policy_iteration
 
@@ -57,15 +58,6 @@ class ShortestPathSolution(NamedTuple):
     error: float
     #: The expected steps until the policy stops, less those within free components.
     steps: Array
-
-    def checked(self, tolerance: float) -> "ShortestPathSolution":
-        """The same, unless the process takes so long that the values mean nothing."""
-        if not self.error <= tolerance and self.steps.max() * BACKUP_ERROR > 1e-3:
-            raise ConvergenceError(
-                "The process lingers for more than 1e12 steps before it settles, which is too "
-                "long to compare its actions in floating point. Use a discount."
-            )
-        return self
 
 
 class ShortestPath:
@@ -121,16 +113,13 @@ class ShortestPath:
         )
 
     def _first_plan(self) -> Positions:
-        """Head for a stop; and from there, for any reward that can be reached at no cost."""
+        """Head for a stop; and from there, for any reward or payoff that is reached at no cost."""
         may_stop, rewards = self._payoffs > -np.inf, self._bellman.rewards
         plan = np.where(may_stop, _STOP, self._heading(self._usable, may_stop[self._groups]))
-        if not (pays := over_actions(np.maximum, rewards) > 0).any():
-            return plan
-        onwards = np.where(
-            group_peaks(self._groups, pays.astype(np.float64)) > 0,
-            self._best_rows(*best_of(rewards)),
-            self._heading((rewards >= 0) | self._free.inner, pays),
-        )
+        best = self._best_rows(*best_of(rewards))
+        prizes = (over_actions(np.maximum, rewards) > 0) | (self._payoffs[self._groups] > 0)
+        onwards = self._heading((rewards >= 0) | self._free.inner, prizes)
+        onwards = np.where(rewards.take(best) > 0, best, onwards)
         return self._kept_proper(np.where(may_stop, onwards, plan), plan)
 
     def _heading(self, usable: Mask, targets: Mask) -> Positions:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.errors import ConvergenceError, InputError
 from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.mdp.solution import Solution
@@ -29,7 +29,7 @@ _LOOSE = 1e-7
 def in_order(
     bellman: Bellman,
     tolerance: float,
-    solve: Callable[[Bellman, float], Solution],
+    solve: Callable[[Bellman, float, Array], Solution],
     payoffs: Array | None = None,
 ) -> Solution | None:
     """The optimum of a large sparse model; ``None`` if ``solve`` should have all of it."""
@@ -54,46 +54,40 @@ def in_order(
             return None
         states = np.sort(order[bounds[slow] : bounds[done]])
         above[states] = slack[states] = 0.0
-        part, exits = _part(bellman, states, above, payoffs)
+        part, exits = part_of(bellman, states, above, then=len(states))
         try:
-            found = solve(part, tolerance * len(states) / count / 2)
+            found = solve(
+                part, tolerance * len(states) / count / 2, np.append(payoffs[states], 0.0)
+            )
         except (InputError, ConvergenceError):  # the whole model will name the states
             return None
         above[states], policy[states] = found.values[:-1] + found.error_bound, found.policy[:-1]
         slack[states] = 2 * found.error_bound + slack[exits].max(initial=0.0)
     if slack.max() > max(2 * tolerance, _LOOSE * size(np.nan_to_num(above, neginf=0.0))):
         return None
-    values, idle = above - slack / 2, (policy < 0) | (policy == actions)
+    values, idle = above - slack / 2, policy < 0
     policy[idle] = bellman.environment.allowed[idle].argmax(axis=1)
     return Solution(
         bellman.environment, values, policy, slack.max() / 2, ranking=lambda: bellman.q(values)
     )
 
 
-def _part(
-    bellman: Bellman, states: Positions, values: Array, payoffs: Array
-) -> tuple[Bellman, Any]:
-    """The process among some states and one for all others, whose values it is paid on leaving.
+def part_of(bellman: Bellman, states: Positions, values: Array, then: int) -> tuple[Bellman, Any]:
+    """The process among some states, and the states that it leads to.
 
-    One more action takes the payoff. Where nothing at all can be done, it stays at a cost.
+    On leaving it is paid their values, and enters one last state, which leads to ``then``.
     """
-    count, actions = len(states), bellman.rewards.shape[1]
-    rows = bellman.environment.checked_matrix[
-        (states[:, None] * actions + np.arange(actions)).ravel()
-    ]
-    rewards = np.full((count + 1, actions + 1), -np.inf)
-    rewards[:-1, :-1] = bellman.rewards[states] + bellman.discount * (rows @ values).reshape(
-        count, -1
+    (count, actions), last = bellman.rewards.shape, len(states)
+    rows = bellman.environment.checked_matrix[(states[:, None] * actions + range(actions)).ravel()]
+    rows, place = sparse.csr_array(rows), np.full(count, last)
+    place[states] = range(last)
+    moves = sparse.csr_array(
+        (rows.data, place[rows.indices], rows.indptr), (rows.shape[0], last + 1)
     )
-    rewards[:, -1] = np.append(payoffs[states], 0.0)
-    is_stuck = over_actions(np.maximum, rewards) == -np.inf
-    rewards[is_stuck, -1] = -1.0
-    place, cells, own = np.full(len(values), count), sparse.coo_array(rows), np.arange(count + 1)
-    place[states] = own[:-1]
-    pairs = np.append(cells.row + cells.row // actions, own * (actions + 1) + actions)
-    targets = np.append(place[cells.col], np.where(is_stuck, own, count))
-    table = sparse.csr_array(
-        (np.append(cells.data, np.ones(count + 1)), (pairs, targets)), (rewards.size, count + 1)
+    rest = sparse.csr_array(
+        (np.ones(actions), (range(actions), [then] * actions)), (actions, last + 1)
     )
-    part = TabularEnvironment(table, allowed=rewards > -np.inf)
-    return Bellman(part, rewards, bellman.discount), cells.col
+    allowed = np.pad(bellman.environment.allowed[states], ((0, 1), (0, 0)), constant_values=True)
+    rewards = bellman.rewards[states] + bellman.discount * (rows @ values).reshape(last, actions)
+    part = TabularEnvironment(sparse.vstack([moves, rest]), allowed=allowed)
+    return Bellman(part, np.pad(rewards, ((0, 1), (0, 0))), bellman.discount), rows.indices

@@ -11,12 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, over_actions
-from fpdframe.core.errors import InputError
+from fpdframe.core.environment import Environment
+from fpdframe.core.errors import ConvergenceError, InputError
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.solution import Solution
-from fpdframe.mdp.solvers.bellman import Bellman, Method, size
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, size
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
 from fpdframe.mdp.solvers.topological import in_order
 
@@ -27,51 +28,62 @@ _FREE = 1e-9
 
 def solve_total(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The best totals, and a policy that attains them and so makes progress."""
-    found = None if method else totals_in_order(bellman, tolerance)
-    found = found or _at_once(bellman, tolerance, method)
+    found = best_totals(bellman, tolerance, np.full(len(bellman.rewards), -np.inf), method)
     if found.values.max() == -np.inf:
-        raise _endless(bellman, found.values == -np.inf)
+        raise _endless(bellman.environment, found.values == -np.inf)
     return found
 
 
-def totals_in_order(
-    bellman: Bellman, tolerance: float, payoffs: Array | None = None
-) -> Solution | None:
-    """The same by components, if that applies. It may also stop for ``payoffs`` of 0 or more."""
-    return in_order(bellman, tolerance, _at_once, payoffs)
+def best_totals(
+    bellman: Bellman, tolerance: float, payoffs: Array, method: Method | None = None
+) -> Solution:
+    """The same for a process that may also stop, for ``payoffs`` of 0 or more."""
+    found = None if method else in_order(bellman, tolerance, at_once, payoffs)
+    return found or at_once(bellman, tolerance, payoffs, method)
 
 
-def _at_once(bellman: Bellman, tolerance: float, method: Method | None = None) -> Solution:
+def at_once(
+    bellman: Bellman, tolerance: float, payoffs: Array, method: Method | None = None
+) -> Solution:
+    """The same without regard to components."""
     environment, rewards = bellman.environment, bellman.rewards
-    moves, usable = TransitionGraph(environment), rewards > -np.inf
-    rest, doomed = moves.components(rewards == 0), np.zeros(len(rewards), dtype=bool)
-    while ((lost := moves.approach(usable, rest.members)[0] < 0) != doomed).any():
-        doomed, usable = lost, moves.without_dead_ends(usable & ~lost[:, None], rest.members)
-    if doomed.any():
+    moves = TransitionGraph(environment)
+    rest = moves.components(rewards == 0)
+    payoffs = np.where(rest.members, payoffs.clip(0), payoffs)
+    usable = moves.surely_reaching(rewards > -np.inf, payoffs > -np.inf)
+    if (doomed := (payoffs == -np.inf) & ~over_actions(np.logical_or, usable)).any():
         _check_costly(bellman, moves, doomed)
-    payoffs = np.where(rest.members | doomed, 0.0, -np.inf)
-    stopping = ShortestPath(moves, np.where(usable, rewards, -np.inf), payoffs, rest)
-    found = stopping.solve(tolerance, method).checked(tolerance)
-    values = np.where(doomed, -np.inf, found.values)
-    policy = np.where(doomed, rewards.argmax(axis=1), found.policy)
-    return Solution(environment, values, policy, found.error, ranking=partial(bellman.q, values))
+    stopping = ShortestPath(
+        moves, np.where(usable, rewards, -np.inf), np.where(doomed, 0, payoffs), rest
+    )
+    values, policy, error, steps = stopping.solve(tolerance, method)
+    if not error <= max(tolerance, 1e-6 * size(values)) and steps.max() * BACKUP_ERROR > 1e-3:
+        raise ConvergenceError(
+            "The process lingers for more than 1e12 steps before it settles, which is too "
+            "long to compare its actions in floating point. Use a discount."
+        )
+    values, policy = (
+        np.where(doomed, -np.inf, values),
+        np.where(doomed, environment.allowed.argmax(axis=1), policy),
+    )
+    return Solution(environment, values, policy, error, ranking=partial(bellman.q, values))
 
 
 def _check_costly(bellman: Bellman, moves: TransitionGraph, doomed: Mask) -> None:
     """Refuse a cycle among the doomed states that does not cost."""
     inner = moves.components((bellman.rewards > -np.inf) & doomed[:, None]).inner
-    if (paid := bellman.rewards[inner]).max() > 0:
+    if (paid := bellman.rewards[inner]).max(initial=0.0) > 0:
         rewards = np.where(inner, bellman.rewards + _FREE * size(paid), -np.inf)
         try:
             ShortestPath(moves, rewards, np.zeros(len(doomed))).solve(size(paid) * _FREE)
         except InputError:
-            raise _endless(bellman, over_actions(np.maximum, rewards) > 0) from None
+            raise _endless(bellman.environment, over_actions(np.maximum, rewards) > 0) from None
 
 
-def _endless(bellman: Bellman, states: Mask) -> InputError:
+def _endless(environment: Environment, states: Mask) -> InputError:
     return InputError(
         "The total reward is unbounded or has no limit: from state "
-        f"{bellman.environment.states[int(states.argmax())]!r} the rewards never end, whatever is "
+        f"{environment.states[int(states.argmax())]!r} the rewards never end, whatever is "
         f"done. {_REMEDY}"
     )
 

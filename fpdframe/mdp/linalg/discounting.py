@@ -1,0 +1,61 @@
+"""The discounted equations ``(I − γP) x = b`` of a chain ``P``."""
+
+import numpy as np
+from scipy import sparse
+
+from fpdframe.core.arrays import Array, Mask
+from fpdframe.core.closed_loop import ClosedLoop
+from fpdframe.core.environment import Matrix
+from fpdframe.core.errors import ConvergenceError
+from fpdframe.mdp.linalg.absorption import drops
+from fpdframe.mdp.linalg.direct import Solver
+from fpdframe.mdp.linalg.embedded_chain import FLAT, NARROW, EmbeddedChain
+from fpdframe.mdp.linalg.state_reduction import StateReduction, without_diagonal
+
+#: Up to so many states, or with this share of the cells filled, a loop is quickest as an array.
+_FEW_STATES, _FILLED = 300, 0.15
+
+
+class Discounting:
+    """The equations of a matrix or a closed loop, whose rows lack the shares ``stops``.
+
+    The fallback of a large loop becomes one more state, which is passed through in no time.
+    """
+
+    def __init__(
+        self, chain: Matrix | ClosedLoop, discount: float, stops: Mask | Array | float = 0.0
+    ) -> None:
+        moves = chain.moves if isinstance(chain, ClosedLoop) else chain
+        self._count, thickest = moves.shape[0], FLAT
+        self._leak = np.full(self._count, 1 - discount) + discount * stops
+        if isinstance(chain, ClosedLoop):
+            thickest = NARROW  # loops are solved for many rewards, which repays more fill
+            if self._count <= _FEW_STATES or moves.size > _FILLED * self._count**2:
+                moves = moves + np.outer(chain.rest, chain.fallback)
+            elif discount and chain.rest.any():
+                blocks = [[moves, chain.rest[:, None]], [chain.fallback[None], None]]
+                moves, self._leak = sparse.block_array(blocks), np.append(self._leak, 0.0)
+        self._rates = without_diagonal(moves)
+        self._rates *= discount
+        self._quick = EmbeddedChain(self._rates, self._leak, thickest)
+        self._solver: Solver = self._quick.solve
+
+    @property
+    def cost(self) -> float:
+        """Roughly how many products with the chain take as long as a first solution."""
+        return self._quick.cost
+
+    def apply(self, values: Array) -> Array:
+        """``(I − γP) x``, for a matrix."""
+        return self._leak * values + drops(self._rates, values)
+
+    def solve(self, right: Array, transposed: bool = False) -> Array:
+        """Discounted sums of rewards or, with the transpose, discounted visits from a start."""
+        if not right.any():
+            return right
+        load = np.append(right, np.zeros(len(self._leak) - self._count))
+        try:
+            return self._solver(load, transposed)[: self._count]
+        except ConvergenceError:
+            self._solver = StateReduction(self._rates, self._leak).solve
+            return self._solver(load, transposed)[: self._count]

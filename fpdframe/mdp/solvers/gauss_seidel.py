@@ -1,0 +1,53 @@
+"""A start for a large model that mixes slowly: modified policy iteration in place (Puterman 6.3.3).
+
+A sweep in place carries a value along a whole path. What then remains are a few slow patterns, such
+as the common level, which reduced rank extrapolation takes out (Sidi 2017, chapter 1).
+"""
+
+import itertools
+
+import numpy as np
+
+from fpdframe.core.arrays import Array, over_actions
+from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, size
+
+#: Sweeps there and back under each policy. The last few make the extrapolation, by when the quick
+#: patterns have died out.
+_SWEEPS, _DEPTH = 10, 4
+#: So many rounds cost as much as a few factorisations, so they must shrink the change 100-fold.
+_PATIENCE = 16
+
+
+def gauss_seidel(bellman: Bellman, goal: float) -> Array:
+    """Discounted values that a backup changes by about ``goal``, unless that takes too long."""
+    from fpdframe.mdp.linalg.compiled import arrays_of, follow, improve, locked
+
+    model, count = arrays_of(bellman.environment.checked_matrix), len(bellman.rewards)
+    rows, paid = tuple(np.zeros(len(x), x.dtype) for x in model), np.empty(count)
+    usual = np.median(over_actions(np.maximum, bellman.rewards))
+    values, before = np.full(count, usual / (1 - bellman.discount)), np.inf
+    states, iterates = np.arange(count, dtype=np.uint32), np.empty((_SWEEPS, count))
+    for rounds in itertools.count(1):
+        states, previous = states[::-1].copy(), values.copy()
+        improve(model, (locked(bellman.rewards), bellman.discount), values, states, rows, paid)
+        if (change := size(values - previous)) < max(goal, BACKUP_ERROR * size(values)):
+            break
+        if rounds % _PATIENCE == 0:
+            if not change < before / 100:
+                break
+            before = change
+        for sweep in range(_SWEEPS):
+            follow(rows, paid, values, states)
+            iterates[sweep] = values
+        values = _extrapolated(iterates[-_DEPTH - 1 :])
+    return values
+
+
+def _extrapolated(iterates: Array) -> Array:
+    """The mean of the iterates, with the weights that give their steps the least mean."""
+    steps = np.diff(iterates, axis=0)
+    steps /= size(steps) or 1.0
+    products = steps @ steps.T
+    ridge = 1e-14 * (products.trace() or 1.0) * np.eye(_DEPTH)  # steps may be parallel
+    weights = np.linalg.solve(products + ridge, np.ones(_DEPTH))
+    return np.asarray(weights / weights.sum() @ iterates[1:])
