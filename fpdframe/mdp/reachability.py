@@ -62,5 +62,5 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
     if least is not None and least.error_bound <= _WORST_ERROR:
         steps = 0.0 - least.values
     else:  # in tiny units, as the steps may be astronomical
-        steps = ShortestPath(moves, TINY_STEP * costs, ends).solve(_TOLERANCE * TINY_STEP).steps
+        steps = ShortestPath(moves, TINY_STEP * costs, ends, None).solve(_TOLERANCE * TINY_STEP)[3]
     return Reach(probability, np.where(certain, steps, np.inf))

@@ -36,7 +36,9 @@ class Absorption:
         quick = EmbeddedChain(*among(self._rates, self._inner))
         self._solver: EmbeddedChain | StateReduction = quick
         if self._inner.any() and not _keeps_digits(quick):
-            self._reduce(self._inner | movable)
+            self._inner = self._inner | movable
+            self._solver, self.ends = StateReduction(*among(self._rates, self._inner)), ~self._inner
+            self.ends[self._inner] = self._solver.ends
 
     @property
     def traps(self) -> Mask:
@@ -89,20 +91,9 @@ class Absorption:
 
     def _solve(self, right: Array, transposed: bool) -> Array:
         result, load = np.zeros(len(right)), right[self._inner]
-        try:
-            with np.errstate(over="ignore", invalid="ignore"):
-                result[self._inner] = self._solver.solve(load, transposed) if load.any() else 0.0
-        except ConvergenceError:
-            if isinstance(self._solver, StateReduction):
-                raise
-            self._reduce(self._inner)
-            return self._solve(right, transposed)
+        with np.errstate(over="ignore", invalid="ignore"):
+            result[self._inner] = self._solver.solve(load, transposed) if load.any() else 0.0
         return result
-
-    def _reduce(self, inner: Mask) -> None:
-        self._solver = StateReduction(*among(self._rates, inner))
-        self._inner, self.ends = inner, ~inner
-        self.ends[inner] = self._solver.ends
 
 
 def _keeps_digits(chain: EmbeddedChain) -> bool:

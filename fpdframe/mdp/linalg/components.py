@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fpdframe.core.arrays import Mask, Positions, over_actions
+from fpdframe.core.arrays import Array, Mask, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.storage import quickest_form
@@ -29,6 +29,19 @@ class EndComponents(NamedTuple):
     def members(self) -> Mask:
         """The states that are in a component."""
         return over_actions(np.logical_or, self.inner)
+
+
+def group_peaks(groups: Positions, scores: Array) -> Array:
+    """The highest score in each component, or other group that is numbered from 0 without gaps."""
+    peaks = np.full(groups.max() + 1, -np.inf)
+    np.maximum.at(peaks, groups, scores)
+    return peaks
+
+
+def first_best(groups: Positions, scores: Array) -> Positions:
+    """The position of each group's first member with its highest score."""
+    is_best = scores == group_peaks(groups, scores)[groups]
+    return -group_peaks(groups, np.where(is_best, -np.arange(len(groups)), -np.inf)).astype(np.intp)
 
 
 class TransitionGraph:

@@ -6,11 +6,9 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.closed_loop import ClosedLoop
 from fpdframe.core.environment import Matrix
-from fpdframe.core.errors import ConvergenceError
 from fpdframe.mdp.linalg.absorption import drops
-from fpdframe.mdp.linalg.direct import Solver
 from fpdframe.mdp.linalg.embedded_chain import FLAT, NARROW, EmbeddedChain
-from fpdframe.mdp.linalg.state_reduction import StateReduction, without_diagonal
+from fpdframe.mdp.linalg.state_reduction import without_diagonal
 
 #: Up to so many states, or with this share of the cells filled, a loop is quickest as an array.
 _FEW_STATES, _FILLED = 300, 0.15
@@ -37,13 +35,7 @@ class Discounting:
                 moves, self._leak = sparse.block_array(blocks), np.append(self._leak, 0.0)
         self._rates = without_diagonal(moves)
         self._rates *= discount
-        self._quick = EmbeddedChain(self._rates, self._leak, thickest)
-        self._solver: Solver = self._quick.solve
-
-    @property
-    def cost(self) -> float:
-        """Roughly how many products with the chain take as long as a first solution."""
-        return self._quick.cost
+        self._chain = EmbeddedChain(self._rates, self._leak, thickest)
 
     def apply(self, values: Array) -> Array:
         """``(I − γP) x``, for a matrix."""
@@ -51,11 +43,5 @@ class Discounting:
 
     def solve(self, right: Array, transposed: bool = False) -> Array:
         """Discounted sums of rewards or, with the transpose, discounted visits from a start."""
-        if not right.any():
-            return right
         load = np.append(right, np.zeros(len(self._leak) - self._count))
-        try:
-            return self._solver(load, transposed)[: self._count]
-        except ConvergenceError:
-            self._solver = StateReduction(self._rates, self._leak).solve
-            return self._solver(load, transposed)[: self._count]
+        return self._chain.solve(load, transposed)[: self._count] if right.any() else right

@@ -36,13 +36,6 @@ class EmbeddedChain:
         #: What leaves each state. The equations can be solved if it is at least :data:`NEVER`.
         self.outflow: Array = rates @ np.ones(len(leak)) + leak
 
-    @property
-    def cost(self) -> float:
-        """Roughly how many products with the chain take as long as a first solution."""
-        if not sparse.issparse(self._rates):
-            return 10 + len(self._leak) / 6
-        return 150 + 3 * self._shape.width if self._is_within(self._thickest) else 300
-
     def solve(self, right: Array, transposed: bool, *, each_digit: bool = False) -> Array:
         """The solution; with ``each_digit``, tiny entries are right beside large ones."""
         load = right if transposed else right / self.outflow

@@ -77,9 +77,6 @@ def iterate_deflated(
 class ImplicitDiscounting:
     """The equations ``(I − γP) x = b`` of a chain that is known only by its products ``P x``."""
 
-    #: Roughly how many products a solution takes.
-    cost = 150.0
-
     def __init__(self, expect: Product, discount: float) -> None:
         self.apply: Product = lambda values: values - discount * expect(values)
         self._leak = 1 - discount

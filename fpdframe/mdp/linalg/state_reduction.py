@@ -59,12 +59,19 @@ class StateReduction:
 
     def solve(self, right: Array, transposed: bool) -> Array:
         """The solution of the system, or of its transpose."""
-        try:
-            return self._substitute(right, transposed)
-        except ConvergenceError:
-            self._rates = sparse.diags_array(np.append(~self.ends, 0.0)) @ self._rates
-            self._eliminate(anchored=False)
-            return self._substitute(right, transposed)
+        from scipy.linalg.lapack import dgetrs
+
+        load = np.append(right, 0.0)
+        for gone, kept, solve, onward, inward in self._rounds:
+            load[kept] += (onward.T if transposed else inward) @ solve(load[gone], transposed)
+        result = np.zeros(len(load))
+        if len(self._core):
+            in_order = np.arange(len(self._core), dtype=np.int32)
+            result[self._core] = dgetrs(self._factors, in_order, load[self._core], transposed)[0]
+        for gone, kept, solve, onward, inward in reversed(self._rounds):
+            passed = (inward.T if transposed else onward) @ result[kept]
+            result[gone] = solve(load[gone] + passed, transposed)
+        return result[:-1]
 
     def _eliminate(self, *, anchored: bool) -> None:
         """Anchors save most of the work, but in a wide chain they rest on an iteration."""
@@ -80,21 +87,6 @@ class StateReduction:
         self._core = core[order]
         removed = np.concatenate([self._core, *(step.gone for step in self._rounds)])
         self.ends: Mask = np.bincount(removed, minlength=count)[:-1] == 0
-
-    def _substitute(self, right: Array, transposed: bool) -> Array:
-        from scipy.linalg.lapack import dgetrs
-
-        load = np.append(right, 0.0)
-        for gone, kept, solve, onward, inward in self._rounds:
-            load[kept] += (onward.T if transposed else inward) @ solve(load[gone], transposed)
-        result = np.zeros(len(load))
-        if len(self._core):
-            in_order = np.arange(len(self._core), dtype=np.int32)
-            result[self._core] = dgetrs(self._factors, in_order, load[self._core], transposed)[0]
-        for gone, kept, solve, onward, inward in reversed(self._rounds):
-            passed = (inward.T if transposed else onward) @ result[kept]
-            result[gone] = solve(load[gone] + passed, transposed)
-        return result[:-1]
 
     def _remove_all_but_anchors(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
         """Keep one state of each trap. The others are soon left, so a plain solver is safe."""

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.mdp.linalg.absorption import Absorption
-from fpdframe.mdp.linalg.groups import first_best
+from fpdframe.mdp.linalg.components import first_best
 from fpdframe.mdp.linalg.krylov import Product
 
 #: So many steps show where a chain gathers, for far less than a solution costs.

@@ -20,8 +20,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.mdp.chain import Chain
-from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
-from fpdframe.mdp.linalg.groups import group_peaks
+from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph, group_peaks
 from fpdframe.mdp.linalg.storage import SMALL
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, chosen, size

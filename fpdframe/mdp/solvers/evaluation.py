@@ -44,7 +44,9 @@ class Evaluator:
         self._always_exact = exact or len(bellman.rewards) <= SMALL
         is_tiny = not exact and self._matrix is not None and self._matrix.size < _TINY
         self._backups = min(len(bellman.rewards) // 4, _TINY_BACKUPS) if is_tiny else 0
-        self._rounds, self._work, self._cost, self.rate = 0, 0.0, _LEAST_COST, math.inf
+        count, is_dense = len(bellman.rewards), isinstance(self._matrix, np.ndarray)
+        self._cost = _OVERHEAD + count / 6 if is_dense else _LEAST_COST + 2 * math.sqrt(count)
+        self._rounds, self._work, self.rate = 0, 0.0, math.inf
         self._swept = self._latest = np.array(-1)
         self._sweep: Product = np.asarray
         self.solved: list[int] = []
@@ -58,11 +60,7 @@ class Evaluator:
                 backed_up = self._bellman.backup(backed_up)
             return backed_up
         if self._always_exact or self._solving_pays(span):
-            policy = self._keeping_incumbent(policy, backed_up, backed_up - change)
-            equations = self._equations(policy)
-            self._cost = equations.cost
-            if self._always_exact or self._solving_pays(span):
-                return self._solve(policy, equations)
+            return self._solve(self._keeping_incumbent(policy, backed_up, backed_up - change))
         if self._rounds == 1:  # too early to gather a policy
             return backed_up
         return self._swept_from(policy, backed_up, change, span)
@@ -109,31 +107,30 @@ class Evaluator:
         lead = backed_up - chosen(bellman.q(values), self._latest)
         return np.where(lead > noise, policy, self._latest)
 
-    def _solve(self, policy: Positions, equations: Discounting | ImplicitDiscounting) -> Array:
+    def _solve(self, policy: Positions) -> Array:
         """A policy's values; at times the better of those and of going straight to its best state.
 
         Where a lesser reward is nearer, improvement would win over one state at a time.
         """
         bellman, self._latest, self._work = self._bellman, policy, 0.0
         self.solved.append(hash(policy.tobytes()))
-        values, level = self._refined(equations, policy)
+        values, level = self._refined(policy)
         has_long_ways = sparse.issparse(self._matrix) and not self._always_exact
         if not (has_long_ways and len(self.solved) in _DIRECT_ROUTE_ROUNDS):
             return values
         moves = TransitionGraph(bellman.environment)
         distance, towards = moves.approach(bellman.rewards > -np.inf, values == values.max())
         direct = np.where(distance > 0, towards, policy)
-        rival, its_level = self._refined(self._equations(direct), direct)
+        rival, its_level = self._refined(direct)
         return np.maximum(values, rival + (its_level - level) / (1 - bellman.discount))
 
-    def _refined(
-        self, equations: Discounting | ImplicitDiscounting, policy: Positions
-    ) -> tuple[Array, float]:
+    def _refined(self, policy: Positions) -> tuple[Array, float]:
         """Values less a constant, and the reward per step that the constant stands for.
 
         They are refined until their error cannot decide between two actions.
         """
         leak, rewards = 1 - self._bellman.discount, chosen(self._bellman.rewards, policy)
+        equations = self._equations(policy)
         values, level, residual = np.zeros(len(rewards)), 0.0, rewards
         for _ in range(_MOST_REFINEMENTS):
             offset, extent = offset_of(values := values + (step := equations.solve(residual)))

@@ -75,7 +75,7 @@ def _check_costly(bellman: Bellman, moves: TransitionGraph, doomed: Mask) -> Non
     if (paid := bellman.rewards[inner]).max(initial=0.0) > 0:
         rewards = np.where(inner, bellman.rewards + _FREE * size(paid), -np.inf)
         try:
-            ShortestPath(moves, rewards, np.zeros(len(doomed))).solve(size(paid) * _FREE)
+            ShortestPath(moves, rewards, np.zeros(len(doomed)), None).solve(size(paid) * _FREE)
         except InputError:
             raise _endless(bellman.environment, over_actions(np.maximum, rewards) > 0) from None
 
