@@ -1,6 +1,6 @@
 """A Markov decision process: an environment and its rewards."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, final, get_args
 
 import attrs
@@ -37,8 +37,8 @@ class MDP:
 
     #: The model.
     environment: Environment
-    #: The ``(S, A)`` expected reward of each action; 0 where it is not allowed.
-    rewards: Array = attrs.field(repr=False)
+    _paid: Array = attrs.field(repr=False)  # as solvers take them
+    _largest: float = attrs.field(repr=False)
 
     def __init__(self, environment: Environment, rewards: Any) -> None:
         if not isinstance(environment, Environment):
@@ -46,14 +46,22 @@ class MDP:
                 f"environment must be an Environment, but is of type {type(environment).__name__}. "
                 "Wrap a table of transitions in TabularEnvironment."
             )
-        table = np.where(environment.allowed, _by_action(environment, rewards), 0.0)
-        if not size(table) < _LARGEST_REWARD:
+        table = np.ascontiguousarray(
+            np.where(environment.allowed, _by_action(environment, rewards), 0)
+        )
+        if not (largest := size(table)) < _LARGEST_REWARD:
             row = int(np.argmin(np.abs(table) < _LARGEST_REWARD))
             raise InputError(
                 f"The reward for {environment.name_row(row)} is {table.flat[row]}. Rewards must "
                 f"be finite, and within ±{_LARGEST_REWARD:g}. To rule an action out, use allowed=."
             )
-        vars(self).update(environment=environment, rewards=read_only(np.ascontiguousarray(table)))
+        np.putmask(table, ~environment.allowed, -np.inf)
+        vars(self).update(environment=environment, _paid=read_only(table), _largest=largest)
+
+    @cached_property
+    def rewards(self) -> Array:
+        """The ``(S, A)`` expected reward of each action; 0 where it is not allowed."""
+        return read_only(np.where(self.environment.allowed, self._paid, 0.0))
 
     def solve(
         self, criterion: Criterion, tolerance: float | None = None, method: Method | None = None
@@ -75,14 +83,12 @@ class MDP:
             check_number("tolerance", tolerance, above=0)
         if method is not None and method not in get_args(Method):
             raise unknown("method", method, get_args(Method))
-        allowed = self.environment.allowed
-        rewards = self.rewards if allowed.all() else np.where(allowed, self.rewards, -np.inf)
-        solve = partial(_checked(criterion).solve, quickest_form(self.environment), rewards)
-        usual = _USUAL * min(size(self.rewards) or 1.0, 1.0)
+        solve = partial(_checked(criterion).solve, quickest_form(self.environment), self._paid)
+        usual = _USUAL * min(self._largest or 1.0, 1.0)
         # The usual run comes first, as it often certifies more than it aims at.
         found = solve(max(usual, tolerance or 0.0), method)
         if tolerance is None:
-            figures = found.values if found.gain is None else np.append(found.gain, self.rewards)
+            figures = found.values if found.gain is None else np.append(found.gain, self._largest)
             if not found.error_bound <= usual:
                 check_reached(found.error_bound, _USUAL * size(figures[figures > -np.inf]))
             return found

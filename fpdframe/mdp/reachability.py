@@ -58,7 +58,7 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
         check_reached(best.error_bound, _WORST_ERROR)
         probability = np.where(is_open, best.values.clip(0.0, 1.0), probability)
     costs, ends = np.where(sure, -1.0, -np.inf), np.where(certain & ~goal, -np.inf, 0.0)
-    least = in_order(Bellman(moves.environment, costs, 1), _TOLERANCE, at_once, ends)
+    least = in_order(Bellman(moves.environment, costs, 1), _TOLERANCE, ends, at_once)
     if least is not None and least.error_bound <= _WORST_ERROR:
         steps = 0.0 - least.values
     else:  # in tiny units, as the steps may be astronomical

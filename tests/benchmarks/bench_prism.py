@@ -38,27 +38,34 @@ def questions():
             yield f"{path.stem}, {name}", arrays, question | parts
 
 
-def answer(arrays, question):
-    """States that end the question rest, and a chance is a reward for entering the target."""
-    groups, target = arrays["row_groups"], question["target"]
-    count, choices = len(target), np.diff(groups)
-    matrix = sparse.csr_array(
-        (arrays["data"], arrays["indices"], arrays["indptr"]), (groups[-1], count)
-    )
-    ends = target if question["avoid"] is None else target | question["avoid"]
+def environment_of(matrix, groups, ends):
+    """Each state's choices are its first actions, and states that end the question rest."""
+    count, choices = len(ends), np.diff(groups)
     allowed = np.arange(choices.max()) < choices[:, None]
-    sign, rewards = 1 if question["direction"] == "max" else -1, np.zeros(allowed.shape)
-    rewards[allowed] = sign * (matrix @ target if question["kind"] == "P" else question["rewards"])
-    rewards[ends] = 0
     starts = np.zeros(allowed.size + 1, np.int32)
     starts[1:][allowed.ravel()] = np.diff(matrix.indptr)
     owner = np.repeat(np.arange(count, dtype=np.int32), np.diff(matrix.indptr[groups]))
-    targets = np.where(ends[owner], owner, matrix.indices)
-    table = sparse.csr_array(
-        (matrix.data, targets, starts.cumsum(dtype=np.int32)), (allowed.size, count)
-    )
-    values = MDP(TabularEnvironment(table, allowed=allowed), rewards).solve(Total()).values
-    return sign * values + (question["kind"] == "P") * target
+    parts = matrix.data, np.where(ends[owner], owner, matrix.indices), starts.cumsum(out=starts)
+    return TabularEnvironment(sparse.csr_array(parts, (allowed.size, count)), allowed=allowed)
+
+
+def process_of(arrays, question, sign):
+    """A chance is a reward for entering the target."""
+    groups, target = arrays["row_groups"], question["target"]
+    parts = arrays["data"], arrays["indices"], arrays["indptr"]
+    matrix = sparse.csr_array(parts, (groups[-1], len(target)))
+    ends = target if question["avoid"] is None else target | question["avoid"]
+    environment = environment_of(matrix, groups, ends)
+    rewards, is_chance = np.zeros(environment.shape), question["kind"] == "P"
+    rewards[environment.allowed] = sign * (matrix @ target if is_chance else question["rewards"])
+    rewards[ends] = 0
+    return MDP(environment, rewards)
+
+
+def answer(arrays, question):
+    sign = 1 if question["direction"] == "max" else -1
+    values = process_of(arrays, question, sign).solve(Total()).values
+    return sign * values + (question["kind"] == "P") * question["target"]
 
 
 def storm_checks(arrays, question):

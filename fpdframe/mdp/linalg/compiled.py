@@ -14,7 +14,7 @@ from numba import njit
 from fpdframe.core.arrays import read_only
 
 #: A policy is evaluated after so many sweeps, which cost about as much.
-_SWEEPS = 5
+_SWEEPS = 10
 #: Operations a state that a component's evaluations may take in all, as much as handing it over
 #: would; and those that each takes before any fill.
 _CREDIT, _UNFILLED = 1_500, 50
@@ -168,14 +168,10 @@ def _converge(model: Any, problem: Any, states: Any, answer: Any, rounding: floa
     while rounding < np.inf and credit > -np.inf:
         sweeps, noise = sweeps + 1, 2.0 ** np.ceil(np.log2(rounding))  # a power of 2 adds exactly
         if credit > 0 and sweeps % _SWEEPS == 0:
-            credit -= max(
-                _evaluate(model, problem, falling, answer, noise), _UNFILLED * len(states)
-            )
+            credit -= _evaluate(model, problem, falling, answer, noise)
             if credit <= 0:  # a cost comes down by a step a sweep, but up across many states
-                own = answer[0][rising]
-                answer[0][rising] = (
-                    own + len(own) * np.where(own > -np.inf, own, 0).clip(None, 0).min()
-                )
+                lowest = min([0.0] + [x for x in answer[0][rising] if x > -np.inf])
+                answer[0][rising] += len(states) * lowest
         change, rounding = _sweep(model, problem, falling if sweeps % 2 else rising, answer, noise)
         if not change:
             return bool(answer[1][rising].max() <= _LOSS * _MOST_MOVES * noise)
@@ -216,7 +212,7 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
     """
     (starts, targets, chances), (rewards, _, discount, _) = model, problem
     (values, slack, policy, work), actions = answer, rewards.shape[1]
-    states = states[policy[states] >= 0]
+    spent, states = _UNFILLED * len(states), states[policy[states] >= 0]
     for state in states:
         pair = state * actions + policy[state]
         work[state, 0], work[state, 1], work[state, 2] = starts[pair], starts[pair + 1], 0
@@ -226,7 +222,7 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
     # A value and its slack have one equation, so they travel as a complex number. One more column
     # stands for all that leaves a block.
     out, bonus = len(order), noise * complex(_BONUS, _LOSS)
-    known, row, spent = np.zeros(out + 1, np.complex128), np.zeros(out + 1), _UNFILLED * out
+    known, row, most = np.zeros(out + 1, np.complex128), np.zeros(out + 1), spent
     firsts, front = np.zeros(out + 1, np.intp), np.empty(out + 1, np.intp)
     columns, shares = np.empty(_MOST_FILL * out, np.intp), np.empty(_MOST_FILL * out)
     for block in range(len(bounds) - 1):
@@ -252,8 +248,8 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
                         held = _add(row, front, held, columns[cell], share * shares[cell])
             pivot, firsts[own + 1] = 0.0, firsts[own] + held
             done = min(own + out // 10 + 1, out)  # so that a fill that goes on is seen early
-            if spent > _UNFILLED * out + _CREDIT * done or firsts[own + 1] > _MOST_FILL * done:
-                return _CREDIT * out
+            if spent > most + _CREDIT * done or firsts[own + 1] > _MOST_FILL * done:
+                return most + _CREDIT * out
             for place in range(held):
                 pivot += row[front[place]]
             for place in range(held):

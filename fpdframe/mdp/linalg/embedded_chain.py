@@ -88,4 +88,4 @@ class EmbeddedChain:
             return dense_solver(self._rates / self.outflow[:, None], loss)
         if self._is_within(thickest):
             return sparse_solver(self._moves, loss, self._shape)
-        return iterative_solver(self._moves, loss, loss + self._leak / self.outflow)
+        return iterative_solver(self._moves, loss)

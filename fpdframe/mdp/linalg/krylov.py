@@ -58,52 +58,31 @@ def iterate(
     raise too_slow(len(right))
 
 
-def iterate_deflated(
-    product: Product, leaks: Array, right: Array, transposed: bool, patience: int = _PATIENCE
-) -> Array:
-    """As :func:`iterate`, where the rows of the matrix sum to small ``leaks``.
-
-    They make the eigenvalue that is hard. Adding the mean moves it to about 1, and changes the
-    solution in a known way.
-    """
-    shares = leaks / (leak := leaks.mean())
-    if transposed:
-        load = right + right.mean() / leak
-        return iterate(lambda x: product(x) + np.mean(shares * x), load, patience)
-    result = iterate(lambda x: product(x) + x.mean() * shares, right, patience)
-    return np.asarray(result + result.mean() / leak)
-
-
 class ImplicitDiscounting:
     """The equations ``(I − γP) x = b`` of a chain that is known only by its products ``P x``."""
 
     def __init__(self, expect: Product, discount: float) -> None:
         self.apply: Product = lambda values: values - discount * expect(values)
-        self._leak = 1 - discount
 
     def solve(self, right: Array) -> Array:
-        """Discounted sums of rewards."""
-        leaks = np.full(len(right), self._leak)
-        return iterate_deflated(self.apply, leaks, right, False, 4 * len(right))
+        """Discounted sums of rewards. There is no other method, so the iteration may take long."""
+        return iterate(self.apply, right, _PATIENCE + 4 * len(right))
 
 
-def iterative_solver(moves: Any, loss: float, leaks: Array) -> Solver:
-    """A solver for ``(1 + loss) I − moves``, whose rows sum to ``leaks``.
+def iterative_solver(moves: Any, loss: float) -> Solver:
+    """A solver for ``(1 + loss) I − moves``.
 
     A chain that is nearly deterministic mixes slowly. Its likeliest moves alone make a matrix
     that factorises without fill, and guides the iteration.
     """
-    rough, count = None, len(leaks)
-    if moves.data[moves.data > 0.5].sum() > _NEARLY_ALL * count:
+    rough, matrix = None, (1 + loss) * sparse.eye_array(moves.shape[0], format="csr") - moves
+    if moves.data[moves.data > 0.5].sum() > _NEARLY_ALL * moves.shape[0]:
         likely = moves.multiply(moves > 0.5)
         rough = sparse_solver(likely, loss + 1e-9, Sparsity.of(likely))  # their cycles must leak
-    matrix = (1 + loss) * sparse.eye_array(count, format="csr") - moves
 
     def solve(right: Array, transposed: bool) -> Array:
-        product = (matrix.T if transposed else matrix).dot
-        if rough is None and leaks.all():
-            return iterate_deflated(product, leaks, right, transposed)
-        return iterate(product, right, rough=rough and (lambda load: rough(load, transposed)))
+        guide = rough and (lambda load: rough(load, transposed))
+        return iterate((matrix.T if transposed else matrix).dot, right, rough=guide)
 
     return solve
 

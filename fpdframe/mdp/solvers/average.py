@@ -48,15 +48,14 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
     environment, kept = bellman.environment, bellman
     paid = np.where(environment.allowed, bellman.rewards, 0.0)
     start, together = np.zeros(len(paid)), np.zeros(len(paid), dtype=np.intp)
-    relative_values = partial(_relative_values, groups=together, tolerance=tolerance, method=method)
-    is_even = False
-    if method is None and len(paid) > SMALL:
+    relative_values = partial(_relative_values, groups=together, tolerance=tolerance, how=method)
+    ends = None
+    if is_trial := method is None and len(paid) > SMALL:
         trial = modified_policy_iteration(bellman, start, tolerance / 2, None, is_trial=True)
-        start, is_even = trial.relative, trial.high - trial.low <= tolerance / 2
-    if (
-        is_even
-        or not (ends := TransitionGraph(environment).components(environment.allowed)).groups.any()
-    ):
+        start = trial.relative
+    if not (is_trial and trial.high - trial.low <= tolerance / 2):
+        ends = TransitionGraph(environment).components(environment.allowed)
+    if ends is None or not ends.groups.any():
         found = relative_values(bellman, start)
     else:
         gain, error, margin = _gains(bellman, ends, tolerance / 8, method)
@@ -97,9 +96,7 @@ def _gains(
     if len(members := np.flatnonzero(np.bincount(ends.groups)[ends.groups] > 1)):
         inside = part_of(staying, members, np.zeros(len(payoffs)), then=0)[0]
         groups = np.unique(ends.groups[np.append(members, members[0])], return_inverse=True)[1]
-        _, policy, _, span = _relative_values(
-            inside, np.zeros(len(groups)), groups, tolerance, None
-        )
+        _, policy, _, span = _relative_values(inside, np.zeros(len(groups)), groups, tolerance)
         chain = Chain(inside.environment, policy)
         payoffs[members] = chain.gain(chosen(inside.rewards, policy))[:-1]
     if (least := payoffs[ends.members].min()) == payoffs.max():
@@ -111,7 +108,7 @@ def _gains(
 
 
 def _relative_values(
-    bellman: Bellman, values: Array, groups: Positions, tolerance: float, method: Method | None
+    bellman: Bellman, values: Array, groups: Positions, tolerance: float, how: Method | None = None
 ) -> _RelativeValues:
     """Make ``Th − h`` constant within each of some closed groups of states."""
     leak = 1e-3 * tolerance / max(size(over_actions(np.maximum, bellman.rewards)), tolerance)
@@ -121,16 +118,15 @@ def _relative_values(
         backed_up, policy = bellman.greedy(values)
         gain, span = _middles(groups, backed_up - values)
         rounding = BACKUP_ERROR * (size(values) + size(gain))
-        if (attempts > 1 and span > previous / 2) or not span > max(
-            tolerance / 2 - rounding, rounding
-        ):
+        is_stalled = attempts > 1 and span > previous / 2
+        if is_stalled or not span > max(tolerance / 2 - rounding, rounding):
             return _RelativeValues(values, policy, gain, span + rounding)
         leak = max(min(leak, tolerance / 8 / max(size(values), tolerance)), _LEAST_LEAK)
-        leak, rewards = 0.0 if method == "value-iteration" else leak, bellman.rewards
+        leak, rewards = 0.0 if how == "value-iteration" else leak, bellman.rewards
         if attempts:  # less the gains, to keep groups together; plus what the discount takes
             rewards = rewards - gain[:, None] + leak * bellman.environment.expect(values)
         nearly = Bellman(bellman.environment, rewards, 1 - leak)
-        values = modified_policy_iteration(nearly, values, tolerance / 2, method).relative
+        values = modified_policy_iteration(nearly, values, tolerance / 2, how).relative
         previous, attempts = span, attempts + 1
 
 

@@ -53,7 +53,9 @@ def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None =
     is_trial = method is None and bellman.is_large
     found = modified_policy_iteration(bellman, start, goal, method, is_trial=is_trial)
     if is_trial and found.high - found.low + 2 * found.rounding > goal:
-        return in_order(bellman, tolerance, _at_once) or _at_once(bellman, tolerance)
+        return in_order(bellman, tolerance, start - np.inf, _at_once) or _at_once(
+            bellman, tolerance
+        )
     return _solution(bellman, found)
 
 

@@ -27,49 +27,41 @@ _LOOSE = 1e-7
 
 
 def in_order(
-    bellman: Bellman,
-    tolerance: float,
-    solve: Callable[[Bellman, float, Array], Solution],
-    payoffs: Array | None = None,
+    bellman: Bellman, tolerance: float, payoffs: Array, solve: Callable[..., Solution]
 ) -> Solution | None:
     """The optimum of a large sparse model; ``None`` if ``solve`` should have all of it."""
     if not bellman.is_large:
         return None
     from fpdframe.mdp.linalg.compiled import arrays_of, locked, settle, strong_components
 
-    model, (count, actions) = arrays_of(bellman.environment.checked_matrix), bellman.rewards.shape
+    environment, (count, actions) = bellman.environment, bellman.rewards.shape
+    model = arrays_of(environment.checked_matrix)
     work = np.zeros((count, 4), f"i{model[0].itemsize}")
     work[:, 0], work[:, 1] = model[0][:-1:actions], model[0][actions::actions]
     order, bounds = strong_components(model[1], np.arange(count, dtype=np.int32), work)
     if bellman.discount < 1 and np.diff(bounds).max() > count / 2:
         return None
-    payoffs = np.full(count, -np.inf) if payoffs is None else payoffs
     problem = locked(bellman.rewards), payoffs, float(bellman.discount), BACKUP_ERROR
-    above, slack, policy = np.zeros(count), np.zeros(count), np.zeros(count, np.intp)
-    answer = above, slack, policy, work
-    done = 0
+    values, slack, policy, done = np.zeros(count), np.zeros(count), np.zeros(count, np.intp), 0
+    answer = values, slack, policy, work
     while (slow := settle(model, problem, (order, bounds), done, answer)) < len(bounds) - 1:
         done = int(bounds.searchsorted(min(bounds[slow] + _BATCH, count)))
-        if bounds[done] - bounds[slow] > 0.9 * count:  # it would only be copied
-            return None
         states = np.sort(order[bounds[slow] : bounds[done]])
-        above[states] = slack[states] = 0.0
-        part, exits = part_of(bellman, states, above, then=len(states))
+        if (share := len(states) / count) > 0.9:  # it would only be copied
+            return None
+        values[states] = slack[states] = 0.0
+        part, exits = part_of(bellman, states, values, then=len(states))
         try:
-            found = solve(
-                part, tolerance * len(states) / count / 2, np.append(payoffs[states], 0.0)
-            )
+            found = solve(part, tolerance * share / 2, np.append(payoffs[states], 0.0))
         except (InputError, ConvergenceError):  # the whole model will name the states
             return None
-        above[states], policy[states] = found.values[:-1] + found.error_bound, found.policy[:-1]
+        values[states], policy[states] = found.values[:-1] + found.error_bound, found.policy[:-1]
         slack[states] = 2 * found.error_bound + slack[exits].max(initial=0.0)
-    if slack.max() > max(2 * tolerance, _LOOSE * size(np.nan_to_num(above, neginf=0.0))):
+    if (loss := slack.max()) > 2 * tolerance and loss > _LOOSE * size(values[values > -np.inf]):
         return None
-    values, idle = above - slack / 2, policy < 0
-    policy[idle] = bellman.environment.allowed[idle].argmax(axis=1)
-    return Solution(
-        bellman.environment, values, policy, slack.max() / 2, ranking=lambda: bellman.q(values)
-    )
+    values -= slack / 2
+    policy[policy < 0] = environment.allowed[policy < 0].argmax(axis=1)
+    return Solution(environment, values, policy, loss / 2, ranking=lambda: bellman.q(values))
 
 
 def part_of(bellman: Bellman, states: Positions, values: Array, then: int) -> tuple[Bellman, Any]:
@@ -77,17 +69,12 @@ def part_of(bellman: Bellman, states: Positions, values: Array, then: int) -> tu
 
     On leaving it is paid their values, and enters one last state, which leads to ``then``.
     """
-    (count, actions), last = bellman.rewards.shape, len(states)
-    rows = bellman.environment.checked_matrix[(states[:, None] * actions + range(actions)).ravel()]
-    rows, place = sparse.csr_array(rows), np.full(count, last)
-    place[states] = range(last)
-    moves = sparse.csr_array(
-        (rows.data, place[rows.indices], rows.indptr), (rows.shape[0], last + 1)
-    )
-    rest = sparse.csr_array(
-        (np.ones(actions), (range(actions), [then] * actions)), (actions, last + 1)
-    )
-    allowed = np.pad(bellman.environment.allowed[states], ((0, 1), (0, 0)), constant_values=True)
+    environment, (count, actions), last = bellman.environment, bellman.rewards.shape, len(states)
+    pairs, place = (states[:, None] * actions + np.arange(actions)).ravel(), np.full(count, last)
+    rows, place[states] = sparse.coo_array(environment.checked_matrix[pairs]), np.arange(last)
     rewards = bellman.rewards[states] + bellman.discount * (rows @ values).reshape(last, actions)
-    part = TabularEnvironment(sparse.vstack([moves, rest]), allowed=allowed)
-    return Bellman(part, np.pad(rewards, ((0, 1), (0, 0))), bellman.discount), rows.indices
+    cells = np.append(rows.row, len(pairs)), np.append(place[rows.col], then)
+    table = sparse.csr_array((np.append(rows.data, 1.0), cells), ((last + 1) * actions, last + 1))
+    rewards = np.vstack([rewards, np.where(rests := np.arange(actions) == 0, 0.0, -np.inf)])
+    part = TabularEnvironment(table, allowed=np.vstack([environment.allowed[states], rests]))
+    return Bellman(part, rewards, bellman.discount), rows.col

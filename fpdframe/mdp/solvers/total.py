@@ -21,7 +21,6 @@ from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, size
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
 from fpdframe.mdp.solvers.topological import in_order
 
-_REMEDY = "Use the average criterion or a discount, or add a final state that pays 0."
 #: A cycle that costs less than this share of its rewards may cost nothing, and has no limit.
 _FREE = 1e-9
 
@@ -38,7 +37,7 @@ def best_totals(
     bellman: Bellman, tolerance: float, payoffs: Array, method: Method | None = None
 ) -> Solution:
     """The same for a process that may also stop, for ``payoffs`` of 0 or more."""
-    found = None if method else in_order(bellman, tolerance, at_once, payoffs)
+    found = None if method else in_order(bellman, tolerance, payoffs, at_once)
     return found or at_once(bellman, tolerance, payoffs, method)
 
 
@@ -53,19 +52,15 @@ def at_once(
     usable = moves.surely_reaching(rewards > -np.inf, payoffs > -np.inf)
     if (doomed := (payoffs == -np.inf) & ~over_actions(np.logical_or, usable)).any():
         _check_costly(bellman, moves, doomed)
-    stopping = ShortestPath(
-        moves, np.where(usable, rewards, -np.inf), np.where(doomed, 0, payoffs), rest
-    )
+    payoffs[doomed] = 0.0
+    stopping = ShortestPath(moves, np.where(usable, rewards, -np.inf), payoffs, rest)
     values, policy, error, steps = stopping.solve(tolerance, method)
     if not error <= max(tolerance, 1e-6 * size(values)) and steps.max() * BACKUP_ERROR > 1e-3:
         raise ConvergenceError(
             "The process lingers for more than 1e12 steps before it settles, which is too "
             "long to compare its actions in floating point. Use a discount."
         )
-    values, policy = (
-        np.where(doomed, -np.inf, values),
-        np.where(doomed, environment.allowed.argmax(axis=1), policy),
-    )
+    values[doomed], policy[doomed] = -np.inf, environment.allowed[doomed].argmax(axis=1)
     return Solution(environment, values, policy, error, ranking=partial(bellman.q, values))
 
 
@@ -80,11 +75,11 @@ def _check_costly(bellman: Bellman, moves: TransitionGraph, doomed: Mask) -> Non
             raise _endless(bellman.environment, over_actions(np.maximum, rewards) > 0) from None
 
 
-def _endless(environment: Environment, states: Mask) -> InputError:
+def _endless(environment: Environment, states: Mask, when: str = "whatever is done") -> InputError:
     return InputError(
         "The total reward is unbounded or has no limit: from state "
-        f"{environment.states[int(states.argmax())]!r} the rewards never end, whatever is "
-        f"done. {_REMEDY}"
+        f"{environment.states[int(states.argmax())]!r} the rewards never end, {when}. "
+        "Use the average criterion or a discount, or add a final state that pays 0."
     )
 
 
@@ -94,10 +89,6 @@ def evaluate_total(chain: Chain, rewards: Array) -> Array:
     if (endless := chain.recurrent & (paid != 0)).any():
         doomed = fewest_steps(sparse.csr_array(chain.matrix), endless) >= 0
         is_open = endless & (chain.gain(paid) >= -_FREE * chain.gain(np.abs(paid)))
-        if is_open.any() or doomed.all():
-            state = chain.environment.states[int((is_open if is_open.any() else endless).argmax())]
-            raise InputError(
-                "The total reward of this policy is unbounded or has no limit: it returns for ever "
-                f"to state {state!r}, where the reward is not 0. {_REMEDY}"
-            )
+        if (named := endless if doomed.all() else is_open).any():
+            raise _endless(chain.environment, named, "under this policy")
     return np.where(doomed, -np.inf, chain.transient_total(rewards))
