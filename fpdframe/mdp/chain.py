@@ -16,7 +16,7 @@ from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.absorption import Absorption, drops
 from fpdframe.mdp.linalg.discounting import Discounting
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, generic_vector
-from fpdframe.mdp.linalg.stationary import LongRun, closed_classes, mix
+from fpdframe.mdp.linalg.stationary import LongRun, Mixed, closed_classes, mix
 from fpdframe.mdp.linalg.storage import SMALL, chain_under, thinned, working_matrix
 from fpdframe.mdp.rules import as_rule, as_start, as_state_mask
 
@@ -108,19 +108,19 @@ class Chain:
         if (mixed := self._mix(generic_vector(len(shares)))) is None:
             return self._long_run.distribution(shares)
         backward = self._square.T
-        for _ in range(mixed[2]):  # what evens out values with no pattern evens out any start
+        for _ in range(mixed.steps):  # what evens out values with no pattern evens out any start
             shares = backward @ shares
         return np.asarray(shares / shares.sum())
 
     def gain(self, rewards: ArrayLike) -> Array:
         """The long-run reward per step, from each state."""
         paid = self.step_rewards(rewards)
-        return mixed[0] if (mixed := self._mix(paid)) else self._long_run.average(paid)
+        return mixed.gain if (mixed := self._mix(paid)) else self._long_run.average(paid)
 
     def bias(self, rewards: ArrayLike) -> Array:
         """The expected total of the rewards less the gain, from each state."""
         paid = self.step_rewards(rewards)
-        return mixed[1] if (mixed := self._mix(paid)) else self._long_run.bias(paid)
+        return mixed.bias if (mixed := self._mix(paid)) else self._long_run.bias(paid)
 
     def visits(self, start: ArrayLike | None = None) -> Array:
         """The expected number of visits to each state; ``inf`` in a closed class it can enter."""
@@ -136,10 +136,8 @@ class Chain:
         """How surely and how soon the chain is in a set of states, given as a mask."""
         goal = as_state_mask(self.environment, targets, "targets")
         hopeless = fewest_steps(self._graph, goal) < 0
-        certain = ~hopeless
-        if hopeless.any():
-            before_goal = sparse.diags_array((~goal).astype(float)) @ self._graph
-            certain = fewest_steps(before_goal, hopeless) < 0
+        before_goal = sparse.diags_array((~goal).astype(float)) @ self._graph
+        certain = fewest_steps(before_goal, hopeless) < 0
         probability = Absorption(self._square, certain | hopeless).outcomes(certain.astype(float))
         steps = np.where(certain, Absorption(self._square, goal | ~certain).steps(), np.inf)
         return Reach(np.clip(probability, 0.0, 1.0), steps)
@@ -169,7 +167,7 @@ class Chain:
     def _discounting(self) -> Callable[[float], Discounting]:
         return lru_cache(1)(partial(Discounting, self._square))
 
-    def _mix(self, values: Array) -> tuple[Array, Array, int] | None:
+    def _mix(self, values: Array) -> Mixed | None:
         """The quick way to gain and bias, unless the exact one is cheap or ready."""
         is_exact = len(values) <= SMALL or "_long_run" in vars(self)
         return None if is_exact else mix(self.expect, values)

@@ -92,9 +92,8 @@ class FiniteHorizon(Criterion):
         return visits
 
     def _final(self, environment: Environment) -> Array:
-        if self.terminal is None:
-            return np.zeros(environment.shape[0])
-        return environment.per_state(self.terminal, "terminal")
+        terminal = np.zeros(environment.shape[0]) if self.terminal is None else self.terminal
+        return environment.per_state(terminal, "terminal")
 
 
 @final

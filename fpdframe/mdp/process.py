@@ -145,10 +145,9 @@ def _by_action(environment: Environment, rewards: Any) -> Array:
         )
     table, matrix = table.reshape(count * actions, count), environment.checked_matrix
     with np.errstate(invalid="ignore", over="ignore"):
-        if sparse.issparse(table):
-            expected = sparse.csr_array(table).multiply(matrix).sum(axis=1)
-        elif isinstance(matrix, np.ndarray):
+        if isinstance(table, np.ndarray) and isinstance(matrix, np.ndarray):
             expected = np.einsum("ij,ij->i", matrix, table)
         else:
-            expected = matrix.multiply(table).sum(axis=1)
+            thin, other = (table, matrix) if sparse.issparse(table) else (matrix, table)
+            expected = sparse.csr_array(thin).multiply(other).sum(axis=1)
     return np.asarray(expected).reshape(count, actions)

@@ -30,9 +30,9 @@ def can_stay(environment: Environment, within: ArrayLike) -> Mask:
         enter the part of the set where the process can be kept.
     """
     inside = as_state_mask(environment, within, "within")
-    moves = TransitionGraph(environment)
-    keeping = moves.keeping(environment.allowed, inside)
-    return environment.allowed & ~moves.may_enter(~over_actions(np.logical_or, keeping))
+    moves, allowed = TransitionGraph(environment), environment.allowed
+    keeping = moves.pruned(allowed, allowed & ~inside[:, None], np.zeros_like(inside), largest=0)
+    return allowed & ~moves.may_enter(~over_actions(np.logical_or, keeping))
 
 
 def end_components(environment: Environment) -> EndComponents:

@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, final
+from typing import TYPE_CHECKING, Any, NamedTuple, final
 
 import attrs
 import numpy as np
@@ -24,6 +24,10 @@ class Schedule(NamedTuple):
     policies: list[Positions]
 
 
+def _locked(array: Any) -> Any:
+    return None if array is None else read_only(array)
+
+
 @final
 @attrs.frozen(slots=False, eq=False)
 class Evaluation:
@@ -31,9 +35,9 @@ class Evaluation:
 
     _environment: Environment = attrs.field(repr=False)
     #: The value of each state. Under :class:`Average` it is the bias.
-    values: Array = attrs.field(converter=read_only)
+    values: Array = attrs.field(converter=_locked)
     #: The reward per step from each state under :class:`Average`, and otherwise ``None``.
-    gain: Array | None = attrs.field(default=None, converter=attrs.converters.optional(read_only))
+    gain: Array | None = attrs.field(default=None, converter=_locked)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each state: its ``value``, and any ``gain``."""
@@ -50,14 +54,14 @@ class Solution:
 
     _environment: Environment
     #: The value of each state. Under :class:`Average` it is the policy's bias.
-    values: Array = attrs.field(converter=read_only)
+    values: Array = attrs.field(converter=_locked)
     #: The position of the action to take in each state.
-    policy: Positions = attrs.field(converter=read_only)
+    policy: Positions = attrs.field(converter=_locked)
     #: How far ``values`` (``gain``, under :class:`Average`) can be from the optimum, and from
     #: what the policy earns.
     error_bound: float = attrs.field(converter=float)
     #: The reward per step from each state under :class:`Average`, and otherwise ``None``.
-    gain: Array | None = attrs.field(default=None, converter=attrs.converters.optional(read_only))
+    gain: Array | None = attrs.field(default=None, converter=_locked)
     # Gives the actions' values up to a constant for each state, if they are asked for.
     _ranking: Callable[[], Array] = attrs.field(kw_only=True)
     _schedule: Schedule | None = attrs.field(default=None, kw_only=True)

@@ -20,30 +20,20 @@ TINY_STEP = 2.0**-900
 class Absorption:
     """The equations ``(I − P) x = b`` of a chain that stops at its ends, where ``x = 0``.
 
-    Args:
-        chain: The square matrix ``P``, an array or CSR.
-        ends: Where the chain stops. Every state must be able to reach one.
-        movable: The ends only stand for their closed classes, so others may take their place.
-
-    Attributes:
-        ends: The ends in use. A set of states that is left too rarely for floating point has
-            one of its own.
+    Every state must be able to reach one of the ``ends``. If they are ``movable``, they only stand
+    for their closed classes, so others may take their place. A set of states that is left too
+    rarely for floating point gets an end of its own: one of the ``traps``.
     """
 
     def __init__(self, chain: Any, ends: Mask, *, movable: bool = False) -> None:
-        self._rates, self._inner = without_diagonal(chain), ~ends
-        self.ends = self._given = ends
+        self._rates, self._inner, self.ends = without_diagonal(chain), ~ends, ends
         quick = EmbeddedChain(*among(self._rates, self._inner))
         self._solver: EmbeddedChain | StateReduction = quick
         if self._inner.any() and not _keeps_digits(quick):
             self._inner = self._inner | movable
             self._solver, self.ends = StateReduction(*among(self._rates, self._inner)), ~self._inner
             self.ends[self._inner] = self._solver.ends
-
-    @property
-    def traps(self) -> Mask:
-        """The ends that were added to the given ones."""
-        return self.ends & ~self._given
+        self.traps: Mask = self.ends & ~ends
 
     def totals(self, rewards: Array) -> Array:
         """The expected sum of rewards until the end, from each state."""
@@ -84,10 +74,6 @@ class Absorption:
         """The probability of stopping at each end."""
         arriving = self.visits(start * _SHRINK) @ self._rates
         return np.where(self.ends, start + np.where(self.ends, arriving, 0.0) / _SHRINK, 0.0)
-
-    def excursions(self) -> Array:
-        """The visits to each state for each visit to an end, until the next."""
-        return np.asarray(self.ends + self.visits(self.ends.astype(float) @ self._rates))
 
     def _solve(self, right: Array, transposed: bool) -> Array:
         result, load = np.zeros(len(right)), right[self._inner]

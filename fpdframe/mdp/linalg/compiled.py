@@ -153,9 +153,8 @@ def settle(model: Any, problem: Any, components: Any, first: int, answer: Any) -
     for component in range(first, len(bounds) - 1):
         states = order[bounds[component] : bounds[component + 1]]
         rounding = _sweep(model, problem, states, answer, 0.0)[1]
-        if rounding == np.inf or (
-            len(states) > 1 and not _converge(model, problem, states, answer, rounding)
-        ):
+        is_solved = len(states) == 1 and rounding < np.inf
+        if not (is_solved or _converge(model, problem, states, answer, rounding)):
             return component
     return len(bounds) - 1
 

@@ -56,9 +56,8 @@ class TransitionGraph:
 
     def may_enter(self, states: Mask) -> Mask:
         """The ``(S, A)`` actions that can lead into a set of states."""
-        return np.asarray(self.environment.checked_matrix @ states.astype(float) > 0).reshape(
-            self._count, -1
-        )
+        chances = self.environment.checked_matrix @ states.astype(float)
+        return np.asarray(chances > 0).reshape(self._count, -1)
 
     def approach(self, usable: Mask, targets: Mask) -> tuple[Positions, Positions]:
         """The fewest steps to a target (−1 if none), and an action that can take the first."""
@@ -68,14 +67,10 @@ class TransitionGraph:
         nearer = usable & (after == own[:, None] - 1)
         return own // 2, np.where(nearer, expected.reshape(usable.shape), np.inf).argmin(axis=1)
 
-    def keeping(self, usable: Mask, inside: Mask) -> Mask:
-        """The usable actions of the states in a set that can keep the process there for ever."""
-        return self._pruned(usable, usable & ~inside[:, None], np.zeros_like(inside), 0)
-
     def surely_reaching(self, usable: Mask, targets: Mask) -> Mask:
         """The usable actions after which a target can still be reached for certain."""
         while (risky := usable & self.may_enter(self.approach(usable, targets)[0] < 0)).any():
-            usable = self._pruned(usable, risky, targets, _SMALL_SET)
+            usable = self.pruned(usable, risky, targets, _SMALL_SET)
         return usable
 
     def components(self, usable: Mask) -> EndComponents:
@@ -86,17 +81,9 @@ class TransitionGraph:
             labels = connected_components(self._graph(usable), connection="strong")[1]
             if not (leaving := usable & self._leaving(own := labels[: self._count])).any():
                 return EndComponents(np.unique(own, return_inverse=True)[1], usable.copy())
-            usable = self._pruned(usable, leaving, np.zeros(self._count, dtype=bool), _SMALL_SET)
+            usable = self.pruned(usable, leaving, np.zeros(self._count, dtype=bool), _SMALL_SET)
 
-    @cached_property
-    def _matrix(self) -> Any:
-        return sparse.csr_array(self.environment.checked_matrix)
-
-    @cached_property
-    def _entering(self) -> Any:
-        return self._matrix.tocsc()
-
-    def _pruned(self, usable: Mask, dropped: Mask, safe: Mask, largest: int) -> Mask:
+    def pruned(self, usable: Mask, dropped: Mask, safe: Mask, largest: int) -> Mask:
         """Drop some actions, and then those that enter a dead end.
 
         That is a set of states, none of them ``safe``, whose actions lead only to ``largest`` of
@@ -116,6 +103,14 @@ class TransitionGraph:
                         is_usable[pair] = False
                         weakened.add(pair // actions)
         return usable
+
+    @cached_property
+    def _matrix(self) -> Any:
+        return sparse.csr_array(self.environment.checked_matrix)
+
+    @cached_property
+    def _entering(self) -> Any:
+        return self._matrix.tocsc()
 
     def _dead_end(self, is_usable: memoryview, origin: int, safe: Mask, largest: int) -> set[int]:
         """A state and all that it leads to, if they are a dead end; otherwise none."""

@@ -1,4 +1,4 @@
-"""LU factorisation of ``(1 + loss) I − moves``, and a forecast of whether it will stay sparse.
+"""LU factorisation of ``I − moves``, and a forecast of whether it will stay sparse.
 
 A singular matrix gives solutions that are not finite.
 """
@@ -50,21 +50,21 @@ class Sparsity(NamedTuple):
         return cls(hubs, width + int(hubs.sum()))
 
 
-def dense_solver(moves: Array, loss: float) -> Solver:
+def dense_solver(moves: Array) -> Solver:
     """Factorise in the place of an array of moves."""
     from scipy.linalg.lapack import dgetrf, dgetrs
 
-    np.fill_diagonal(moves, -1 - loss)
+    np.fill_diagonal(moves, -1.0)
     # The transpose is dominant by columns, so LAPACK keeps to its diagonal.
     factors, pivots, _ = dgetrf(moves.T, overwrite_a=True)
     return lambda right, transposed: dgetrs(factors, pivots, -right, not transposed)[0]
 
 
-def sparse_solver(moves: Any, loss: float, shape: Sparsity) -> Solver:
+def sparse_solver(moves: Any, shape: Sparsity) -> Solver:
     """Factorise for a CSR matrix of moves."""
     from scipy.sparse.linalg import spilu, splu
 
-    matrix = (1 + loss) * sparse.eye_array(moves.shape[0], format="csr") - moves
+    matrix = sparse.eye_array(moves.shape[0], format="csr") - moves
     order, hubs, ordering = shape.order, shape.hubs, "MMD_AT_PLUS_A"
     try:
         if order is None and hubs.any():

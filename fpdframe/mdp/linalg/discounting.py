@@ -7,7 +7,7 @@ from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.closed_loop import ClosedLoop
 from fpdframe.core.environment import Matrix
 from fpdframe.mdp.linalg.absorption import drops
-from fpdframe.mdp.linalg.embedded_chain import FLAT, NARROW, EmbeddedChain
+from fpdframe.mdp.linalg.embedded_chain import EmbeddedChain
 from fpdframe.mdp.linalg.state_reduction import without_diagonal
 
 #: Up to so many states, or with this share of the cells filled, a loop is quickest as an array.
@@ -24,10 +24,9 @@ class Discounting:
         self, chain: Matrix | ClosedLoop, discount: float, stops: Mask | Array | float = 0.0
     ) -> None:
         moves = chain.moves if isinstance(chain, ClosedLoop) else chain
-        self._count, thickest = moves.shape[0], FLAT
+        self._count = moves.shape[0]
         self._leak = np.full(self._count, 1 - discount) + discount * stops
         if isinstance(chain, ClosedLoop):
-            thickest = NARROW  # loops are solved for many rewards, which repays more fill
             if self._count <= _FEW_STATES or moves.size > _FILLED * self._count**2:
                 moves = moves + np.outer(chain.rest, chain.fallback)
             elif discount and chain.rest.any():
@@ -35,7 +34,7 @@ class Discounting:
                 moves, self._leak = sparse.block_array(blocks), np.append(self._leak, 0.0)
         self._rates = without_diagonal(moves)
         self._rates *= discount
-        self._chain = EmbeddedChain(self._rates, self._leak, thickest)
+        self._chain = EmbeddedChain(self._rates, self._leak)
 
     def apply(self, values: Array) -> Array:
         """``(I − γP) x``, for a matrix."""

@@ -69,20 +69,20 @@ class ImplicitDiscounting:
         return iterate(self.apply, right, _PATIENCE + 4 * len(right))
 
 
-def iterative_solver(moves: Any, loss: float) -> Solver:
-    """A solver for ``(1 + loss) I − moves``.
+def iterative_solver(moves: Any) -> Solver:
+    """A solver for ``I − moves``.
 
     A chain that is nearly deterministic mixes slowly. Its likeliest moves alone make a matrix
     that factorises without fill, and guides the iteration.
     """
-    rough, matrix = None, (1 + loss) * sparse.eye_array(moves.shape[0], format="csr") - moves
+    rough, matrix = None, sparse.eye_array(moves.shape[0], format="csr") - moves
     if moves.data[moves.data > 0.5].sum() > _NEARLY_ALL * moves.shape[0]:
-        likely = moves.multiply(moves > 0.5)
-        rough = sparse_solver(likely, loss + 1e-9, Sparsity.of(likely))  # their cycles must leak
+        likely = (1 - 1e-9) * moves.multiply(moves > 0.5)  # their cycles must leak
+        rough = sparse_solver(likely, Sparsity.of(likely))
 
     def solve(right: Array, transposed: bool) -> Array:
-        guide = rough and (lambda load: rough(load, transposed))
-        return iterate((matrix.T if transposed else matrix).dot, right, rough=guide)
+        product = (matrix.T if transposed else matrix).dot
+        return iterate(product, right, rough=(lambda x: rough(x, transposed)) if rough else None)
 
     return solve
 
@@ -90,13 +90,12 @@ def iterative_solver(moves: Any, loss: float) -> Solver:
 def sum_series(moves: Any, right: Array, transposed: bool) -> Array:
     """``Σ Pᵗ b``, until every entry has settled, however small it is."""
     matrix, term = moves.T if transposed else moves, right
-    total, magnitude = right.copy(), np.abs(right)
+    total, magnitude = right, np.abs(right)
     for _ in range(2 * _PATIENCE):
         term = matrix @ term
-        total += term
-        magnitude += np.abs(term)
+        total, magnitude = total + term, magnitude + np.abs(term)
         if (np.abs(term) <= 1e-16 * magnitude + 1e-320).all():
-            return total
+            return np.asarray(total)
     raise too_slow(len(right))
 
 

@@ -5,7 +5,6 @@ Removing a state ``k`` and passing its traffic on gives the others the rates
 (the rule of Grassmann, Taksar and Heyman), so rates of 1e-300 keep all their digits.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,23 +12,24 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.errors import ConvergenceError
+from fpdframe.core.probability import row_shares
 from fpdframe.mdp.linalg.direct import Solver
 from fpdframe.mdp.linalg.embedded_chain import NEVER, EmbeddedChain
 from fpdframe.mdp.linalg.krylov import too_slow
 
 #: A state waits while it is entered so much faster than it is left. Traps thus go last, and no
 #: ratio between two states overflows.
-_TRAP = 1e3
+_CROWDED = 1e3
+#: A set of states that holds the chain for about so many moves is a trap.
+_TRAPPED = 1e7
 #: So many eliminations are applied as one product of matrices, which BLAS does quickly.
 _BLOCK = 48
-#: Up to so many states, dense reduction is quicker than a search for traps.
-_MOST_WITHOUT_ANCHORS = 1_000
+#: Dense reduction of so many states is quick. Fewer need no anchors, and more anchors are no use.
+_MOST_ANCHORS = 1_000
 #: Rounds of removals pay while more states are left, with a smaller share of the cells filled.
 _FEW, _THIN = 200, 1 / 16
-#: The array of so many states takes 300 MB.
-_MOST_DENSE = 6_000
-#: So many sparse entries take 500 MB.
-_MOST_ENTRIES = 40_000_000
+#: The array of so many states takes 300 MB, and so many sparse entries 500 MB.
+_MOST_DENSE, _MOST_ENTRIES = 6_000, 40_000_000
 
 
 class _Round(NamedTuple):
@@ -45,17 +45,27 @@ class _Round(NamedTuple):
 class StateReduction:
     """A factorisation of ``diag(rates · 1 + leak) − rates``, where the diagonal of rates is 0.
 
-    Attributes:
-        ends: One state in each set of states that is never left. Solutions are 0 there.
+    Its ``ends`` are one state in each set of states that is never left. Solutions are 0 there.
     """
 
     def __init__(self, rates: Any, leak: Array) -> None:
-        self._rates = sparse.hstack([sparse.csr_array(x) for x in (rates, leak[:, None])], "csr")
-        self._rates.resize(len(leak) + 1, len(leak) + 1)  # the leak is a move to one last state
-        try:
-            self._eliminate(anchored=True)
-        except ConvergenceError:
-            self._eliminate(anchored=False)
+        given = sparse.hstack([sparse.csr_array(x) for x in (rates, leak[:, None])], "csr")
+        given.resize(count := len(leak) + 1, count)  # the leak is a move to one last state
+        self._rounds: list[_Round] = []
+        rest, core = given, np.arange(count)
+        if count > _MOST_ANCHORS and rest.nnz > 2 * count:
+            try:
+                rest, core = self._remove_all_but_anchors(rest, core)
+            except ConvergenceError:  # in a wide chain, anchors rest on an iteration
+                self._rounds.clear()
+        while len(core) > _FEW and (rest.nnz < _THIN * len(core) ** 2 or len(core) > _MOST_DENSE):
+            if rest.nnz > min(_MOST_ENTRIES, 8 * given.nnz + _MOST_ENTRIES // 10):
+                raise too_slow(len(leak))
+            rest, core = self._remove_round(rest, core)
+        order, self._factors = _factorise(rest.toarray())
+        self._core = core[order]
+        removed = np.concatenate([self._core, *(step.gone for step in self._rounds)])
+        self.ends: Mask = np.bincount(removed, minlength=count)[:-1] == 0
 
     def solve(self, right: Array, transposed: bool) -> Array:
         """The solution of the system, or of its transpose."""
@@ -73,42 +83,22 @@ class StateReduction:
             result[gone] = solve(load[gone] + passed, transposed)
         return result[:-1]
 
-    def _eliminate(self, *, anchored: bool) -> None:
-        """Anchors save most of the work, but in a wide chain they rest on an iteration."""
-        self._rounds: list[_Round] = []
-        rest, core = self._rates, np.arange(count := self._rates.shape[0])
-        if anchored and count > _MOST_WITHOUT_ANCHORS and rest.nnz > 2 * count:
-            rest, core = self._remove_all_but_anchors(rest, core)
-        while len(core) > _FEW and (rest.nnz < _THIN * len(core) ** 2 or len(core) > _MOST_DENSE):
-            if rest.nnz > min(_MOST_ENTRIES, 8 * self._rates.nnz + _MOST_ENTRIES // 10):
-                raise too_slow(count - 1)
-            rest, core = self._remove_round(rest, core)
-        order, self._factors = _factorise(rest.toarray())
-        self._core = core[order]
-        removed = np.concatenate([self._core, *(step.gone for step in self._rounds)])
-        self.ends: Mask = np.bincount(removed, minlength=count)[:-1] == 0
-
     def _remove_all_but_anchors(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
         """Keep one state of each trap. The others are soon left, so a plain solver is safe."""
         chosen = rates.sum(axis=1) >= NEVER
-        if (anchors := EmbeddedChain(*among(rates, chosen)).anchors()) is None:
+        chosen[chosen] = ~_anchors(*among(row_shares(rates), chosen))
+        if not chosen.any() or (~chosen).sum() > _MOST_ANCHORS:
             return rates, names
-        chosen[np.flatnonzero(chosen)[anchors]] = False
-        if not chosen.any() or (~chosen).sum() > _MOST_WITHOUT_ANCHORS:
-            return rates, names
-        solve = partial(EmbeddedChain(*among(rates, chosen)).solve, each_digit=True)
+        solve = EmbeddedChain(*among(rates, chosen), each_digit=True).solve
         step, staying = self._remove(rates, names, chosen, solve)
-        exits = step.onward.tocsc()
-        passed = [
-            step.inward @ solve(exits[:, [anchor]].toarray()[:, 0], False)
-            for anchor in range(len(step.kept))
-        ]
+        exits = step.onward.T.tocsr()
+        passed = [step.inward @ solve(column.toarray().ravel(), False) for column in exits]
         return without_diagonal(staying + sparse.csr_array(np.column_stack(passed))), step.kept
 
     def _remove_round(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
         """Remove states with no move between them."""
         outflow = rates.sum(axis=1)
-        chosen = _independent(rates, (outflow >= NEVER) & (rates.sum(axis=0) <= _TRAP * outflow))
+        chosen = _independent(rates, (outflow >= NEVER) & (rates.sum(axis=0) <= _CROWDED * outflow))
         if not chosen.any():
             return sparse.csr_array((0, 0)), names[:0]
         pivots = outflow[chosen]
@@ -138,6 +128,19 @@ def without_diagonal(matrix: Any) -> Any:
         return sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal(), format="csr"))
     np.fill_diagonal(result := np.array(matrix), 0.0)
     return result
+
+
+def _anchors(moves: Any, exits: Array) -> Mask:
+    """The busiest state of each trap, so that the chain soon leaves or meets one."""
+    solve, ones = EmbeddedChain(moves, exits + 1 / _TRAPPED).solve, np.ones(len(exits))
+    crowds, held, chosen = solve(ones, True), solve(ones, False) / _TRAPPED, ones < 0
+    for _ in range(_MOST_ANCHORS):
+        if not (is_held := held >= 0.6).any():  # more likely than not, with a margin
+            break
+        chosen[anchor := np.where(is_held, crowds, -np.inf).argmax()] = True
+        visits = solve((np.arange(len(ones)) == anchor).astype(float), False)
+        held -= visits / visits[anchor]
+    return chosen
 
 
 def _independent(rates: Any, eligible: Mask) -> Mask:
@@ -178,7 +181,7 @@ def _factorise(rates: Array) -> tuple[Positions, Array]:
             row = (rates[state] + inward[pending, state] @ onward[pending]) * present
             column = (rates[:, state] + onward[pending, state] @ inward[pending]) * present
             pivot = row.sum()
-            if pivot < NEVER or column.sum() > _TRAP * pivot:
+            if pivot < NEVER or column.sum() > _CROWDED * pivot:
                 present[state] = 1.0
                 continue
             onward[len(order)], inward[len(order)] = row, column / pivot

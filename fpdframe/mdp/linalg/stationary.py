@@ -1,6 +1,6 @@
 """Where a Markov chain settles: its closed classes, and the share of time in each state."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -32,10 +32,8 @@ def closed_classes(chain: Any) -> Positions:
         return np.zeros(len(chain), dtype=np.intp)
     graph = sparse.csr_array(chain)
     count, labels = connected_components(graph, connection="strong")
-    closed = np.ones(count, dtype=bool)
-    if count > 1:
-        sources = np.repeat(labels, np.diff(graph.indptr))
-        closed[sources[sources != labels[graph.indices]]] = False
+    sources = np.repeat(labels, np.diff(graph.indptr))
+    closed = np.bincount(sources[sources != labels[graph.indices]], minlength=count) == 0
     return np.asarray(np.where(closed, np.cumsum(closed) - 1, -1)[labels])
 
 
@@ -51,7 +49,7 @@ class LongRun:
         cuts = _regeneration_states(chain, classes)
         for attempt in range(_MOST_CUTS):
             self._cut = Absorption(chain, cuts, movable=not attempt)
-            visits = np.nan_to_num(self._cut.excursions())
+            visits = np.nan_to_num(self._cut.ends + self._cut.visits(1.0 * self._cut.ends @ chain))
             self._ends = np.flatnonzero(self._cut.ends)
             if not attempt and np.array_equal(cuts, self._cut.ends):
                 self._classes = np.argsort(classes[self._ends])[classes]
@@ -84,8 +82,16 @@ class LongRun:
         return relative - self.average(relative)
 
 
-def mix(product: Product, rewards: Array) -> tuple[Array, Array, int] | None:
-    """Gain, bias and the steps taken, by power iteration; ``None`` once that looks too slow.
+class Mixed(NamedTuple):
+    """The gain and bias of some rewards, and the steps after which they had evened out."""
+
+    gain: Array
+    bias: Array
+    steps: int
+
+
+def mix(product: Product, rewards: Array) -> Mixed | None:
+    """Power iteration, for a chain that mixes quickly; ``None`` once it looks too slow.
 
     ``Pᵗ r`` tends to the gain, and the sum of the terms less the gain is the bias.
     """
@@ -98,7 +104,7 @@ def mix(product: Product, rewards: Array) -> tuple[Array, Array, int] | None:
         gain, bias, term = gain + middle, bias - steps * middle, term - middle
         previous, span = span, float(np.ptp(term))
         if span <= flat:
-            return np.full(len(rewards), gain), bias, steps
+            return Mixed(np.full(len(rewards), gain), bias, steps)
         if span * min(span / previous, 1) ** ((_MOST_STEPS - steps) / _STRIDE) > flat:
             break
     return None
@@ -110,6 +116,5 @@ def _regeneration_states(chain: Any, classes: Positions) -> Mask:
     crowd, backward = np.ones(len(classes)), chain.T
     for _ in range(_POWER_STEPS):
         crowd += backward @ crowd
-    chosen = np.zeros(len(classes), dtype=bool)
-    chosen[recurrent[first_best(classes[recurrent], crowd[recurrent])]] = True
-    return chosen
+    busiest = recurrent[first_best(classes[recurrent], crowd[recurrent])]
+    return np.isin(np.arange(len(classes)), busiest)

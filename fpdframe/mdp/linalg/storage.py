@@ -9,10 +9,8 @@ from fpdframe.core.closed_loop import weighted_rows
 from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
 
-#: Up to so many states, the square matrix of a chain is quickest as an array.
+#: Up to so many states, the square matrix of a chain is quickest as an array, for any model.
 SMALL = 160
-#: Past so many states, the table of an implicit model is not built where products will do.
-_MOST_TABULATED = 200
 #: An array with a smaller share of entries that are not 0 is quicker to use as a sparse matrix.
 #: So many of its rows tell that, without reading all of it.
 _THIN, _SAMPLED_ROWS = 0.03, 16
@@ -20,7 +18,7 @@ _THIN, _SAMPLED_ROWS = 0.03, 16
 
 def working_matrix(environment: Environment) -> Any:
     """The table of a model; ``None`` if solvers must go through ``expect`` alone."""
-    is_small = environment.shape[0] <= _MOST_TABULATED
+    is_small = environment.shape[0] <= SMALL
     return environment.checked_matrix if is_small else environment.explicit_matrix()
 
 

@@ -48,19 +48,18 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
     environment, kept = bellman.environment, bellman
     paid = np.where(environment.allowed, bellman.rewards, 0.0)
     start, together = np.zeros(len(paid)), np.zeros(len(paid), dtype=np.intp)
-    relative_values = partial(_relative_values, groups=together, tolerance=tolerance, how=method)
-    ends = None
-    if is_trial := method is None and len(paid) > SMALL:
+    relative_values = partial(_relative_values, groups=together, tolerance=tolerance, method=method)
+    trial = ends = None
+    if method is None and len(paid) > SMALL:
         trial = modified_policy_iteration(bellman, start, tolerance / 2, None, is_trial=True)
-        start = trial.relative
-    if not (is_trial and trial.high - trial.low <= tolerance / 2):
+    if trial is None or trial.error > tolerance / 4:
         ends = TransitionGraph(environment).components(environment.allowed)
     if ends is None or not ends.groups.any():
-        found = relative_values(bellman, start)
+        found = relative_values(bellman, trial.relative if trial else start)
     else:
         gain, error, margin = _gains(bellman, ends, tolerance / 8, method)
         # Step 3 only picks the policy. Its range cannot close if the bias is huge.
-        found = relative_values(kept := _keeping_gain(bellman, gain, margin), 0 * start)
+        found = relative_values(kept := _keeping_gain(bellman, gain, margin), start)
         found = found._replace(gain=gain, error=error)
     for corrections in itertools.count():
         gain = (chain := Chain(environment, found.policy)).gain(paid)
@@ -69,7 +68,7 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
             break
         # The policy leaves a rewarding set so rarely that its computed gain exceeds step 2's.
         # Step 3 now has to show that nothing earns more than that.
-        excess = relative_values(kept := _keeping_gain(bellman, gain), 0 * start)
+        excess = relative_values(kept := _keeping_gain(bellman, gain), start)
         found = excess._replace(gain=gain, error=excess.error + size(excess.gain))
     shortfall = size(gain - found.gain) + BACKUP_ERROR * size(chain.step_rewards(paid))
     error, ranking = max(found.error, shortfall), partial(kept.q, found.relative)
@@ -78,11 +77,10 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
 
 def _keeping_gain(bellman: Bellman, gains: Array, margin: float = 0.0) -> Bellman:
     """Step 3: the process that keeps each state's gain, and is paid what exceeds it."""
-    environment = bellman.environment
-    ahead = np.where(environment.allowed, environment.expect(gains), -np.inf)
+    ahead = np.where(bellman.rewards > -np.inf, bellman.environment.expect(gains), -np.inf)
     kept = np.minimum(gains, over_actions(np.maximum, ahead)) - 4 * BACKUP_ERROR * size(gains)
     rewards = np.where(ahead < kept[:, None] - margin, -np.inf, bellman.rewards - gains[:, None])
-    return Bellman(environment, rewards, 1)
+    return Bellman(bellman.environment, rewards, 1)
 
 
 def _gains(
@@ -96,9 +94,9 @@ def _gains(
     if len(members := np.flatnonzero(np.bincount(ends.groups)[ends.groups] > 1)):
         inside = part_of(staying, members, np.zeros(len(payoffs)), then=0)[0]
         groups = np.unique(ends.groups[np.append(members, members[0])], return_inverse=True)[1]
-        _, policy, _, span = _relative_values(inside, np.zeros(len(groups)), groups, tolerance)
-        chain = Chain(inside.environment, policy)
-        payoffs[members] = chain.gain(chosen(inside.rewards, policy))[:-1]
+        best = _relative_values(inside, np.zeros(len(groups)), groups, tolerance, None)
+        chain, span = Chain(inside.environment, best.policy), best.error
+        payoffs[members] = chain.gain(chosen(inside.rewards, best.policy))[:-1]
     if (least := payoffs[ends.members].min()) == payoffs.max():
         return np.full(len(payoffs), least), 2 * span, 0.0
     nothing = Bellman(environment, np.where(environment.allowed, 0.0, -np.inf), 1)
@@ -108,7 +106,7 @@ def _gains(
 
 
 def _relative_values(
-    bellman: Bellman, values: Array, groups: Positions, tolerance: float, how: Method | None = None
+    bellman: Bellman, values: Array, groups: Positions, tolerance: float, method: Method | None
 ) -> _RelativeValues:
     """Make ``Th − h`` constant within each of some closed groups of states."""
     leak = 1e-3 * tolerance / max(size(over_actions(np.maximum, bellman.rewards)), tolerance)
@@ -122,11 +120,11 @@ def _relative_values(
         if is_stalled or not span > max(tolerance / 2 - rounding, rounding):
             return _RelativeValues(values, policy, gain, span + rounding)
         leak = max(min(leak, tolerance / 8 / max(size(values), tolerance)), _LEAST_LEAK)
-        leak, rewards = 0.0 if how == "value-iteration" else leak, bellman.rewards
+        leak, rewards = 0.0 if method == "value-iteration" else leak, bellman.rewards
         if attempts:  # less the gains, to keep groups together; plus what the discount takes
             rewards = rewards - gain[:, None] + leak * bellman.environment.expect(values)
         nearly = Bellman(bellman.environment, rewards, 1 - leak)
-        values = modified_policy_iteration(nearly, values, tolerance / 2, how).relative
+        values = modified_policy_iteration(nearly, values, tolerance / 2, method).relative
         previous, attempts = span, attempts + 1
 
 

@@ -37,9 +37,7 @@ class Bellman:
         if values.min() == -np.inf:
             risky = self.environment.expect((lost := values == -np.inf).astype(float)) > 0
             return np.where(risky, -np.inf, self.q(np.where(lost, 0.0, values)))
-        table = self.environment.expect(self.discount * values)
-        table += self.rewards
-        return table
+        return self.environment.expect(self.discount * values) + self.rewards
 
     def greedy(self, values: Array) -> tuple[Array, Positions]:
         """``Tv``, and actions that attain it. A huge sparse model needs no table for that."""
@@ -48,10 +46,8 @@ class Bellman:
         from fpdframe.mdp.linalg.compiled import arrays_of, back_up, locked
 
         rows, count = self.environment.checked_matrix, len(values)
-        found = np.empty(count), np.empty(count, dtype=np.intp)
-        job = partial(
-            back_up, arrays_of(rows), locked(self.rewards), self.discount * values, *found
-        )
+        found, ahead = (np.empty(count), np.empty(count, dtype=np.intp)), self.discount * values
+        job = partial(back_up, arrays_of(rows), locked(self.rewards), ahead, *found)
         threads = min(rows.size // _ENTRIES_A_THREAD, _CORES)
         first, *others = pairwise(count * part // threads for part in range(threads + 1))
         waiting = {states: _threads(os.getpid()).submit(job, states) for states in others}

@@ -37,39 +37,35 @@ _QUICK_RATE, _TRIAL_ROUNDS = 0.15, 15
 
 
 class Iterate(NamedTuple):
-    """Relative values ``h``, with ``Th``, a greedy policy and the range of ``Th − h``."""
+    """Relative values ``h``, with ``Th``, a greedy policy, and ``γ (Th − h) = level ± error``."""
 
     relative: Array
     backed_up: Array
     policy: Positions
-    low: float
-    high: float
-    rounding: float
+    level: float
+    error: float
 
 
-def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None = None) -> Solution:
+def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The optimal values to within the tolerance, and a policy that attains them."""
     start, goal = np.zeros(len(bellman.rewards)), tolerance * (1 - bellman.discount)
     is_trial = method is None and bellman.is_large
     found = modified_policy_iteration(bellman, start, goal, method, is_trial=is_trial)
-    if is_trial and found.high - found.low + 2 * found.rounding > goal:
-        return in_order(bellman, tolerance, start - np.inf, _at_once) or _at_once(
-            bellman, tolerance
-        )
-    return _solution(bellman, found)
+    if not is_trial or found.error <= goal / 2:
+        return _solution(bellman, found)
+    return in_order(bellman, tolerance, start - np.inf, _at_once) or _at_once(bellman, tolerance)
 
 
-def _at_once(bellman: Bellman, tolerance: float, _: Array | None = None) -> Solution:
+def _at_once(bellman: Bellman, tolerance: float, _payoffs: Array | None = None) -> Solution:
     goal = tolerance * (1 - bellman.discount)
     start = gauss_seidel(bellman, goal) if bellman.is_large else np.zeros(len(bellman.rewards))
     return _solution(bellman, modified_policy_iteration(bellman, start, goal, None))
 
 
 def _solution(bellman: Bellman, found: Iterate) -> Solution:
-    discount = bellman.discount
-    values = found.backed_up + discount * (found.low + found.high) / 2 / (1 - discount)
-    bound = (discount * (found.high - found.low) / 2 + found.rounding) / (1 - discount)
-    ranking, bound = partial(bellman.q, found.relative), bound + BACKUP_ERROR * size(values)
+    leak, ranking = 1 - bellman.discount, partial(bellman.q, found.relative)
+    values = found.backed_up + found.level / leak
+    bound = found.error / leak + BACKUP_ERROR * size(values)
     return Solution(bellman.environment, values, found.policy, bound, ranking=ranking)
 
 
@@ -81,7 +77,7 @@ def modified_policy_iteration(
     A trial also ends once the model proves to mix slowly, however far it has come.
     """
     evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
-    least, stalls = math.inf, 0
+    least, stalls, half = math.inf, 0, bellman.discount / 2
     for done in range(MOST_BACKUPS):
         offset, extent = offset_of(values)
         values = values - offset
@@ -89,7 +85,7 @@ def modified_policy_iteration(
         change = backed_up - values
         low, high = float(change.min()), float(change.max())
         rounding, span = BACKUP_ERROR * (extent + max(high, -low)), high - low
-        found = Iterate(values, backed_up, policy, low, high, rounding)
+        found = Iterate(values, backed_up, policy, half * (low + high), half * span + rounding)
         stalls = stalls + 1 if least <= span < _NEAR * rounding else 0
         least, solved = min(least, span), evaluator.solved
         given_up = stalls + len(solved) - len(set(solved)) > _STALLS

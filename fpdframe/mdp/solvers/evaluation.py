@@ -18,7 +18,8 @@ from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, chosen, offset_o
 _MOST_REFINEMENTS = 6
 #: After so many exact steps, the policy is evidently changing slowly.
 _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
-#: In sweeps: a backup with the gathering of its policy's rows, and the cheapest exact solution.
+#: In sweeps: a backup with the gathering of its policy's rows, and the cheapest sparse solution.
+#: Dense solutions grow dearer as the states, and those of grids as their root.
 _OVERHEAD, _LEAST_COST = 10, 150.0
 #: Past so many sweeps, in the first round and in any, a better policy is worth more than they are.
 _FIRST_SWEEPS, _MOST_SWEEPS = 4, 25
@@ -41,10 +42,10 @@ class Evaluator:
 
     def __init__(self, bellman: Bellman, goal: float, *, exact: bool) -> None:
         self._bellman, self._goal, self._matrix = bellman, goal, working_matrix(bellman.environment)
-        self._always_exact = exact or len(bellman.rewards) <= SMALL
-        is_tiny = not exact and self._matrix is not None and self._matrix.size < _TINY
-        self._backups = min(len(bellman.rewards) // 4, _TINY_BACKUPS) if is_tiny else 0
         count, is_dense = len(bellman.rewards), isinstance(self._matrix, np.ndarray)
+        is_tiny = not exact and self._matrix is not None and self._matrix.size < _TINY
+        self._always_exact = exact or count <= SMALL
+        self._backups = min(count // 4, _TINY_BACKUPS) if is_tiny else 0
         self._cost = _OVERHEAD + count / 6 if is_dense else _LEAST_COST + 2 * math.sqrt(count)
         self._rounds, self._work, self.rate = 0, 0.0, math.inf
         self._swept = self._latest = np.array(-1)

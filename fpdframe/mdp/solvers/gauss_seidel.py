@@ -4,8 +4,6 @@ A sweep in place carries a value along a whole path. What then remains are a few
 as the common level, which reduced rank extrapolation takes out (Sidi 2017, chapter 1).
 """
 
-import itertools
-
 import numpy as np
 
 from fpdframe.core.arrays import Array, over_actions
@@ -14,8 +12,8 @@ from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, size
 #: Sweeps there and back under each policy. The last few make the extrapolation, by when the quick
 #: patterns have died out.
 _SWEEPS, _DEPTH = 10, 4
-#: So many rounds cost as much as a few factorisations, so they must shrink the change 100-fold.
-_PATIENCE = 16
+#: So many rounds, and more by the root of the states, cost as much as a few factorisations.
+_ROUNDS, _ROUNDS_A_ROOT = 24, 0.1
 
 
 def gauss_seidel(bellman: Bellman, goal: float) -> Array:
@@ -25,17 +23,13 @@ def gauss_seidel(bellman: Bellman, goal: float) -> Array:
     model, count = arrays_of(bellman.environment.checked_matrix), len(bellman.rewards)
     rows, paid = tuple(np.zeros(len(x), x.dtype) for x in model), np.empty(count)
     usual = np.median(over_actions(np.maximum, bellman.rewards))
-    values, before = np.full(count, usual / (1 - bellman.discount)), np.inf
-    states, iterates = np.arange(count, dtype=np.uint32), np.empty((_SWEEPS, count))
-    for rounds in itertools.count(1):
+    values, iterates = np.full(count, usual / (1 - bellman.discount)), np.empty((_SWEEPS, count))
+    problem, states = (locked(bellman.rewards), bellman.discount), np.arange(count, dtype=np.uint32)
+    for _ in range(int(_ROUNDS + _ROUNDS_A_ROOT * count**0.5)):
         states, previous = states[::-1].copy(), values.copy()
-        improve(model, (locked(bellman.rewards), bellman.discount), values, states, rows, paid)
-        if (change := size(values - previous)) < max(goal, BACKUP_ERROR * size(values)):
+        improve(model, problem, values, states, rows, paid)
+        if not size(values - previous) > max(goal, BACKUP_ERROR * size(values)):
             break
-        if rounds % _PATIENCE == 0:
-            if not change < before / 100:
-                break
-            before = change
         for sweep in range(_SWEEPS):
             follow(rows, paid, values, states)
             iterates[sweep] = values

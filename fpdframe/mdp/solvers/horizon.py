@@ -47,14 +47,8 @@ def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: floa
         is_hopeless = rounding + ahead * slip > tolerance and high - low <= 2 * slip
         if is_hopeless or not tolerance / 2 < bound < np.inf:
             break
-    return Solution(
-        bellman.environment,
-        values=values + (offset + ahead * (low + high) / 2),
-        policy=policy,
-        error_bound=bound,
-        ranking=partial(bellman.q, previous),
-        schedule=schedule,
-    )
+    values, ranking = values + (offset + ahead * (low + high) / 2), partial(bellman.q, previous)
+    return Solution(bellman.environment, values, policy, bound, ranking=ranking, schedule=schedule)
 
 
 def _discounted_count(discount: float, steps: int) -> float:
