@@ -14,7 +14,7 @@ from numba import njit
 from fpdframe.core.arrays import read_only
 
 #: A policy is evaluated after so many sweeps, which cost about as much.
-_SWEEPS = 10
+_SWEEPS = 9
 #: Operations a state that a component's evaluations may take in all, as much as handing it over
 #: would; and those that each takes before any fill.
 _CREDIT, _UNFILLED = 1_500, 50
@@ -83,9 +83,9 @@ def back_up(model: Any, rewards: Any, values: Any, best: Any, policy: Any, state
 
 
 @_compiled
-def improve(model: Any, problem: Any, values: Any, states: Any, rows: Any, paid: Any) -> None:
+def improve(model: Any, terms: Any, values: Any, states: Any, rows: Any, paid: Any) -> None:
     """Back up states in place, and write their actions' rows and rewards, repeats and all."""
-    (starts, targets, chances), (rewards, discount) = model, problem
+    (starts, targets, chances), (rewards, discount) = model, terms
     (ends, columns, shares), held = rows, np.uint64(0)
     for place, state in enumerate(states):
         values[state], _, repeats, action = _best(model, rewards, state, values, discount, state)

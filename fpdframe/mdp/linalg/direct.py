@@ -1,7 +1,4 @@
-"""LU factorisation of ``I − moves``, and a forecast of whether it will stay sparse.
-
-A singular matrix gives solutions that are not finite.
-"""
+"""LU factorisation of ``I − moves``, and a forecast of whether it will stay sparse."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -51,7 +48,7 @@ class Sparsity(NamedTuple):
 
 
 def dense_solver(moves: Array) -> Solver:
-    """Factorise in the place of an array of moves."""
+    """Factorise in the place of an array of moves. If it is singular, solutions are not finite."""
     from scipy.linalg.lapack import dgetrf, dgetrs
 
     np.fill_diagonal(moves, -1.0)
@@ -61,7 +58,7 @@ def dense_solver(moves: Array) -> Solver:
 
 
 def sparse_solver(moves: Any, shape: Sparsity) -> Solver:
-    """Factorise for a CSR matrix of moves."""
+    """The same for a CSR matrix of moves."""
     from scipy.sparse.linalg import spilu, splu
 
     matrix = sparse.eye_array(moves.shape[0], format="csr") - moves

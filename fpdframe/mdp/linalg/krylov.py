@@ -12,10 +12,9 @@ from fpdframe.mdp.linalg.direct import Solver, Sparsity, sparse_solver
 
 Product: TypeAlias = Callable[[Array], Array]
 
-#: The residual that is aimed at, relative to its terms: what a factorisation would leave.
-_BACKWARD_ERROR = 2e-15
-#: The residual that is accepted, once rounding stops the progress.
-_GOOD_ENOUGH = 1e-13
+#: The residual, relative to its terms, that a factorisation would leave; and that which is
+#: accepted once rounding stops the progress.
+_BACKWARD_ERROR, _GOOD_ENOUGH = 2e-15, 1e-13
 #: A chain that needs more products mixes so slowly that another method is quicker.
 _PATIENCE = 1_000
 #: The likeliest moves are a good guide if they carry this share of the flow.

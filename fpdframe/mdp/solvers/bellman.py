@@ -41,7 +41,7 @@ class Bellman:
 
     def greedy(self, values: Array) -> tuple[Array, Positions]:
         """``Tv``, and actions that attain it. A huge sparse model needs no table for that."""
-        if not self._is_huge:
+        if not (self._is_huge and values.any()):
             return best_of(self.q(values))
         from fpdframe.mdp.linalg.compiled import arrays_of, back_up, locked
 

@@ -27,7 +27,7 @@ from fpdframe.mdp.solvers.gauss_seidel import gauss_seidel
 from fpdframe.mdp.solvers.topological import in_order
 
 #: Value iteration, when it is asked for by name, gives up after so many backups.
-MOST_BACKUPS = 1_000_000
+_MOST_BACKUPS = 1_000_000
 #: So many backups in a row that gain nothing end the search, if the span is within so many
 #: roundings, as that of long rows can be.
 _STALLS, _NEAR = 8, 30
@@ -78,7 +78,7 @@ def modified_policy_iteration(
     """
     evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
     least, stalls, half = math.inf, 0, bellman.discount / 2
-    for done in range(MOST_BACKUPS):
+    for done in range(_MOST_BACKUPS):
         offset, extent = offset_of(values)
         values = values - offset
         backed_up, policy = bellman.greedy(values)
@@ -98,6 +98,6 @@ def modified_policy_iteration(
         if is_trial and (evaluator.rate < _QUICK_RATE or done > _TRIAL_ROUNDS):
             return found
     raise ConvergenceError(
-        f"The values did not settle within {MOST_BACKUPS:,} backups. "
+        f"The values did not settle within {_MOST_BACKUPS:,} backups. "
         "Leave the method unset, or ask for a larger tolerance."
     )

@@ -24,10 +24,10 @@ def gauss_seidel(bellman: Bellman, goal: float) -> Array:
     rows, paid = tuple(np.zeros(len(x), x.dtype) for x in model), np.empty(count)
     usual = np.median(over_actions(np.maximum, bellman.rewards))
     values, iterates = np.full(count, usual / (1 - bellman.discount)), np.empty((_SWEEPS, count))
-    problem, states = (locked(bellman.rewards), bellman.discount), np.arange(count, dtype=np.uint32)
+    terms, states = (locked(bellman.rewards), bellman.discount), np.arange(count, dtype=np.uint32)
     for _ in range(int(_ROUNDS + _ROUNDS_A_ROOT * count**0.5)):
         states, previous = states[::-1].copy(), values.copy()
-        improve(model, problem, values, states, rows, paid)
+        improve(model, terms, values, states, rows, paid)
         if not size(values - previous) > max(goal, BACKUP_ERROR * size(values)):
             break
         for sweep in range(_SWEEPS):

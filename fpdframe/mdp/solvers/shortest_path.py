@@ -35,7 +35,7 @@ _STOP = -1
 #: Backups between two evaluations, which carry a gain further for much less; and the same where
 #: value iteration is asked for, so that they do nearly all the work.
 _BACKUPS_BETWEEN, _BY_VALUE_ITERATION = 100, 1_000
-#: The penalty on a step, as a share of the tolerance: plans of ten million steps meet it.
+#: The least penalty on a step, as a share of the tolerance: plans of ten million steps meet it.
 _PENALTY = 1e-7
 #: Actions tie if they differ by so many roundings, as an evaluation rounds more than a backup.
 _TIE = 16 * BACKUP_ERROR
@@ -59,30 +59,28 @@ class ShortestPath:
     ) -> None:
         self._moves, self._model, self._usable = moves, moves.environment, rewards > -np.inf
         self._free = free or EndComponents(np.arange(len(payoffs)), np.zeros_like(self._usable))
-        self._groups, self._rewards = (
-            self._free.groups,
-            np.where(self._free.inner, -np.inf, rewards),
-        )
-        self._bellman = Bellman(self._model, self._rewards, 1)
+        self._rewards = np.where(self._free.inner, -np.inf, rewards)
+        self._bellman, self._groups = Bellman(self._model, self._rewards, 1), self._free.groups
         self._payoffs = group_peaks(self._groups, payoffs)
 
     def solve(
         self, tolerance: float, method: Method | None = None
     ) -> tuple[Array, Positions, float, Array]:
         """The best values, their policy and error, and its steps outside the free components."""
-        plan, delay_is_dear = self._first_plan(), self._rewards.max() < -tolerance
-        penalty = 0.0 if delay_is_dear else _PENALTY * tolerance
+        plan, highest = self._first_plan(), self._rewards.max()
+        tie = np.clip(_TIE * max(highest, self._payoffs.max()), _PENALTY * tolerance, tolerance)
+        penalty = 0.0 if highest < -tolerance else tie
         while True:
             plan, (values, steps, equations) = self._iterate(plan, penalty, method)
-            if (patient := self._patient(plan, values, tolerance)) is not None:
+            if (patient := self._patient(plan, values, tolerance, tie)) is not None:
                 plan, penalty = patient, 0.0
                 continue
             _, gap, residual = self._improve(plan, values, 0.0)
             longest = min(float(steps.max()), _NEVER_ENDING)
-            error = (gap + residual + BACKUP_ERROR * size(values)) * longest
+            error = (gap + residual) * longest + (rounding := BACKUP_ERROR * size(values) * longest)
             if error > tolerance and longest < _NEVER_ENDING:
                 error = min(error, self._error_from_ties(plan, values, equations, residual))
-            if error <= tolerance or not penalty:
+            if error <= tolerance or not penalty or (rounding > tolerance and longest < MOST_MOVES):
                 return values[self._groups], self._policy(plan), error, steps[self._groups]
             penalty = 0.0
 
@@ -127,14 +125,16 @@ class ShortestPath:
         values = equations.outcomes(payoffs) + equations.totals(self._paid(plan))
         return values, equations.steps(), equations
 
-    def _patient(self, plan: Positions, values: Array, tolerance: float) -> Positions | None:
+    def _patient(
+        self, plan: Positions, values: Array, tolerance: float, tie: float
+    ) -> Positions | None:
         """A plan that is better by gains too small to show in one step, if there is one.
 
         Such a gain shows in differences of values, beside which it is not small. The tied actions
         that best lead to it are then evaluated, which is accurate however long they take.
         """
         own, rewards = values[self._groups], self._rewards
-        tied = self._bellman.q(own) >= (own - _TIE * np.abs(own) - _PENALTY * tolerance)[:, None]
+        tied = self._bellman.q(own) >= (own - _TIE * np.abs(own) - tie)[:, None]
         rivals = tied & ((own < own.max() - tolerance)[:, None] | (rewards > 0))
         rivals.put(plan[plan != _STOP], False)
         rows = np.flatnonzero(rivals)
