@@ -125,3 +125,17 @@ def acyclic(count, seed=0):
     ahead = np.arange(count)[:, None, None] + random.integers(1, 2 + count // 100, (count, 3, 3))
     rewards = random.random((count, 3)) * (np.arange(count) < count - 1)[:, None]
     return from_outcomes(ahead.clip(max=count - 1), 1 / 3, count), rewards
+
+
+def climb(seed, count=24):
+    """A line with two ends, stretches of steep drift, and ways to quit for sums that often tie."""
+    random = np.random.default_rng(seed)
+    ups = random.choice([0.02, 0.1, 0.4, 0.5, 0.9], (3, 3))[np.arange(count) * 3 // count]
+    targets = np.arange(count)[:, None, None] + np.tile([-1, 1], (3, 1))
+    targets[1, :, 0], rewards = random.integers(2), np.zeros((count, 3))
+    rewards[-2] = ups[-2] * random.choice([1, 100])
+    quits = np.flatnonzero(random.random(count) < random.choice([0.2, 1]))
+    targets[quits, 0], rewards[quits, 0] = 0, random.choice([1, 1, 1, 0.5], len(quits))
+    targets[0], targets[-1], rewards[[0, -1]] = 0, count - 1, 0
+    table = from_outcomes(targets, np.stack([1 - ups, ups], axis=2), count)
+    return table, rewards * 10.0 ** random.integers(-4, 7)

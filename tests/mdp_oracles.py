@@ -1,6 +1,7 @@
 """Slow and plain ways to the answers of ``fpdframe.mdp``, which share nothing with it."""
 
 import itertools
+from fractions import Fraction
 
 import numpy as np
 from scipy import sparse
@@ -70,3 +71,26 @@ def backward_induction(mdp, steps, terminal, discount=1.0):
         q = mdp.rewards + discount * (mdp.environment.matrix @ values).reshape(mdp.rewards.shape)
         values = np.where(mdp.environment.allowed, q, -np.inf).max(axis=1)
     return values
+
+
+def exact_totals(mdp, policy):
+    """What a policy earns, and the best totals, by policy iteration in fractions.
+
+    Every policy must end in a state that only stays put, and pays nothing.
+    """
+    table = np.vectorize(Fraction)(table_of(mdp.environment).astype(object))
+    table /= table.sum(axis=2, keepdims=True)
+    rewards, states = np.vectorize(Fraction)(mdp.rewards.astype(object)), np.arange(len(table))
+    found = []
+    while True:
+        rows = np.column_stack([-table[states, policy], rewards[states, policy]])
+        rows[states, states] = [1 + x or Fraction(1) for x in rows[states, states]]
+        for state in states:
+            rows[state] /= rows[state, state]
+            for other in np.flatnonzero(rows[:, state] * (states != state)):
+                rows[other] -= rows[other, state] * rows[state]
+        found.append(rows[:, -1].astype(float))
+        q = rewards + table @ rows[:, -1]
+        if not (gains := q.max(axis=1) > rows[:, -1]).any():
+            return found[0], found[-1]
+        policy = np.where(gains, q.argmax(axis=1), policy)

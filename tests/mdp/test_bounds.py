@@ -1,6 +1,7 @@
 """Bounds that hold, default tolerances that can be met, and models as people bring them."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -34,6 +35,17 @@ def test_a_gain_that_takes_ages_to_show_is_found_or_refused(count, up, unit, has
         assert "lingers" in str(error)  # noqa: PT017
     else:
         assert np.abs(solution.values[:-1] - 100 * unit).max() <= solution.error_bound < 1e-4 * unit
+
+
+def test_totals_are_within_their_bound_of_those_in_exact_arithmetic():
+    answered = 0
+    for seed in range(25):
+        mdp = process(*models.climb(seed, 16))
+        with suppress(ConvergenceError):
+            solution, answered = mdp.solve(Total()), answered + 1
+            for exact in oracle.exact_totals(mdp, solution.policy):
+                assert np.abs(solution.values - exact).max() <= solution.error_bound
+    assert answered >= 20  # the others linger too long
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e4, 1e9])
