@@ -100,7 +100,7 @@ def test_a_tiny_model_with_short_ways_needs_only_backups(monkeypatch):
 def test_a_penalty_keeps_a_policy_from_dawdling_in_any_unit(unit, calls):
     evaluations, (table, rewards) = calls(ShortestPath, "_evaluate"), grid(110, "absorb")
     assert models.process(table, unit * rewards).solve(Total()).error_bound < 1e-6
-    assert len(evaluations) < 16
+    assert len(evaluations) < 8
 
 
 @pytest.mark.parametrize("width", [1, 2])
@@ -111,11 +111,12 @@ def test_a_row_of_dead_ends_comes_apart_in_a_few_passes(width, calls):
     targets = np.stack([other, other, line - width, line + width], axis=1).reshape(-1, 2, 2)
     targets[:width], targets[-width:] = 0, line[-1]
     world = TabularEnvironment(models.from_outcomes(targets, 0.5, len(line)))
-    searches = calls(TransitionGraph, "_graph")
+    searches, evaluations = calls(TransitionGraph, "_graph"), calls(ShortestPath, "_evaluate")
     assert_allclose(best_reach(world, line == line[-1]).probability, line // width / 999, atol=1e-7)
     betting = world.restricted(np.tile([False, True], (len(line), 1)))
     assert can_stay(betting, line > 0).sum() == width
     assert len(passes) + len(searches) < 40
+    assert len(evaluations) < 8
 
 
 def test_the_fill_of_a_factorisation_is_foreseen():
@@ -152,6 +153,13 @@ def test_a_chain_is_factorised_where_iteration_fails(monkeypatch):
     monkeypatch.setattr(embedded_chain, "_THICKEST", 0)
     with pytest.raises(ConvergenceError, match="too interwoven"):
         Discounting(matrix, 0.99).solve(paid)
+
+
+def test_another_iteration_takes_over_from_one_that_breaks_down(monkeypatch):
+    monkeypatch.setattr("scipy.sparse.linalg.bicgstab", lambda _, b, *a, **k: (np.nan * b, -10))
+    matrix, paid = first_actions(models.scattered(900, 1, 6)), np.arange(900.0)
+    values = krylov.iterate(lambda x: x - 0.99 * matrix @ x, paid)
+    assert_allclose(values, paid + 0.99 * matrix @ values)
 
 
 def test_the_likeliest_moves_guide_an_iteration(monkeypatch):

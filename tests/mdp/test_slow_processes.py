@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 import mdp_models as models
+import mdp_oracles as oracle
 from fpdframe import ConvergenceError, TabularEnvironment
 from fpdframe.mdp import MDP, Average, Chain, Discounted, Total, best_reach
 from fpdframe.mdp.solvers.bellman import Bellman
@@ -79,19 +80,36 @@ def test_the_bias_of_a_queue_with_many_wells_meets_its_equation(seed):
     assert_allclose(bias, expected, rtol=0, atol=1e-6 + 1e-9 * np.abs(bias).max())
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_gains_far_above_the_worst_keep_their_actions(seed):
-    """All states but a pit can gain 0, which the pit's cost must not blur into losses."""
-    random, count = np.random.default_rng(seed), 60
-    targets = (np.arange(count)[:, None, None] + random.integers(-2, 4, (count, 3, 2))).clip(1, 59)
-    rewards = -random.integers(1, 4, (count, 3)).astype(float)
-    targets[0], targets[-1], rewards[0], rewards[-1] = 0, count - 1, -1e3 / 7, 0
-    chances = random.dirichlet([3, 3], (count, 3))
-    solution = models.process(models.from_outcomes(targets, chances, count), rewards).solve(
-        Average()
+    """Every state can gain 0, which the cost of staying in state 0 must not blur into a loss."""
+    random, count = np.random.default_rng(seed), 30
+    targets = (np.arange(count)[:, None, None] + random.integers(-2, 4, (count, 2, 3))).clip(1, 29)
+    rewards, chances = (
+        -1.0 * (random.random((count, 2)) < 0.7),
+        random.dirichlet([3] * 3, (count, 2)),
     )
-    assert np.abs(solution.gain[1:]).max() <= solution.error_bound < 1e-6
+    targets[0, 0], targets[-1], rewards[0], rewards[-1] = 0, count - 1, -1e3 / 7, 0
+    mdp = models.process(models.from_outcomes(targets, chances, count), rewards)
+    solution = mdp.solve(Average())
+    assert np.abs(solution.gain).max() <= solution.error_bound < 1e-6
     assert np.isfinite(solution.advantage).all()
+
+
+def test_actions_that_tie_to_rounding_do_not_take_turns():
+    mdp = models.tangle(8, 60, 3)
+    earlier = oracle.backward_induction(mdp, 2_000, np.zeros(60))
+    growth = (oracle.backward_induction(mdp, 120, earlier) - earlier) / 120
+    assert_allclose(mdp.solve(Average()).gain, growth, atol=0.02)
+
+
+def test_a_busy_place_that_drains_into_a_deep_well_holds_nothing_in_the_end():
+    count, line = 500, np.arange(500)
+    targets, chances = np.c_[line - 1, line + 1].clip(0, count - 1), np.tile([0.1, 0.9], (count, 1))
+    targets[:100], targets[100, 0] = np.c_[np.zeros(100), line[1:101]], 0
+    chances[:100] = 0.5
+    chain = Chain(TabularEnvironment(models.from_outcomes(targets, chances, count)), 0 * line)
+    assert chain.long_run(line == 0)[-1] == pytest.approx(8 / 9)
 
 
 def test_a_gain_is_found_beside_a_huge_bias():
