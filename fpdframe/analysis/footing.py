@@ -53,7 +53,7 @@ class Footing(NamedTuple):
         if len(firsts) == 1 and not final.any():
             shares, stages = visits.astype(np.float64), ((float(len(log)), 1.0),)
         else:
-            ended = _ended(log) | is_in_pieces(log)
+            ended = log.is_final[log.last_states] | is_in_pieces(log)
             shares = np.bincount(log.state[firsts], minlength=len(final)).astype(np.float64)
             stages = _stages(steps[~ended], steps[ended])  # type: ignore[assignment]
         shares = shares if start is None else 1.0 * log.states.mask([start])
@@ -74,13 +74,9 @@ def is_in_pieces(log: Log) -> bool:
     """
     if not log.is_shuffled or len(log.firsts) == 1:
         return False
-    cut_off = np.diff(log.firsts, append=len(log))[~_ended(log)]
+    cut_off = np.diff(log.firsts, append=len(log))[~log.is_final[log.last_states]]
     at_one_limit = np.bincount(cut_off).max(initial=0)
     return bool(len(cut_off) - at_one_limit > _BROKEN * len(log.firsts))
-
-
-def _ended(log: Log) -> Mask:
-    return np.asarray(log.is_final[log.next_state[np.append(log.firsts[1:], len(log)) - 1]])
 
 
 def _stages(cut_off: Array, ended: Array) -> tuple[tuple[float, float], ...]:

@@ -22,7 +22,7 @@ from fpdframe.core.environment import Environment
 from fpdframe.core.log import Log
 from fpdframe.core.product import Product, begun, lifted, world_of
 from fpdframe.design.bins import binned_advantage
-from fpdframe.design.caution import caution_for, plan_for_scores
+from fpdframe.design.caution import caution_for, noise_of, plan_for_scores
 from fpdframe.design.logged import habit
 from fpdframe.design.result import Design
 from fpdframe.mdp import MDP, Average, Chain, Discounted, Solution
@@ -35,8 +35,8 @@ Paid: TypeAlias = Callable[[int], Any]
 
 #: Beside the steps of an episode that ends, those of one that does not count as so many.
 _ENDLESS = 1e6
-#: After a deadline a given model is followed for so many steps, as look-ahead does at the least.
-_OUTLOOK = 1e3
+#: A given model with no deadline ahead is followed for so many steps, as look-ahead is at least.
+OUTLOOK = 1e3
 #: A discounted plan's values may be off by this share of the largest reward of one step.
 _TOLERANCE = 1e-2
 #: The most steps of Dinkelbach's iteration on a ratio, which converges superlinearly.
@@ -190,7 +190,7 @@ class Outcomes:
         arriving = self._arriving(weights[:, 0])
         in_force = weights[:, 0] * [x.counted is None or x.counted.all() for x in self.measures]
         columns = weighted_columns(self.quantities, in_force)
-        noise = sum(weight**2 * model.logged_amounts(name).variances for name, weight in columns)
+        noise = noise_of(model, columns)
         table = rewards(0) - self.model.expect(arriving) + model.expect(arriving)
         plan = plan_for_scores(model, table, arriving, noise, columns=columns)
         advantage = np.where(model.allowed, plan.advantage, 0.0)
@@ -207,7 +207,7 @@ class Outcomes:
             return None
         model = self.design.environment
         if self.log is None:
-            values = np.abs(rewards).max() * _discounted(model, rewards, _OUTLOOK).values
+            values = np.abs(rewards).max() * _discounted(model, rewards, OUTLOOK).values
         else:
             values = plan_for_scores(model, rewards, self._arriving(weights)).values
         table = model.expect(values - self.start @ values)

@@ -168,6 +168,11 @@ class Log:
             ended |= self.episode[1:] != self.episode[:-1]
         return np.flatnonzero(np.append(True, ended))[: len(self)]
 
+    @property
+    def last_states(self) -> Positions:
+        """The state in which each episode ends, or is cut off."""
+        return self.next_state.take(np.append(self.firsts[1:], len(self)) - 1)
+
     def column(self, name: str) -> Array:
         """A column's number for each transition; NaN where it is missing."""
         if ("column", name) not in self.memo:

@@ -69,16 +69,20 @@ def cautious_plan(
         rewards: Their ``(S, A)`` table of ``ρ − g``. Nothing is paid in a final state.
         discount: By default, one whose effective horizon is the log's length.
     """
-    noise = np.zeros(model.shape)
-    for wish in wishes.stated():
-        if (column := wish.logged_column()) is not None:
-            noise += wish.split_weight()[0] ** 2 * model.logged_amounts(column).variances
+    stated = ((wish.logged_column(), wish.split_weight()[0]) for wish in wishes.stated())
+    noise = noise_of(model, [(column, weight) for column, weight in stated if column is not None])
     columns = [
         (column, wish.split_weight()[0] * (1 if cost_of(wish, model, signed=True) is None else -1))
         for wish in terms(wishes)
         if (column := wish.logged_column()) is not None and not wish.parts()
     ]
     return plan_for_scores(model, rewards, total_scores(wishes, model)[0], noise, discount, columns)
+
+
+def noise_of(model: Environment, columns: Sequence[tuple[str, float]]) -> Array:
+    """The ``(S, A)`` variance of a weighted sum of the log's columns, taken as independent."""
+    variances = (weight**2 * model.logged_amounts(name).variances for name, weight in columns)
+    return sum(variances, np.zeros(model.shape))
 
 
 def plan_for_scores(

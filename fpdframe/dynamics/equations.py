@@ -21,7 +21,7 @@ _CENSORING_ROUNDS = 12
 #: The prior variance of a logistic coefficient, wide enough for labels that follow a rule, and the
 #: log-odds of a label that never followed.
 _LOGISTIC_VARIANCE, _NEVER = 30.0, -100.0
-#: A label's chance varies with the readings if a score test says so at this level. Otherwise the
+#: A label's chance varies with the readings if Wald's test says so at this level. Otherwise the
 #: slopes of a few events would send a strategy that shuns them to the ends of the range.
 _LEVEL = 0.01
 

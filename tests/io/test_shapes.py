@@ -199,7 +199,7 @@ def test_resampling_against_a_row_for_every_second(seed, combine):
         }
         actions += joined[combine] if combine else run.a.asof(middles).tolist()
     assert (log.readings.now[:, 0].tolist(), log.step) == (states, "10 min")
-    np.testing.assert_allclose(log.readings.action[:, 0], actions, atol=1e-6)
+    np.testing.assert_allclose(log.readings.action[:, 0], actions, atol=1e-8)
     assert len(log.firsts) == 2
 
 

@@ -113,7 +113,7 @@ class Split:
 
 def _dealt(log: Log, random: np.random.Generator) -> Positions:
     """A block for each episode. Each way of ending is spread evenly over the folds."""
-    last = log.next_state[np.append(log.firsts[1:], len(log)) - 1]
+    last = log.last_states
     shuffled = random.permutation(len(last))
     order = shuffled[np.argsort(np.where(log.is_final[last], last, -1)[shuffled], kind="stable")]
     numbers = np.empty(len(last), dtype=np.intp)

@@ -21,7 +21,7 @@ from fpdframe.analysis.footing import Flow, Footing
 from fpdframe.analysis.held_out.judge import weighted, weighted_columns
 from fpdframe.analysis.held_out.quantities import Quantity, quantities, weights_of
 from fpdframe.analysis.measures import measures, start_distribution
-from fpdframe.analysis.outcomes import span_of
+from fpdframe.analysis.outcomes import OUTLOOK, span_of
 from fpdframe.analysis.rules.tree import Grower, Node, is_ordered, wording
 from fpdframe.core.arrays import Array, Mask, Positions, check_number, group_sums
 from fpdframe.core.attributes import Label, label_text
@@ -29,7 +29,7 @@ from fpdframe.core.environment import Environment, Estimate
 from fpdframe.core.log import Log
 from fpdframe.core.product import Product, world_of
 from fpdframe.core.theory import Remembering, found_in
-from fpdframe.design.caution import cost_of_leaving, plan_for_scores, within_bins
+from fpdframe.design.caution import cost_of_leaving, noise_of, plan_for_scores, within_bins
 from fpdframe.design.logged import habit
 from fpdframe.design.quantified import following
 from fpdframe.design.remembering import RememberingDesign
@@ -41,8 +41,6 @@ from fpdframe.mdp import end_components
 MOST_TESTS = 20
 #: The share of the gain that rules keep by default. A few thresholds seldom keep all of it.
 KEEP = 0.95
-#: A given model is followed for so many steps, as look-ahead does at the least.
-_SPAN = 1e3
 #: The share of the visits that goes to the log's states, and to all, so that those get sound
 #: advice.
 _LOGGED, _EVERYWHERE = 0.05, 0.005
@@ -152,7 +150,7 @@ class _Search:
         first = start_distribution(design.model, start)[self._bins]
         if log is None or fine is None:
             everywhere = np.ones(len(states), dtype=bool)
-            self._footing = Footing(first, ((_SPAN, 1.0),), ~everywhere, everywhere, 1)
+            self._footing = Footing(first, ((OUTLOOK, 1.0),), ~everywhere, everywhere, 1)
             self._amounts = [(each.sign * each.weight * each.table, 0 * first) for each in wished]
             usual, logged = habit(model.allowed, model.allowed), first
             self._listed = []
@@ -273,7 +271,7 @@ def _cautious_losses(design: Design, allowed: Mask, listed: Sequence[Quantity]) 
     """``(S, A)``: what each allowed action loses, once all have paid for their uncertainty."""
     model, weights = design.model.restricted(allowed), weights_of(listed)
     (acting, arriving), columns = weighted(listed, weights), weighted_columns(listed, weights)
-    noise = sum(weight**2 * model.logged_amounts(name).variances for name, weight in columns)
+    noise = noise_of(model, columns)
     plan = plan_for_scores(model, acting + model.expect(arriving), arriving, noise, None, columns)
     return np.where(allowed, -plan.advantage, 0.0)
 

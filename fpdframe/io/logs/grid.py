@@ -113,7 +113,9 @@ class Grid:
         places = np.interp(self.places, np.r_[read[0] - 1, read, size], np.arange(-1, size + 1))
         pace = _pace(self.places[observed])
         is_with_reading = ~observed & (abs(places - places.round()) < _SAME_MOMENT * pace)
-        return attrs.evolve(self, places=np.where(is_with_reading, places.round(), places.round(7)))
+        halves = (2 * places).round() / 2  # where a rounding error would decide on the step
+        places = np.where(abs(places - halves) < 5e-8, halves, places)
+        return attrs.evolve(self, places=np.where(is_with_reading, places.round(), places))
 
     def _halfway(self, observed: Mask) -> "Grid":
         """The grid whose steps take what is in force halfway from one state's reading to the next.
