@@ -243,7 +243,7 @@ class Environment(Labelled, ABC):
             )
 
     def _checked_mask(self, allowed: ArrayLike) -> Mask:
-        mask = np.array(allowed)
+        mask = np.array(allowed, order="C")
         if mask.shape != self.shape:
             raise InputError(
                 f"allowed must have shape (S, A) = {self.shape}, but has shape {mask.shape}."

@@ -171,7 +171,7 @@ class Log:
     @property
     def last_states(self) -> Positions:
         """The state in which each episode ends, or is cut off."""
-        return self.next_state.take(np.append(self.firsts[1:], len(self)) - 1)
+        return np.asarray(self.next_state[np.append(self.firsts[1:], len(self)) - 1])
 
     def column(self, name: str) -> Array:
         """A column's number for each transition; NaN where it is missing."""

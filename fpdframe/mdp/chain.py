@@ -57,10 +57,9 @@ class Chain:
     @cached_property
     def matrix(self) -> Matrix:
         """The ``(S, S)`` transitions: an array, or CSR if the model is sparse."""
-        square = self._square
         if sparse.issparse(self.environment.checked_matrix):
-            return sparse.csr_array(square, copy=True)
-        return read_only(square.toarray() if sparse.issparse(square) else square)
+            return self._graph.copy()
+        return read_only(self._square.toarray() if sparse.issparse(self._square) else self._square)
 
     @cached_property
     def recurrent(self) -> Mask:

@@ -46,9 +46,7 @@ class MDP:
                 f"environment must be an Environment, but is of type {type(environment).__name__}. "
                 "Wrap a table of transitions in TabularEnvironment."
             )
-        table = np.ascontiguousarray(
-            np.where(environment.allowed, _by_action(environment, rewards), 0)
-        )
+        table = np.where(environment.allowed, _by_action(environment, rewards), 0.0)
         if not (largest := size(table)) < _LARGEST_REWARD:
             row = int(np.argmin(np.abs(table) < _LARGEST_REWARD))
             raise InputError(

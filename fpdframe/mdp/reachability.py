@@ -12,7 +12,7 @@ from fpdframe.mdp.rules import as_state_mask
 from fpdframe.mdp.solvers.bellman import Bellman, check_reached
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
 from fpdframe.mdp.solvers.topological import in_order
-from fpdframe.mdp.solvers.total import at_once, best_totals
+from fpdframe.mdp.solvers.total import at_once
 
 #: The error that is aimed at, and the most that is accepted where rounding prevents that.
 _TOLERANCE, _WORST_ERROR = 1e-8, 1e-6
@@ -54,7 +54,8 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
     probability = certain.astype(float)
     if not certain.all() and (is_open := ~certain & (moves.approach(usable, goal)[0] > 0)).any():
         nothing = Bellman(moves.environment, np.where(usable & is_open[:, None], 0.0, -np.inf), 1)
-        best = best_totals(nothing, _TOLERANCE, np.where(is_open, -np.inf, probability))
+        problem = nothing, _TOLERANCE, np.where(is_open, -np.inf, probability)
+        best = in_order(*problem, at_once) or at_once(*problem)
         check_reached(best.error_bound, _WORST_ERROR)
         probability = np.where(is_open, best.values.clip(0.0, 1.0), probability)
     costs, ends = np.where(sure, -1.0, -np.inf), np.where(certain & ~goal, -np.inf, 0.0)
@@ -62,5 +63,6 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
     if least is not None and least.error_bound <= _WORST_ERROR:
         steps = 0.0 - least.values
     else:  # in tiny units, as the steps may be astronomical
-        steps = ShortestPath(moves, TINY_STEP * costs, ends, None).solve(_TOLERANCE * TINY_STEP)[3]
+        stopping = ShortestPath(moves, TINY_STEP * costs, ends, None)
+        *_, steps = stopping.solve(_TOLERANCE * TINY_STEP, checked=False)
     return Reach(probability, np.where(certain, steps, np.inf))

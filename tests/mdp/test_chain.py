@@ -153,3 +153,11 @@ def test_end_components():
 def test_a_set_must_be_a_mask():
     with pytest.raises(InputError, match=r"states\.mask"):
         best_reach(GridWorld(), [3])
+
+
+def test_a_mask_may_be_stored_by_columns():
+    count = 2_000
+    targets = (np.arange(count)[:, None, None] + np.array([[-1, 1], [1, 1]])).clip(0, count - 1)
+    allowed = np.asfortranarray(np.tile([True, False], (count, 1)))
+    world = TabularEnvironment(models.from_outcomes(targets, 0.5, count), allowed=allowed)
+    assert not can_stay(world, np.arange(count) > 0).any()

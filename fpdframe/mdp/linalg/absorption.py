@@ -57,9 +57,7 @@ class Absorption:
         steps = self._solve(np.full(len(self.ends), TINY_STEP), transposed=False)
         with np.errstate(over="ignore"):
             steps = np.where(np.isnan(steps), np.inf, steps / TINY_STEP)
-        if self.traps.any():
-            steps[self.outcomes(self.traps.astype(float)) > 0] = np.inf
-        return steps
+        return np.where(self.outcomes(self.traps.astype(float)) > 0, np.inf, steps)
 
     def visits(self, start: Array) -> Array:
         """The expected number of visits to each state before the end."""

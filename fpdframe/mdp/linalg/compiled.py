@@ -162,18 +162,18 @@ def settle(model: Any, problem: Any, components: Any, first: int, answer: Any) -
 @_compiled
 def _converge(model: Any, problem: Any, states: Any, answer: Any, rounding: float) -> bool:
     """Alternate Gauss–Seidel sweeps with exact evaluations, while those are cheap."""
-    rising = np.sort(states)  # which is kinder to the cache than the search's order
+    values, slack, rising = answer[0], answer[1], np.sort(states)  # which is kinder to the cache
     falling, credit, sweeps, before = rising[::-1].copy(), _CREDIT * len(states), 0, np.inf
     while rounding < np.inf and credit > -np.inf:
         sweeps, noise = sweeps + 1, 2.0 ** np.ceil(np.log2(rounding))  # a power of 2 adds exactly
         if credit > 0 and sweeps % _SWEEPS == 0:
             credit -= _evaluate(model, problem, falling, answer, noise)
             if credit <= 0:  # a cost comes down by a step a sweep, but up across many states
-                lowest = min([0.0] + [x for x in answer[0][rising] if x > -np.inf])
-                answer[0][rising] += len(states) * lowest
+                lowest = min([0.0] + [x for x in values[rising] if x > -np.inf])
+                values[rising] += len(states) * lowest
         change, rounding = _sweep(model, problem, falling if sweeps % 2 else rising, answer, noise)
         if not change:
-            return bool(answer[1][rising].max() <= _LOSS * _MOST_MOVES * noise)
+            return bool(slack[rising].max() <= _LOSS * _MOST_MOVES * noise)
         if credit <= 0 and sweeps % _ROUND == 0:
             if change > before / _SHRINKING:
                 break
@@ -186,8 +186,7 @@ def _sweep(model: Any, problem: Any, states: Any, answer: Any, noise: float) -> 
     """Back up each state in place. Gives the largest change above the noise, and the rounding."""
     (rewards, payoffs, discount, relative), (values, slack, policy, _) = problem, answer
     actions, change, rounding = rewards.shape[1], 0.0, 0.0
-    for place in range(len(states)):
-        state = states[place]
+    for state in states:
         best, size, _, choice = _best(model, rewards, state, values, discount, state)
         scale, lost = relative * size, 0.0
         if best > payoffs[state]:
@@ -211,26 +210,28 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
     """
     (starts, targets, chances), (rewards, _, discount, _) = model, problem
     (values, slack, policy, work), actions = answer, rewards.shape[1]
+    first_edge, end_edge, number = work[:, 0], work[:, 1], work[:, 2]
     spent, states = _UNFILLED * len(states), states[policy[states] >= 0]
     for state in states:
         pair = state * actions + policy[state]
-        work[state, 0], work[state, 1], work[state, 2] = starts[pair], starts[pair + 1], 0
+        first_edge[state], end_edge[state], number[state] = starts[pair], starts[pair + 1], 0
+        if end_edge[state] - first_edge[state] > _CREDIT:  # too long a row to keep in order
+            return _CREDIT * len(values)
     order, bounds = strong_components(targets, states, work)
-    for own, state in enumerate(order):
-        work[state, 2] = own + 1
+    number[order] = np.arange(1, len(order) + 1)
     # A value and its slack have one equation, so they travel as a complex number. One more column
     # stands for all that leaves a block.
     out, bonus = len(order), noise * complex(_BONUS, _LOSS)
-    known, row, most = np.zeros(out + 1, np.complex128), np.zeros(out + 1), spent
+    known, row, base = np.zeros(out + 1, np.complex128), np.zeros(out + 1), spent
     firsts, front = np.zeros(out + 1, np.intp), np.empty(out + 1, np.intp)
     columns, shares = np.empty(_MOST_FILL * out, np.intp), np.empty(_MOST_FILL * out)
     for block in range(len(bounds) - 1):
         for own in range(bounds[block], bounds[block + 1]):
             state, held = order[own], _add(row, front, 0, out, 1 - discount)
             total = (1 - discount) * bonus + rewards[state, policy[state]]
-            for cell in range(starts[state * actions + policy[state]], work[state, 1]):
+            for cell in range(starts[state * actions + policy[state]], end_edge[state]):
                 target, share = targets[cell], discount * chances[cell]
-                other = work[target, 2] - 1
+                other = number[target] - 1
                 if not (bounds[block] <= other < out and order[other] == target):
                     other, total = out, total + share * complex(values[target], slack[target])
                 if other != own:
@@ -247,8 +248,8 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
                         held = _add(row, front, held, columns[cell], share * shares[cell])
             pivot, firsts[own + 1] = 0.0, firsts[own] + held
             done = min(own + out // 10 + 1, out)  # so that a fill that goes on is seen early
-            if spent > most + _CREDIT * done or firsts[own + 1] > _MOST_FILL * done:
-                return most + _CREDIT * out
+            if spent > base + _CREDIT * done or firsts[own + 1] > _MOST_FILL * done:
+                return base + _CREDIT * out
             for place in range(held):
                 pivot += row[front[place]]
             for place in range(held):

@@ -89,7 +89,7 @@ class TransitionGraph:
         That is a set of states, none of them ``safe``, whose actions lead only to ``largest`` of
         them. A row of such sets comes apart one at a time, which would take a pass for each.
         """
-        usable = usable & ~dropped
+        usable = np.ascontiguousarray(usable & ~dropped)
         while np.count_nonzero(dropped) > _FEW * self._count:
             dropped = usable & self.may_enter(~safe & ~over_actions(np.logical_or, usable))
             usable &= ~dropped

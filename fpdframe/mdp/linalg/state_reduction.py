@@ -74,9 +74,8 @@ class StateReduction:
         load = np.append(right, 0.0)
         for gone, kept, solve, onward, inward in self._rounds:
             load[kept] += (onward.T if transposed else inward) @ solve(load[gone], transposed)
-        result = np.zeros(len(load))
+        result, in_order = np.zeros(len(load)), np.arange(len(self._core), dtype=np.int32)
         if len(self._core):
-            in_order = np.arange(len(self._core), dtype=np.int32)
             result[self._core] = dgetrs(self._factors, in_order, load[self._core], transposed)[0]
         for gone, kept, solve, onward, inward in reversed(self._rounds):
             passed = (inward.T if transposed else onward) @ result[kept]

@@ -72,9 +72,8 @@ class LongRun:
     def average(self, rewards: Array) -> Array:
         """``P* r``: the long-run reward per step, from each state."""
         gains = np.bincount(self._classes, self._shares * rewards).astype(float)
-        if gains.min() == gains.max():
-            return np.full(len(rewards), gains[0])
-        return self._cut.outcomes(gains[self._classes])
+        own = gains[self._classes]
+        return own if gains.min() == gains.max() else self._cut.outcomes(own)
 
     def bias(self, rewards: Array) -> Array:
         """The solution of ``h = r − P* r + P h`` with ``P* h = 0``."""

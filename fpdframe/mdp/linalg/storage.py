@@ -8,6 +8,7 @@ from scipy import sparse
 from fpdframe.core.closed_loop import weighted_rows
 from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
+from fpdframe.mdp.linalg.direct import Sparsity
 
 #: Up to so many states, the square matrix of a chain is quickest as an array, for any model.
 SMALL = 160
@@ -53,3 +54,9 @@ def chain_under(environment: Environment, rule: Any) -> Any:
         return (rule[:, None, :] @ matrix.reshape(count, actions, count))[:, 0]
     is_certain = np.count_nonzero(rule) == count
     return matrix[np.flatnonzero(rule)] if is_certain else weighted_rows(rule, matrix)
+
+
+def effective_width(environment: Environment, policy: Any) -> float:
+    """The width of a policy's chain, or that of a grid if less: past that, iteration takes over."""
+    shape = Sparsity.of(sparse.csr_array(chain_under(environment, policy)))
+    return float(min(shape.width, len(policy) ** 0.5))

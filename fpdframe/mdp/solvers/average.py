@@ -12,10 +12,9 @@ states, it closes for the values of a discount near 1. Other models are brought 
 Guarantee: the best gain, and that of the greedy policy, lie within the range of ``Th − h`` (Odoni).
 """
 
-import itertools
 from functools import partial
-from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from fpdframe.core.arrays import Array, Positions, over_actions
@@ -25,90 +24,85 @@ from fpdframe.mdp.linalg.storage import SMALL
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, chosen, size
 from fpdframe.mdp.solvers.discounted import modified_policy_iteration
-from fpdframe.mdp.solvers.topological import part_of
-from fpdframe.mdp.solvers.total import best_totals
+from fpdframe.mdp.solvers.shortest_path import ShortestPath
+from fpdframe.mdp.solvers.topological import in_order, part_of
+from fpdframe.mdp.solvers.total import at_once
 
 #: A discount nearer to 1 than this leaves its equations under three digits.
 _LEAST_LEAK = 1e-13
 #: Each correction raises some gain, and more than one is rarely needed.
-_MOST_GAIN_CORRECTIONS = 4
-
-
-class _RelativeValues(NamedTuple):
-    """Relative values ``h``, their greedy policy, each state's gain, and a bound on its error."""
-
-    relative: Array
-    policy: Positions
-    gain: Array
-    error: float
+_MOST_CORRECTIONS = 4
 
 
 def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The best gain of each state, a policy that attains it, and that policy's bias."""
-    environment, kept = bellman.environment, bellman
+    environment, trial, ends = bellman.environment, None, None
     paid = np.where(environment.allowed, bellman.rewards, 0.0)
     start, together = np.zeros(len(paid)), np.zeros(len(paid), dtype=np.intp)
     relative_values = partial(_relative_values, groups=together, tolerance=tolerance, method=method)
-    trial = ends = None
     if method is None and len(paid) > SMALL:
         trial = modified_policy_iteration(bellman, start, tolerance / 2, None, is_trial=True)
     if trial is None or trial.error > tolerance / 4:
         ends = TransitionGraph(environment).components(environment.allowed)
     if ends is None or not ends.groups.any():
-        found = relative_values(bellman, trial.relative if trial else start)
+        found, gain = relative_values(bellman, trial.relative if trial else start)
+        error = found.error_bound
     else:
-        gain, error, margin = _gains(bellman, ends, tolerance / 8, method)
+        gain, error, shift = _gains(bellman, ends, tolerance / 8, method)
         # Step 3 only picks the policy. Its range cannot close if the bias is huge.
-        found = relative_values(kept := _keeping_gain(bellman, gain, margin), start)
-        found = found._replace(gain=gain, error=error)
-    for corrections in itertools.count():
-        gain = (chain := Chain(environment, found.policy)).gain(paid)
-        is_best = (gain <= found.gain + max(found.error, tolerance)).all()
-        if is_best or corrections == _MOST_GAIN_CORRECTIONS:
+        found, _ = relative_values(_keeping_gain(bellman, gain, shift), start)
+    for corrections in range(_MOST_CORRECTIONS + 1):
+        chain = Chain(environment, found.policy)
+        earned = chain.gain(paid)
+        if (earned <= gain + max(error, tolerance)).all() or corrections == _MOST_CORRECTIONS:
             break
         # The policy leaves a rewarding set so rarely that its computed gain exceeds step 2's.
         # Step 3 now has to show that nothing earns more than that.
-        excess = relative_values(kept := _keeping_gain(bellman, gain), start)
-        found = excess._replace(gain=gain, error=excess.error + size(excess.gain))
-    shortfall = size(gain - found.gain) + BACKUP_ERROR * size(chain.step_rewards(paid))
-    error, ranking = max(found.error, shortfall), partial(kept.q, found.relative)
-    return Solution(environment, chain.bias(paid), found.policy, error, found.gain, ranking=ranking)
+        found, excess = relative_values(_keeping_gain(bellman, earned), start)
+        gain, error = earned, found.error_bound + size(excess)
+    error = max(error, size(earned - gain) + BACKUP_ERROR * size(chain.step_rewards(paid)))
+    return attrs.evolve(found, values=chain.bias(paid), error_bound=error, gain=gain)
 
 
-def _keeping_gain(bellman: Bellman, gains: Array, margin: float = 0.0) -> Bellman:
+def _keeping_gain(bellman: Bellman, gains: Array, shift: float = 0.0) -> Bellman:
     """Step 3: the process that keeps each state's gain, and is paid what exceeds it."""
     ahead = np.where(bellman.rewards > -np.inf, bellman.environment.expect(gains), -np.inf)
-    kept = np.minimum(gains, over_actions(np.maximum, ahead)) - 4 * BACKUP_ERROR * size(gains)
-    rewards = np.where(ahead < kept[:, None] - margin, -np.inf, bellman.rewards - gains[:, None])
+    kept = np.minimum(gains, over_actions(np.maximum, ahead))
+    kept -= 4 * BACKUP_ERROR * (size(gains) + shift)
+    rewards = np.where(ahead < kept[:, None], -np.inf, bellman.rewards - gains[:, None])
     return Bellman(bellman.environment, rewards, 1)
 
 
 def _gains(
     bellman: Bellman, ends: EndComponents, tolerance: float, method: Method | None
 ) -> tuple[Array, float, float]:
-    """Steps 1 and 2: the best gain of each state, a bound on its error, and step 2's share."""
+    """Steps 1 and 2: each state's best gain, a bound on its error, and the size of any shift."""
     environment = bellman.environment
     staying = Bellman(environment, np.where(ends.inner, bellman.rewards, -np.inf), 1)
     payoffs, span = over_actions(np.maximum, staying.rewards), 0.0
     # That is the gain of a component of one state already.
     if len(members := np.flatnonzero(np.bincount(ends.groups)[ends.groups] > 1)):
-        inside = part_of(staying, members, np.zeros(len(payoffs)), then=0)[0]
+        inside = part_of(staying, members, np.zeros(len(payoffs)), onward=0)[0]
         groups = np.unique(ends.groups[np.append(members, members[0])], return_inverse=True)[1]
-        best = _relative_values(inside, np.zeros(len(groups)), groups, tolerance, None)
-        chain, span = Chain(inside.environment, best.policy), best.error
+        best, _ = _relative_values(inside, np.zeros(len(groups)), groups, tolerance, None)
+        chain, span = Chain(inside.environment, best.policy), best.error_bound
         payoffs[members] = chain.gain(chosen(inside.rewards, best.policy))[:-1]
     if (least := payoffs[ends.members].min()) == payoffs.max():
         return np.full(len(payoffs), least), 2 * span, 0.0
-    nothing = Bellman(environment, np.where(environment.allowed, 0.0, -np.inf), 1)
-    found = best_totals(nothing, tolerance, payoffs - least, method)
-    margin = found.error_bound + BACKUP_ERROR * abs(least)
-    return found.values + least, 2 * span + margin, margin
+    nothing = np.where(environment.allowed, 0.0, -np.inf)
+    # Sweeps let a process rest for nothing, so their payoffs must not be below that.
+    found = in_order(Bellman(environment, nothing, 1), tolerance, payoffs - least, at_once)
+    if found is not None and found.error_bound <= tolerance:
+        return found.values + least, 2 * span + found.error_bound, abs(least)
+    stopping = ShortestPath(TransitionGraph(environment), nothing, payoffs, ends)
+    gains, _, error, _ = stopping.solve(tolerance, method)
+    return gains, 2 * span + error, 0.0
 
 
 def _relative_values(
     bellman: Bellman, values: Array, groups: Positions, tolerance: float, method: Method | None
-) -> _RelativeValues:
-    """Make ``Th − h`` constant within each of some closed groups of states."""
+) -> tuple[Solution, Array]:
+    """Values ``h`` that make ``Th − h`` constant within each closed group, and those gains."""
     leak = 1e-3 * tolerance / max(size(over_actions(np.maximum, bellman.rewards)), tolerance)
     previous, attempts = np.inf, 0
     while True:
@@ -118,7 +112,8 @@ def _relative_values(
         rounding = BACKUP_ERROR * (size(values) + size(gain))
         is_stalled = attempts > 1 and span > previous / 2
         if is_stalled or not span > max(tolerance / 2 - rounding, rounding):
-            return _RelativeValues(values, policy, gain, span + rounding)
+            ranking, error = partial(bellman.q, values), span + rounding
+            return Solution(bellman.environment, values, policy, error, ranking=ranking), gain
         leak = max(min(leak, tolerance / 8 / max(size(values), tolerance)), _LEAST_LEAK)
         leak, rewards = 0.0 if method == "value-iteration" else leak, bellman.rewards
         if attempts:  # less the gains, to keep groups together; plus what the discount takes

@@ -63,9 +63,9 @@ class Bellman:
     @cached_property
     def is_large(self) -> bool:
         """Whether the model is sparse, and so large that compiled loops pay."""
-        rows = self.environment.explicit_matrix()
-        is_sparse = sparse.issparse(rows)
-        return bool(is_sparse and (len(self.rewards) >= _MANY_STATES or rows.size >= _MANY_ENTRIES))
+        if not sparse.issparse(rows := self.environment.explicit_matrix()):
+            return False
+        return bool(len(self.rewards) >= _MANY_STATES or rows.size >= _MANY_ENTRIES)
 
     @cached_property
     def _is_huge(self) -> bool:

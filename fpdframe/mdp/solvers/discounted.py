@@ -77,7 +77,7 @@ def modified_policy_iteration(
     A trial also ends once the model proves to mix slowly, however far it has come.
     """
     evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
-    least, stalls, half = math.inf, 0, bellman.discount / 2
+    least, stalls, discount = math.inf, 0, bellman.discount
     for done in range(_MOST_BACKUPS):
         offset, extent = offset_of(values)
         values = values - offset
@@ -85,16 +85,16 @@ def modified_policy_iteration(
         change = backed_up - values
         low, high = float(change.min()), float(change.max())
         rounding, span = BACKUP_ERROR * (extent + max(high, -low)), high - low
-        found = Iterate(values, backed_up, policy, half * (low + high), half * span + rounding)
+        level, error = discount * (low + high) / 2, discount * span / 2 + rounding
+        found = Iterate(values, backed_up, policy, level, error)
         stalls = stalls + 1 if least <= span < _NEAR * rounding else 0
-        least, solved = min(least, span), evaluator.solved
-        given_up = stalls + len(solved) - len(set(solved)) > _STALLS
+        least, given_up = min(least, span), stalls + evaluator.repeats > _STALLS
         if given_up or not span > max(goal - 2 * rounding, rounding / 2):
             return found
         if method != "value-iteration":
             values = evaluator.advance(policy, backed_up, change, span)
         else:  # without a discount, half steps keep a cycle from swinging for ever
-            values = backed_up if bellman.discount < 1 else values + change / 2
+            values = backed_up if discount < 1 else values + change / 2
         if is_trial and (evaluator.rate < _QUICK_RATE or done > _TRIAL_ROUNDS):
             return found
     raise ConvergenceError(

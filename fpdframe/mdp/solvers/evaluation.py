@@ -1,8 +1,7 @@
 """The evaluation step of modified policy iteration, which decides how far to go each time."""
 
 import math
-import operator
-from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +10,7 @@ from fpdframe.core.arrays import Array, Positions
 from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.linalg.discounting import Discounting
 from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, Product
-from fpdframe.mdp.linalg.storage import SMALL, chain_under, working_matrix
+from fpdframe.mdp.linalg.storage import SMALL, chain_under, effective_width, working_matrix
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, chosen, offset_of, size
 
 #: Each refinement wins at least three digits, unless the discount is within 1e-13 of 1.
@@ -19,7 +18,7 @@ _MOST_REFINEMENTS = 6
 #: After so many exact steps, the policy is evidently changing slowly.
 _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
 #: In sweeps: a backup with the gathering of its policy's rows, and the cheapest sparse solution.
-#: Dense solutions grow dearer as the states, and those of grids as their root.
+#: Dense solutions grow dearer with the states, and sparse ones with the width.
 _OVERHEAD, _LEAST_COST = 10, 150.0
 #: Past so many sweeps, in the first round and in any, a better policy is worth more than they are.
 _FIRST_SWEEPS, _MOST_SWEEPS = 4, 25
@@ -37,7 +36,7 @@ class Evaluator:
 
     Attributes:
         rate: How much the logarithm of the change fell at each of the latest sweeps.
-        solved: A fingerprint of each policy that was solved for. Only rounding repeats one.
+        repeats: How often a policy was solved for again, which only rounding can bring about.
     """
 
     def __init__(self, bellman: Bellman, goal: float, *, exact: bool) -> None:
@@ -46,11 +45,11 @@ class Evaluator:
         is_tiny = not exact and self._matrix is not None and self._matrix.size < _TINY
         self._always_exact = exact or count <= SMALL
         self._backups = min(count // 4, _TINY_BACKUPS) if is_tiny else 0
-        self._cost = _OVERHEAD + count / 6 if is_dense else _LEAST_COST + 2 * math.sqrt(count)
-        self._rounds, self._work, self.rate = 0, 0.0, math.inf
+        self._cost = _OVERHEAD + count / 6 if is_dense else _LEAST_COST
+        self._rounds, self._work, self.rate, self.repeats = 0, 0.0, math.inf, 0
         self._swept = self._latest = np.array(-1)
         self._sweep: Product = np.asarray
-        self.solved: list[int] = []
+        self._solved: list[int] = []
 
     def advance(self, policy: Positions, backed_up: Array, change: Array, span: float) -> Array:
         """Better values than ``Th``, given the policy that is greedy for ``h``, and ``Th − h``."""
@@ -60,6 +59,8 @@ class Evaluator:
             for _ in range(_STRIDE):
                 backed_up = self._bellman.backup(backed_up)
             return backed_up
+        if not self._solved and sparse.issparse(self._matrix) and self._solving_pays(span):
+            self._cost = _LEAST_COST + 2 * effective_width(self._bellman.environment, policy)
         if self._always_exact or self._solving_pays(span):
             return self._solve(self._keeping_incumbent(policy, backed_up, backed_up - change))
         if self._rounds == 1:  # too early to gather a policy
@@ -90,12 +91,7 @@ class Evaluator:
         environment = self._bellman.environment
         if self._matrix is None:
             return lambda x: chosen(environment.expect(x), policy)
-        return partial(operator.matmul, chain_under(environment, policy))
-
-    def _equations(self, policy: Positions) -> Discounting | ImplicitDiscounting:
-        if self._matrix is None:
-            return ImplicitDiscounting(self._product(policy), self._bellman.discount)
-        return Discounting(chain_under(self._bellman.environment, policy), self._bellman.discount)
+        return cast(Product, chain_under(environment, policy).dot)
 
     def _keeping_incumbent(self, policy: Positions, backed_up: Array, values: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
@@ -103,7 +99,7 @@ class Evaluator:
         With a discount near 1, such a lead can hide a large loss, and the two would take turns.
         """
         bellman, noise = self._bellman, BACKUP_ERROR * (np.abs(values) + np.abs(backed_up))
-        if not self.solved or noise.max() <= self._goal * (1 - bellman.discount):
+        if not self._solved or noise.max() <= self._goal * (1 - bellman.discount):
             return policy
         lead = backed_up - chosen(bellman.q(values), self._latest)
         return np.where(lead > noise, policy, self._latest)
@@ -114,10 +110,11 @@ class Evaluator:
         Where a lesser reward is nearer, improvement would win over one state at a time.
         """
         bellman, self._latest, self._work = self._bellman, policy, 0.0
-        self.solved.append(hash(policy.tobytes()))
+        self._solved.append(hash(policy.tobytes()))
+        self.repeats = len(self._solved) - len(set(self._solved))
         values, level = self._refined(policy)
         has_long_ways = sparse.issparse(self._matrix) and not self._always_exact
-        if not (has_long_ways and len(self.solved) in _DIRECT_ROUTE_ROUNDS):
+        if not (has_long_ways and len(self._solved) in _DIRECT_ROUTE_ROUNDS):
             return values
         moves = TransitionGraph(bellman.environment)
         distance, towards = moves.approach(bellman.rewards > -np.inf, values == values.max())
@@ -130,9 +127,12 @@ class Evaluator:
 
         They are refined until their error cannot decide between two actions.
         """
-        leak, rewards = 1 - self._bellman.discount, chosen(self._bellman.rewards, policy)
-        equations = self._equations(policy)
-        values, level, residual = np.zeros(len(rewards)), 0.0, rewards
+        discount, rewards = self._bellman.discount, chosen(self._bellman.rewards, policy)
+        if self._matrix is None:
+            equations: Any = ImplicitDiscounting(self._product(policy), discount)
+        else:
+            equations = Discounting(chain_under(self._bellman.environment, policy), discount)
+        values, level, residual, leak = np.zeros(len(rewards)), 0.0, rewards, 1 - discount
         for _ in range(_MOST_REFINEMENTS):
             offset, extent = offset_of(values := values + (step := equations.solve(residual)))
             values, level = values - offset, level + leak * offset

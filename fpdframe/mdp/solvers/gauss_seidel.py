@@ -7,13 +7,14 @@ as the common level, which reduced rank extrapolation takes out (Sidi 2017, chap
 import numpy as np
 
 from fpdframe.core.arrays import Array, over_actions
+from fpdframe.mdp.linalg.storage import effective_width
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, size
 
 #: Sweeps there and back under each policy. The last few make the extrapolation, by when the quick
 #: patterns have died out.
 _SWEEPS, _DEPTH = 10, 4
-#: So many rounds, and more by the root of the states, cost as much as a few factorisations.
-_ROUNDS, _ROUNDS_A_ROOT = 24, 0.1
+#: So many rounds cost as much as a few factorisations of a thin chain; a wide one allows more.
+_ROUNDS, _ROUNDS_A_WIDTH = 12, 0.15
 
 
 def gauss_seidel(bellman: Bellman, goal: float) -> Array:
@@ -25,11 +26,15 @@ def gauss_seidel(bellman: Bellman, goal: float) -> Array:
     usual = np.median(over_actions(np.maximum, bellman.rewards))
     values, iterates = np.full(count, usual / (1 - bellman.discount)), np.empty((_SWEEPS, count))
     terms, states = (locked(bellman.rewards), bellman.discount), np.arange(count, dtype=np.uint32)
-    for _ in range(int(_ROUNDS + _ROUNDS_A_ROOT * count**0.5)):
+    rounds, most = 0, float(_ROUNDS)
+    while (rounds := rounds + 1) <= most:
         states, previous = states[::-1].copy(), values.copy()
         improve(model, terms, values, states, rows, paid)
         if not size(values - previous) > max(goal, BACKUP_ERROR * size(values)):
             break
+        if rounds == _ROUNDS:
+            policy = bellman.greedy(values)[1]
+            most += _ROUNDS_A_WIDTH * effective_width(bellman.environment, policy)
         for sweep in range(_SWEEPS):
             follow(rows, paid, values, states)
             iterates[sweep] = values

@@ -20,8 +20,7 @@ from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, offset_of
 
 def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: float) -> Solution:
     """The optimal values of the first step, and the policy of every step."""
-    discount = bellman.discount
-    compact = np.min_scalar_type(bellman.rewards.shape[1])
+    discount, compact = bellman.discount, np.min_scalar_type(bellman.rewards.shape[1])
     schedule = Schedule(steps, [], [])
     values, offset, rounding = terminal, 0.0, 0.0
     for done in range(1, steps + 1):

@@ -21,7 +21,7 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions, over_actions
-from fpdframe.core.errors import InputError
+from fpdframe.core.errors import ConvergenceError, InputError
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.absorption import MOST_MOVES, Absorption
 from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph, first_best, group_peaks
@@ -64,7 +64,7 @@ class ShortestPath:
         self._payoffs = group_peaks(self._groups, payoffs)
 
     def solve(
-        self, tolerance: float, method: Method | None = None
+        self, tolerance: float, method: Method | None = None, *, checked: bool = True
     ) -> tuple[Array, Positions, float, Array]:
         """The best values, their policy and error, and its steps outside the free components."""
         plan, highest = self._first_plan(), self._rewards.max()
@@ -76,20 +76,29 @@ class ShortestPath:
                 plan, penalty = patient, 0.0
                 continue
             _, gap, residual = self._improve(plan, values, 0.0)
-            longest = min(float(steps.max()), _NEVER_ENDING)
-            error = (gap + residual) * longest + (rounding := BACKUP_ERROR * size(values) * longest)
+            longest, rounding = min(float(steps.max()), _NEVER_ENDING), BACKUP_ERROR * size(values)
+            error = (gap + residual + rounding) * longest
             if error > tolerance and longest < _NEVER_ENDING:
                 error = min(error, self._error_from_ties(plan, values, equations, residual))
-            if error <= tolerance or not penalty or (rounding > tolerance and longest < MOST_MOVES):
-                return values[self._groups], self._policy(plan), error, steps[self._groups]
+            is_hopeless = rounding * longest > tolerance and longest < MOST_MOVES
+            if error <= tolerance or not penalty or is_hopeless:
+                break
             penalty = 0.0
+        if checked and longest > 1e12 and not error <= max(tolerance, 1e-6 * size(values)):
+            raise ConvergenceError(
+                "The process lingers for more than 1e12 steps before it settles, which is too "
+                "long to compare its actions in floating point. Use a discount."
+            )
+        return values[self._groups], self._policy(plan), error, steps[self._groups]
 
     def _first_plan(self) -> Positions:
         """Head for a stop; and from there, for any reward or payoff that is reached at no cost."""
         may_stop, rewards = self._payoffs > -np.inf, self._rewards
         plan = np.where(may_stop, _STOP, self._heading(self._usable, may_stop[self._groups]))
         best = self._best_rows(*best_of(rewards))
-        prizes = (over_actions(np.maximum, rewards) > 0) | (self._payoffs[self._groups] > 0)
+        prizes = (over_actions(np.maximum, rewards) > 0) | (
+            self._payoffs > self._payoffs[may_stop].min()
+        )[self._groups]
         onwards = self._heading((rewards >= 0) | self._free.inner, prizes)
         onwards = np.where(rewards.take(best) > 0, best, onwards)
         return self._kept_proper(np.where(may_stop, onwards, plan), plan)

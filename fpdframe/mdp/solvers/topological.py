@@ -9,6 +9,7 @@ The answer is the middle.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def in_order(
         if (share := len(states) / count) > 0.9:  # it would only be copied
             return None
         values[states] = slack[states] = 0.0
-        part, exits = part_of(bellman, states, values, then=len(states))
+        part, exits = part_of(bellman, states, values, onward=len(states))
         try:
             found = solve(part, tolerance * share / 2, np.append(payoffs[states], 0.0))
         except (InputError, ConvergenceError):  # the whole model will name the states
@@ -61,19 +62,19 @@ def in_order(
         return None
     values -= slack / 2
     policy[policy < 0] = environment.allowed[policy < 0].argmax(axis=1)
-    return Solution(environment, values, policy, loss / 2, ranking=lambda: bellman.q(values))
+    return Solution(environment, values, policy, loss / 2, ranking=partial(bellman.q, values))
 
 
-def part_of(bellman: Bellman, states: Positions, values: Array, then: int) -> tuple[Bellman, Any]:
+def part_of(bellman: Bellman, states: Positions, values: Array, onward: int) -> tuple[Bellman, Any]:
     """The process among some states, and the states that it leads to.
 
-    On leaving it is paid their values, and enters one last state, which leads to ``then``.
+    On leaving it is paid their values, and enters one last state, which leads to ``onward``.
     """
     environment, (count, actions), last = bellman.environment, bellman.rewards.shape, len(states)
     pairs, place = (states[:, None] * actions + np.arange(actions)).ravel(), np.full(count, last)
     rows, place[states] = sparse.coo_array(environment.checked_matrix[pairs]), np.arange(last)
     rewards = bellman.rewards[states] + bellman.discount * (rows @ values).reshape(last, actions)
-    cells = np.append(rows.row, len(pairs)), np.append(place[rows.col], then)
+    cells = np.append(rows.row, len(pairs)), np.append(place[rows.col], onward)
     table = sparse.csr_array((np.append(rows.data, 1.0), cells), ((last + 1) * actions, last + 1))
     rewards = np.vstack([rewards, np.where(rests := np.arange(actions) == 0, 0.0, -np.inf)])
     part = TabularEnvironment(table, allowed=np.vstack([environment.allowed[states], rests]))

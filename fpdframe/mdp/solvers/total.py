@@ -12,12 +12,12 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, over_actions
 from fpdframe.core.environment import Environment
-from fpdframe.core.errors import ConvergenceError, InputError
+from fpdframe.core.errors import InputError
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.solution import Solution
-from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, size
+from fpdframe.mdp.solvers.bellman import Bellman, Method, size
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
 from fpdframe.mdp.solvers.topological import in_order
 
@@ -27,24 +27,18 @@ _FREE = 1e-9
 
 def solve_total(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The best totals, and a policy that attains them and so makes progress."""
-    found = best_totals(bellman, tolerance, np.full(len(bellman.rewards), -np.inf), method)
+    payoffs = np.full(len(bellman.rewards), -np.inf)
+    found = None if method else in_order(bellman, tolerance, payoffs, at_once)
+    found = found or at_once(bellman, tolerance, payoffs, method)
     if found.values.max() == -np.inf:
         raise _endless(bellman.environment, found.values == -np.inf)
     return found
 
 
-def best_totals(
-    bellman: Bellman, tolerance: float, payoffs: Array, method: Method | None = None
-) -> Solution:
-    """The same for a process that may also stop, for ``payoffs`` of 0 or more."""
-    found = None if method else in_order(bellman, tolerance, payoffs, at_once)
-    return found or at_once(bellman, tolerance, payoffs, method)
-
-
 def at_once(
     bellman: Bellman, tolerance: float, payoffs: Array, method: Method | None = None
 ) -> Solution:
-    """The same without regard to components."""
+    """The same without regard to components, where it may also stop for payoffs of 0 or more."""
     environment, rewards = bellman.environment, bellman.rewards
     moves = TransitionGraph(environment)
     rest = moves.components(rewards == 0)
@@ -54,12 +48,7 @@ def at_once(
         _check_costly(bellman, moves, doomed)
     payoffs[doomed] = 0.0
     stopping = ShortestPath(moves, np.where(usable, rewards, -np.inf), payoffs, rest)
-    values, policy, error, steps = stopping.solve(tolerance, method)
-    if not error <= max(tolerance, 1e-6 * size(values)) and steps.max() * BACKUP_ERROR > 1e-3:
-        raise ConvergenceError(
-            "The process lingers for more than 1e12 steps before it settles, which is too "
-            "long to compare its actions in floating point. Use a discount."
-        )
+    values, policy, error, _ = stopping.solve(tolerance, method)
     values[doomed], policy[doomed] = -np.inf, environment.allowed[doomed].argmax(axis=1)
     return Solution(environment, values, policy, error, ranking=partial(bellman.q, values))
 
