@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import FPDFRAME, Row, faster, process_seconds, seconds, times, within
+from harness import FPDFRAME, Row, duration, faster, process_seconds, seconds, times, within
 from mdp_peers import Contender, mdpsolver, quantecon, storm
 from scipy import sparse
 
@@ -110,6 +110,7 @@ def structured_workloads():
         ("Cube, side", size(25, 40), models.cube, 0.99),
         ("Four successors", size(50_000, 100_000), lambda n: models.scattered(n, 4, 4), 0.99),
         ("Acyclic", size(100_000, 200_000), models.acyclic, 0.999),
+        ("Two successors", size(30_000, 60_000), lambda n: models.scattered(n, 4, 2), 0.99),
     ):
         yield f"{name} {count:,}, {discount}", make(count), Discounted(discount), mpi(5, 20, 100)
 
@@ -153,6 +154,8 @@ def small_rows():
 
     taxi = max(name for name in gymnasium.registry if name.startswith("Taxi-v"))
     lake = GymnasiumModel("FrozenLake-v1", {"map_name": "8x8"})
+    table = models.dense(1_000, 10)[0]
+    yield Row("Only copying the dense table, by NumPy", duration(seconds(table.copy, 9)), "", "")
     for name, world in (("Taxi", GymnasiumModel(taxi)), ("FrozenLake 8×8", lake)):
         yield race(f"{name}, 0.99", arrays(world), Discounted(0.99), peers)[0]
     first, peers_first = (
@@ -169,11 +172,13 @@ def growth_rows():
         ("Absorbing grid, total", lambda n: arrays(GridWorld(math.isqrt(n), "absorb")), Total()),
     ):
         usual = 9_000 if "grid" in name else 100_000
-        small, large = (
-            seconds(partial(mdp.solve, criterion), repeat=1)
-            for mdp in (models.process(*make(count)) for count in (usual, 10 * usual))
-        )
+        processes = [models.process(*make(count)) for count in (usual, 10 * usual)]
+        small, large = (seconds(partial(mdp.solve, criterion), repeat=2) for mdp in processes)
         yield within(f"{name}, {10 * usual:,} states", large, f"{usual:,} states", small, 12)
+        small, large = (
+            seconds(partial(mdp.environment.expect, mdp.rewards[:, 0].copy())) for mdp in processes
+        )
+        yield within("… one product with its matrix, by SciPy", large, f"{usual:,} states", small)
 
 
 def command_rows():

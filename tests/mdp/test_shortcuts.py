@@ -98,7 +98,7 @@ def test_a_tiny_model_with_short_ways_needs_only_backups(monkeypatch):
 
 @pytest.mark.parametrize("unit", [1, 1e3])
 def test_a_penalty_keeps_a_policy_from_dawdling_in_any_unit(unit, calls):
-    evaluations, (table, rewards) = calls(ShortestPath, "_evaluate"), grid(110, "absorb")
+    evaluations, (table, rewards) = calls(ShortestPath, "_evaluate"), grid(130, "absorb")
     assert models.process(table, unit * rewards).solve(Total()).error_bound < 1e-6
     assert len(evaluations) < 8
 

@@ -25,9 +25,8 @@ def working_matrix(environment: Environment) -> Any:
 
 def thinned(matrix: Any) -> Any:
     """A large array of transitions as CSR, if nearly all of it is 0; any other matrix as it is."""
-    if not isinstance(matrix, np.ndarray) or matrix.shape[1] <= SMALL:
-        return matrix
-    if np.mean(matrix[:: len(matrix) // _SAMPLED_ROWS] > 0) > _THIN:
+    is_large = isinstance(matrix, np.ndarray) and matrix.shape[1] > SMALL
+    if not is_large or np.mean(matrix[:: len(matrix) // _SAMPLED_ROWS] > 0) > _THIN:
         return matrix
     cells = np.divmod(np.flatnonzero(matrix > 0), matrix.shape[1])
     return sparse.csr_array((matrix[cells], np.array(cells, np.int32)), matrix.shape)

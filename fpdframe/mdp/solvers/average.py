@@ -52,8 +52,7 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
         # Step 3 only picks the policy. Its range cannot close if the bias is huge.
         found, _ = relative_values(_keeping_gain(bellman, gain, shift), start)
     for corrections in range(_MOST_CORRECTIONS + 1):
-        chain = Chain(environment, found.policy)
-        earned = chain.gain(paid)
+        earned = (chain := Chain(environment, found.policy)).gain(paid)
         if (earned <= gain + max(error, tolerance)).all() or corrections == _MOST_CORRECTIONS:
             break
         # The policy leaves a rewarding set so rarely that its computed gain exceeds step 2's.

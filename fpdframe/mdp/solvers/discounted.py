@@ -33,7 +33,7 @@ _MOST_BACKUPS = 1_000_000
 _STALLS, _NEAR = 8, 30
 #: A model whose sweeps gain at this rate is solved in so many rounds, which is sooner than its
 #: components are found.
-_QUICK_RATE, _TRIAL_ROUNDS = 0.15, 15
+_QUICK_RATE, _TRIAL_ROUNDS = 0.1, 25
 
 
 class Iterate(NamedTuple):
@@ -74,7 +74,7 @@ def modified_policy_iteration(
 ) -> Iterate:
     """Iterate until ``Th − h`` is constant to within ``goal``, or as nearly as rounding allows.
 
-    A trial also ends once the model proves to mix slowly, however far it has come.
+    A trial also ends once the model proves to mix slowly, or values pile up and double the span.
     """
     evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
     least, stalls, discount = math.inf, 0, bellman.discount
@@ -95,7 +95,7 @@ def modified_policy_iteration(
             values = evaluator.advance(policy, backed_up, change, span)
         else:  # without a discount, half steps keep a cycle from swinging for ever
             values = backed_up if discount < 1 else values + change / 2
-        if is_trial and (evaluator.rate < _QUICK_RATE or done > _TRIAL_ROUNDS):
+        if is_trial and (evaluator.rate < _QUICK_RATE or span > 2 * least or done > _TRIAL_ROUNDS):
             return found
     raise ConvergenceError(
         f"The values did not settle within {_MOST_BACKUPS:,} backups. "

@@ -5,13 +5,13 @@ one state. It underlies total reward, gains and reachability.
 
 The first policy is proper: it is sure to stop. A switch needs a true gain, so that can be lost only
 to a cycle that pays, which makes the total unbounded. Where waiting is free, the best policy may
-wait too long to be evaluated; a tiny penalty on each step prevents that, and is dropped if need be.
+wait too long to be evaluated; a tiny penalty on each step prevents that, and is lowered if need be.
 
 Stopping rule: no switch gains more than rounding, or a policy comes up again; and heading for the
 gains that are smaller still, by actions that tie, proves no better.
 
-Guarantee: the values are those of the policy, and the stated error is the largest gain of a switch,
-and the rounding, times the expected steps.
+Guarantee: the values are those of the policy, and the stated error is the largest gain of a switch
+times the expected steps, with rounding and whatever a value near the ceiling could still gain.
 """
 
 from collections.abc import Iterator
@@ -35,15 +35,14 @@ _STOP = -1
 #: Backups between two evaluations, which carry a gain further for much less; and the same where
 #: value iteration is asked for, so that they do nearly all the work.
 _BACKUPS_BETWEEN, _BY_VALUE_ITERATION = 100, 1_000
-#: The least penalty on a step, as a share of the tolerance: plans of ten million steps meet it.
-_PENALTY = 1e-7
+#: The first penalty on a step and the least, as shares of the tolerance: one over the steps.
+_FIRST_PENALTY, _PENALTY = 1e-4, 1e-7
 #: Actions tie if they differ by so many roundings, as an evaluation rounds more than a backup.
 _TIE = 16 * BACKUP_ERROR
 #: A gain is real if it is this share of the differences that it is the sum of.
 _SIGNIFICANT = 1e-3
 #: The cost of being trapped for longer than floating point can count.
 _NEVER_ENDING = 1e300
-
 _Evaluated = tuple[Array, Array, Absorption]
 
 
@@ -69,36 +68,37 @@ class ShortestPath:
         """The best values, their policy and error, and its steps outside the free components."""
         plan, highest = self._first_plan(), self._rewards.max()
         tie = np.clip(_TIE * max(highest, self._payoffs.max()), _PENALTY * tolerance, tolerance)
-        penalty = 0.0 if highest < -tolerance else tie
+        penalty = 0.0 if highest < -tolerance else max(_FIRST_PENALTY * tolerance, tie)
         while True:
             plan, (values, steps, equations) = self._iterate(plan, penalty, method)
-            if (patient := self._patient(plan, values, tolerance, tie)) is not None:
-                plan, penalty = patient, 0.0
-                continue
             _, gap, residual = self._improve(plan, values, 0.0)
             longest, rounding = min(float(steps.max()), _NEVER_ENDING), BACKUP_ERROR * size(values)
             error = (gap + residual + rounding) * longest
             if error > tolerance and longest < _NEVER_ENDING:
                 error = min(error, self._error_from_ties(plan, values, equations, residual))
+            room = self._ceiling(own := values[self._groups]) - own
+            patient, gain = self._patient(plan, values, far := room > tolerance / 4, tie)
+            if gain > min(error, tolerance / 2) + _TIE * size(values):
+                plan, penalty = patient, 0.0
+                continue
+            error += room[~far].max(initial=gain)
             is_hopeless = rounding * longest > tolerance and longest < MOST_MOVES
             if error <= tolerance or not penalty or is_hopeless:
                 break
-            penalty = 0.0
+            penalty = tie if penalty > tie else 0.0
         if checked and longest > 1e12 and not error <= max(tolerance, 1e-6 * size(values)):
             raise ConvergenceError(
                 "The process lingers for more than 1e12 steps before it settles, which is too "
                 "long to compare its actions in floating point. Use a discount."
             )
-        return values[self._groups], self._policy(plan), error, steps[self._groups]
+        return own, self._policy(plan), error, steps[self._groups]
 
     def _first_plan(self) -> Positions:
         """Head for a stop; and from there, for any reward or payoff that is reached at no cost."""
         may_stop, rewards = self._payoffs > -np.inf, self._rewards
         plan = np.where(may_stop, _STOP, self._heading(self._usable, may_stop[self._groups]))
-        best = self._best_rows(*best_of(rewards))
-        prizes = (over_actions(np.maximum, rewards) > 0) | (
-            self._payoffs > self._payoffs[may_stop].min()
-        )[self._groups]
+        best, poorest = self._best_rows(*best_of(rewards)), self._payoffs[may_stop].min()
+        prizes = (over_actions(np.maximum, rewards) > 0) | (self._payoffs > poorest)[self._groups]
         onwards = self._heading((rewards >= 0) | self._free.inner, prizes)
         onwards = np.where(rewards.take(best) > 0, best, onwards)
         return self._kept_proper(np.where(may_stop, onwards, plan), plan)
@@ -134,34 +134,38 @@ class ShortestPath:
         values = equations.outcomes(payoffs) + equations.totals(self._paid(plan))
         return values, equations.steps(), equations
 
-    def _patient(
-        self, plan: Positions, values: Array, tolerance: float, tie: float
-    ) -> Positions | None:
-        """A plan that is better by gains too small to show in one step, if there is one.
+    def _patient(self, plan: Positions, values: Array, far: Mask, tie: float) -> tuple[Any, float]:
+        """A plan that is better by gains too small to show in one step, and by how much.
 
         Such a gain shows in differences of values, beside which it is not small. The tied actions
-        that best lead to it are then evaluated, which is accurate however long they take.
+        that best lead to it are evaluated, if its state is ``far`` enough below the ceiling.
         """
         own, rewards = values[self._groups], self._rewards
         tied = self._bellman.q(own) >= (own - _TIE * np.abs(own) - tie)[:, None]
-        rivals = tied & ((own < own.max() - tolerance)[:, None] | (rewards > 0))
-        rivals.put(plan[plan != _STOP], False)
+        (rivals := tied & far[:, None]).put(plan[plan != _STOP], False)
         rows = np.flatnonzero(rivals)
         cells, paid = sparse.coo_array(self._model.checked_matrix[rows]), rewards.take(rows)
-        rises = cells.data * (own[cells.col] - own[rows // rewards.shape[1]][cells.row])
-        gains = np.bincount(cells.row, rises - _SIGNIFICANT * np.abs(rises), len(rows))
+        rises = own[cells.col] - own[rows // rewards.shape[1]][cells.row]
+        rises[np.abs(rises) <= BACKUP_ERROR * np.abs(own[cells.col])] = 0.0
+        gains = np.bincount(cells.row, cells.data * (rises - _SIGNIFICANT * abs(rises)), len(rows))
         rivals.put(rows, gains + paid > _SIGNIFICANT * np.abs(paid))
         if not (is_seed := over_actions(np.logical_or, rivals)).any():
-            return None
+            return plan, 0.0
         ways = np.where(tied & ~is_seed[:, None], 0.0, -np.inf)
         search = ShortestPath(self._moves, ways, 1.0 * is_seed, self._free)
         route, _ = search._iterate(self._heading((ways == 0) | self._free.inner, is_seed), 0, None)
-        probe = np.where(route == _STOP, plan, route)
-        probe = np.where(search._payoffs > 0, self._best_rows(*best_of(1.0 * rivals)), probe)
+        taking = self._best_rows(is_seed.astype(float), rivals.argmax(axis=1))
+        probe = np.where(search._payoffs > 0, taking, np.where(route == _STOP, plan, route))
         reached = self._evaluate(probe := self._kept_proper(probe, plan))[0]
-        if not (reached > values + tolerance / 2 + _TIE * size(values)).any():
-            return None
-        return self._kept_proper(np.where(reached > values, probe, plan), plan)
+        better = self._kept_proper(np.where(reached > values, probe, plan), plan)
+        return better, (reached - values).max(initial=0.0)
+
+    def _ceiling(self, own: Array) -> float:
+        """No value exceeds the most that an action pays for each time that it ends the process."""
+        is_end = group_peaks(self._groups, self._rewards.max(axis=1))[self._groups] == -np.inf
+        paid, ending = self._bellman.q(own * is_end), self._model.expect(is_end)
+        with np.errstate(all="ignore"):
+            return float(np.nanmax(paid / ending, initial=self._payoffs.max()))
 
     def _improve(
         self, plan: Positions, values: Array, penalty: float
