@@ -48,6 +48,14 @@ def test_totals_are_within_their_bound_of_those_in_exact_arithmetic():
     assert answered >= 20  # the others linger too long
 
 
+@pytest.mark.parametrize(("seed", "count"), [(73, 24), (141, 12), (183, 12), (281, 30)])
+def test_the_bound_covers_a_hidden_gain_that_is_tiny_or_lies_behind_rounding(seed, count):
+    mdp = process(*models.climb(seed, count))
+    solution = mdp.solve(Total())
+    best = oracle.exact_totals(mdp, solution.policy)[1]
+    assert np.abs(solution.values - best).max() <= solution.error_bound
+
+
 @pytest.mark.parametrize("unit", [1e-9, 1e4, 1e9])
 @pytest.mark.parametrize("criterion", [Discounted(0.999), FiniteHorizon(365), Average()])
 @pytest.mark.parametrize("model", [models.queue(1_000), models.inventory(60)])

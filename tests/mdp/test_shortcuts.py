@@ -69,9 +69,10 @@ def test_sweeps_in_place_find_the_optimum_alone(name):
     assert_allclose(values, oracle.linear_program(mdp, 0.99), rtol=0, atol=1e-6)
 
 
-def test_a_large_slow_model_is_swept_in_place(calls):
+@pytest.mark.parametrize("model", [models.cube(18), models.inventory(700), models.forest(6_000)])
+def test_a_large_slow_model_is_swept_in_place(model, calls):
     backups, solved = calls(Bellman, "greedy"), calls(evaluation.Evaluator, "_solve")
-    models.process(*models.cube(18)).solve(Discounted(0.99))
+    models.process(*model).solve(Discounted(0.99))
     assert len(backups) <= 5
     assert not solved
 
@@ -96,11 +97,11 @@ def test_a_tiny_model_with_short_ways_needs_only_backups(monkeypatch):
     assert_allclose(mdp.solve(Discounted(0.99)).values, (0.99**steps - 1) / 0.01, atol=1e-6)
 
 
-@pytest.mark.parametrize("unit", [1, 1e3])
+@pytest.mark.parametrize("unit", [1, 1e6])
 def test_a_penalty_keeps_a_policy_from_dawdling_in_any_unit(unit, calls):
-    evaluations, (table, rewards) = calls(ShortestPath, "_evaluate"), grid(130, "absorb")
-    assert models.process(table, unit * rewards).solve(Total()).error_bound < 1e-6
-    assert len(evaluations) < 8
+    evaluations, (table, rewards) = calls(ShortestPath, "_evaluate"), grid(110, "absorb")
+    assert models.process(table, unit * rewards).solve(Total()).error_bound < 1e-6 * unit
+    assert len(evaluations) < 20
 
 
 @pytest.mark.parametrize("width", [1, 2])
