@@ -14,7 +14,7 @@ from numba import njit
 from fpdframe.core.arrays import read_only
 
 #: A policy is evaluated after so many sweeps, which cost about as much.
-_SWEEPS = 11
+_SWEEPS = 10
 #: Operations a state that a component's evaluations may take in all, as much as handing it over
 #: would; and those that each takes before any fill.
 _CREDIT, _UNFILLED = 1_500, 50
