@@ -89,6 +89,13 @@ def test_a_model_that_mixes_quickly_needs_only_products(criterion, monkeypatch):
     assert_allclose(best, solution.values + gain, rtol=0, atol=1e-5)
 
 
+def test_a_slow_round_near_the_end_does_not_undo_the_rest(monkeypatch):
+    monkeypatch.setattr(discounted, "in_order", None)
+    mdp = models.process(*models.scattered(20_000, 2, 2, seed=1))
+    values = mdp.solve(Discounted(0.99)).values
+    assert_allclose(oracle.backward_induction(mdp, 1, values, 0.99), values, rtol=0, atol=1e-7)
+
+
 def test_a_tiny_model_with_short_ways_needs_only_backups(monkeypatch):
     monkeypatch.setattr(evaluation, "chain_under", None)
     ahead = np.minimum(np.arange(400)[:, None, None] + np.array([[1], [30]]), 399)

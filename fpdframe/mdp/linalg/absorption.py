@@ -48,9 +48,8 @@ class Absorption:
     def refined_totals(self, rewards: Array) -> Array:
         """The same, with the digits that a long wait costs any method but state reduction."""
         totals = self.totals(rewards)
-        if isinstance(self._solver, StateReduction):
-            return totals
-        return totals + self.totals(rewards - drops(self._rates, totals))
+        is_exact = isinstance(self._solver, StateReduction)
+        return totals if is_exact else totals + self.totals(rewards - drops(self._rates, totals))
 
     def steps(self) -> Array:
         """The expected number of steps until the end; ``inf`` if too many for floating point."""

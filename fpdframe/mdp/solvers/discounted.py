@@ -74,10 +74,10 @@ def modified_policy_iteration(
 ) -> Iterate:
     """Iterate until ``Th − h`` is constant to within ``goal``, or as nearly as rounding allows.
 
-    A trial also ends once the model proves to mix slowly, or values pile up and double the span.
+    A trial also ends if, before two digits are won, sweeps are slow or the span doubles.
     """
     evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
-    least, stalls, discount = math.inf, 0, bellman.discount
+    least, most, stalls, discount = math.inf, 0.0, 0, bellman.discount
     for done in range(_MOST_BACKUPS):
         offset, extent = offset_of(values)
         values = values - offset
@@ -88,14 +88,15 @@ def modified_policy_iteration(
         level, error = discount * (low + high) / 2, discount * span / 2 + rounding
         found = Iterate(values, backed_up, policy, level, error)
         stalls = stalls + 1 if least <= span < _NEAR * rounding else 0
-        least, given_up = min(least, span), stalls + evaluator.repeats > _STALLS
-        if given_up or not span > max(goal - 2 * rounding, rounding / 2):
+        least, most, aim = min(least, span), max(most, span), max(goal - 2 * rounding, rounding / 2)
+        if stalls + evaluator.repeats > _STALLS or not span > aim:
             return found
         if method != "value-iteration":
             values = evaluator.advance(policy, backed_up, change, span)
         else:  # without a discount, half steps keep a cycle from swinging for ever
             values = backed_up if discount < 1 else values + change / 2
-        if is_trial and (evaluator.rate < _QUICK_RATE or span > 2 * least or done > _TRIAL_ROUNDS):
+        is_slow = span > most / 100 and (evaluator.rate < _QUICK_RATE or span > 2 * least)
+        if is_trial and (is_slow or done > _TRIAL_ROUNDS):
             return found
     raise ConvergenceError(
         f"The values did not settle within {_MOST_BACKUPS:,} backups. "

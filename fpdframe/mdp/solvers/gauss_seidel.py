@@ -1,7 +1,7 @@
 """A start for a large model that mixes slowly: modified policy iteration in place (Puterman 6.3.3).
 
 A sweep in place carries a value along a whole path. What then remains are a few slow patterns, such
-as the common level, which reduced rank extrapolation takes out (Sidi 2017, chapter 1).
+as the common level, which reduced rank extrapolation takes out.
 """
 
 import numpy as np
