@@ -151,9 +151,10 @@ def test_thin_chains_are_factorised(model, monkeypatch):
 
 
 def test_a_chain_is_factorised_where_iteration_fails(monkeypatch):
-    monkeypatch.setattr(
-        krylov, "iterate", lambda *a, **k: krylov.sum_series(np.eye(1), np.ones(1), False)
-    )
+    def fail(*_, **__):
+        raise krylov.too_slow(900)
+
+    monkeypatch.setattr(krylov, "iterate", fail)
     matrix, paid = first_actions(models.scattered(900, 1, 6)), np.arange(900.0)
     values = Discounting(matrix, 0.99).solve(paid)
     assert_allclose(values, paid + 0.99 * matrix @ values)
