@@ -18,6 +18,7 @@ from fpdframe.core.errors import InputError, PluginError
 from fpdframe.core.labelled import Converted, Labelled
 from fpdframe.core.limits import MAX_DENSE_CELLS, check_pairs, check_size
 from fpdframe.core.log import Log
+from fpdframe.core.long_rows import for_products
 from fpdframe.core.probability import normalise_rows, row_shares
 
 Matrix: TypeAlias = Array | sparse.csr_array
@@ -106,7 +107,7 @@ class Environment(Labelled, ABC):
 
     def expect(self, values: ArrayLike) -> Array:
         """``Σ m(s'|s,a) f(s')`` as a new ``(S, A)`` array, for a finite value ``f`` per state."""
-        expected: Array = self.checked_matrix @ self.per_state(values)
+        expected: Array = self._multiplier @ self.per_state(values)
         return expected.reshape(self.shape)
 
     def rows(self, states: Positions) -> Array:
@@ -227,6 +228,10 @@ class Environment(Labelled, ABC):
             "Use a sparse model or the learner's default prior; for ideal transitions, ask for a "
             "few states at a time with states=[...].",
         )
+
+    @cached_property
+    def _multiplier(self) -> Any:
+        return for_products(self.checked_matrix)
 
     def _labels_of(self, side: int) -> Any:
         return self.spaces()[side]

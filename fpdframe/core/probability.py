@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, as_floats, over_actions, read_only
 from fpdframe.core.errors import InputError
+from fpdframe.core.long_rows import for_products
 
 #: A row whose sum is this near to 1 was rounded, and is normalised.
 ROW_SUM_TOLERANCE = 1e-4
@@ -25,7 +26,7 @@ def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | Non
     is_sparse = not isinstance(rows, np.ndarray)
     cells: Array = rows.data if is_sparse else rows.reshape(-1)
     with np.errstate(invalid="ignore", over="ignore"):
-        totals = rows @ np.ones(rows.shape[1])
+        totals = for_products(rows) @ np.ones(rows.shape[1])
     if cells.size and not (cells.min() >= 0 and (totals.max() < np.inf or cells.max() < np.inf)):
         cell = int(np.argmin((cells >= 0) & (cells < np.inf)))
         row = rows.indptr.searchsorted(cell, "right") - 1 if is_sparse else cell // rows.shape[1]
