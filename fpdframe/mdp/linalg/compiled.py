@@ -70,7 +70,9 @@ def _best(model: Any, rewards: Any, state: int, values: Any, discount: float, ow
         paid, pair = rewards[np.uint64(state), action], np.int64(state) * rewards.shape[1] + action
         if paid > -np.inf:
             value, terms, times = _q(model, pair, paid, values, discount, own)
-            if value > best:
+            if own < 0:  # no later state waits for this one, so a branch would only be mispredicted
+                best, choice = max(best, value), max(choice, action * (value > best))
+            elif value > best:
                 best, size, repeats, choice = value, terms, times, action
     return best, size, repeats, choice
 
@@ -149,31 +151,38 @@ def settle(model: Any, problem: Any, components: Any, first: int, answer: Any) -
     therefore above the optimum, and their policy loses at most 4 at each move. Its slack adds up
     that loss, with one more to spare.
     """
-    order, bounds = components
+    order, bounds, flow = components
     for component in range(first, len(bounds) - 1):
         states = order[bounds[component] : bounds[component + 1]]
-        rounding = _sweep(model, problem, states, answer, 0.0)[1]
-        is_solved = len(states) == 1 and rounding < np.inf
-        if not (is_solved or _converge(model, problem, states, answer, rounding)):
+        if len(states) > 1:
+            if not _converge(model, problem, np.sort(states), flow, answer):
+                return component
+        elif not _sweep(model, problem, states, answer, 0.0)[1] < np.inf:
             return component
     return len(bounds) - 1
 
 
 @_compiled
-def _converge(model: Any, problem: Any, states: Any, answer: Any, rounding: float) -> bool:
-    """Alternate Gauss–Seidel sweeps with exact evaluations, while those are cheap."""
-    values, slack, rising = answer[0], answer[1], np.sort(states)  # which is kinder to the cache
-    falling, credit, sweeps, before = rising[::-1].copy(), _CREDIT * len(states), 0, np.inf
+def _converge(model: Any, problem: Any, rising: Any, flow: int, answer: Any) -> bool:
+    """Alternate Gauss–Seidel sweeps with exact evaluations, while those are cheap.
+
+    Most sweeps go against the moves' ``flow``, so successors come first; with none, they alternate.
+    """
+    values, slack, falling = answer[0], answer[1], rising[::-1].copy()
+    states, backwards = (falling, rising) if flow >= 0 else (rising, falling)
+    credit, sweeps, before = _CREDIT * len(states), 0, np.inf
+    rounding = _sweep(model, problem, states, answer, 0.0)[1]
     while rounding < np.inf and credit > -np.inf:
         sweeps, noise = sweeps + 1, 2.0 ** np.ceil(np.log2(rounding))  # a power of 2 adds exactly
         if credit > 0 and sweeps % _SWEEPS == 0:
-            credit -= _evaluate(model, problem, falling, answer, noise)
+            credit -= _evaluate(model, problem, states, answer, noise)
             if credit <= 0:  # a cost comes down by a step a sweep, but up across many states
-                lowest = min([0.0] + [x for x in values[rising] if x > -np.inf])
-                values[rising] += len(states) * lowest
-        change, rounding = _sweep(model, problem, falling if sweeps % 2 else rising, answer, noise)
+                lowest = min([0.0] + [x for x in values[states] if x > -np.inf])
+                values[states] += len(states) * lowest
+        order = backwards if sweeps % (_SWEEPS if flow else 2) == 0 else states
+        change, rounding = _sweep(model, problem, order, answer, noise)
         if not change:
-            return bool(slack[rising].max() <= _LOSS * _MOST_MOVES * noise)
+            return bool(slack[states].max() <= _LOSS * _MOST_MOVES * noise)
         if credit <= 0 and sweeps % _ROUND == 0:
             if change > before / _SHRINKING:
                 break
@@ -219,44 +228,45 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
             return _CREDIT * len(values)
     order, bounds = strong_components(targets, states, work)
     number[order] = np.arange(1, len(order) + 1)
-    # A value and its slack have one equation, so they travel as a complex number. One more column
-    # stands for all that leaves a block.
-    out, bonus = len(order), noise * complex(_BONUS, _LOSS)
-    known, row, base = np.zeros(out + 1, np.complex128), np.zeros(out + 1), spent
-    firsts, front = np.zeros(out + 1, np.intp), np.empty(out + 1, np.intp)
-    columns, shares = np.empty(_MOST_FILL * out, np.intp), np.empty(_MOST_FILL * out)
+    # A value and its slack have one equation, so they travel as a complex number.
+    count, bonus, base = len(order), noise * complex(_BONUS, _LOSS), spent
+    known, (row, leaks) = np.empty(count, np.complex128), np.zeros((2, count))
+    firsts, front = np.zeros((2, count + 1), np.int32)
+    columns, shares = np.empty(_MOST_FILL * count, np.int32), np.empty(_MOST_FILL * count)
     for block in range(len(bounds) - 1):
         for own in range(bounds[block], bounds[block + 1]):
-            state, held = order[own], _add(row, front, 0, out, 1 - discount)
-            total = (1 - discount) * bonus + rewards[state, policy[state]]
+            state, held, leak = order[own], 0, 1 - discount
+            total = leak * bonus + rewards[state, policy[state]]
             for cell in range(starts[state * actions + policy[state]], end_edge[state]):
                 target, share = targets[cell], discount * chances[cell]
                 other = number[target] - 1
-                if not (bounds[block] <= other < out and order[other] == target):
-                    other, total = out, total + share * complex(values[target], slack[target])
-                if other != own:
+                if not (bounds[block] <= other < count and order[other] == target):
+                    total += share * (complex(values[target], slack[target]) + bonus)
+                    leak += share
+                elif other != own:
                     held, total = _add(row, front, held, other, share), total + share * bonus
-            if not held:  # it rests
-                total, held = bonus, _add(row, front, 0, out, 1.0)
+            if not (held or leak):  # it rests
+                total, leak = bonus, 1.0
             while held and front[held - 1] <= own:
                 other, held = front[held - 1], held - 1
                 share, row[other] = row[other], 0.0
                 if other < own:
-                    total += share * known[other]
-                    spent += 1 + firsts[other + 1] - firsts[other]
+                    total, leak = total + share * known[other], leak + share * leaks[other]
+                    spent += 2 + firsts[other + 1] - firsts[other]
                     for cell in range(firsts[other], firsts[other + 1]):
                         held = _add(row, front, held, columns[cell], share * shares[cell])
-            pivot, firsts[own + 1] = 0.0, firsts[own] + held
-            done = min(own + out // 10 + 1, out)  # so that a fill that goes on is seen early
+            pivot, firsts[own + 1] = leak, firsts[own] + held
+            done = min(own + count // 10 + 1, count)  # so that a fill that goes on is seen early
             if spent > base + _CREDIT * done or firsts[own + 1] > _MOST_FILL * done:
-                return base + _CREDIT * out
+                return base + _CREDIT * count
             for place in range(held):
                 pivot += row[front[place]]
             for place in range(held):
                 cell, other = firsts[own] + place, front[place]
                 columns[cell], shares[cell], row[other] = other, row[other] / pivot, 0.0
-            known[own] = total * (1 / pivot) if held else values[state] + out * total.real
-            if not (abs(known[own].real) < np.inf and (held or total.real < 0)):
+            known[own] = total * (1 / pivot) if pivot else values[state] + count * total.real
+            leaks[own] = leak / pivot if pivot else 0.0
+            if not (abs(known[own].real) < np.inf and (pivot or total.real < 0)):
                 return np.inf
         for own in range(bounds[block + 1] - 1, bounds[block] - 1, -1):
             for cell in range(firsts[own], firsts[own + 1]):

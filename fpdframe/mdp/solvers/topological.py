@@ -25,6 +25,8 @@ from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, size
 _BATCH = 4_000
 #: Slack adds up along components. Past this share of the values, the whole may be bounded better.
 _LOOSE = 1e-7
+#: So many moves tell the share that lead to a higher number, to within a few points.
+_SAMPLE = 1_000
 
 
 def in_order(
@@ -39,13 +41,15 @@ def in_order(
     model = arrays_of(environment.checked_matrix)
     work = np.zeros((count, 4), f"i{model[0].itemsize}")
     work[:, 0], work[:, 1] = model[0][:-1:actions], model[0][actions::actions]
-    order, bounds = strong_components(model[1], np.arange(count, dtype=np.int32), work)
+    flow = _flow(environment.checked_matrix, actions)
+    roots = np.arange(count, dtype=np.int32)[:: -1 if flow >= 0 else 1].copy()
+    order, bounds = strong_components(model[1], roots, work)
     if bellman.discount < 1 and np.diff(bounds).max() > count / 2:
         return None
     problem = locked(bellman.rewards), payoffs, float(bellman.discount), BACKUP_ERROR
     values, slack, policy, done = np.zeros(count), np.zeros(count), np.zeros(count, np.intp), 0
     answer = values, slack, policy, work
-    while (slow := settle(model, problem, (order, bounds), done, answer)) < len(bounds) - 1:
+    while (slow := settle(model, problem, (order, bounds, flow), done, answer)) < len(bounds) - 1:
         done = int(bounds.searchsorted(min(bounds[slow] + _BATCH, count)))
         states = np.sort(order[bounds[slow] : bounds[done]])
         if (share := len(states) / count) > 0.9:  # it would only be copied
@@ -63,6 +67,14 @@ def in_order(
     values -= slack / 2
     policy[policy < 0] = environment.allowed[policy < 0].argmax(axis=1)
     return Solution(environment, values, policy, loss / 2, ranking=partial(bellman.q, values))
+
+
+def _flow(matrix: Any, actions: int) -> int:
+    """1 if two moves in three lead to a higher number, −1 if to a lower one, and otherwise 0."""
+    cells = np.random.default_rng(0).integers(matrix.size, size=_SAMPLE, dtype=matrix.indptr.dtype)
+    sources = (matrix.indptr.searchsorted(cells, "right") - 1) // actions
+    up, down = np.sum(matrix.indices[cells] > sources), np.sum(matrix.indices[cells] < sources)
+    return int(up > 2 * down) - int(down > 2 * up)
 
 
 def part_of(bellman: Bellman, states: Positions, values: Array, onward: int) -> tuple[Bellman, Any]:
