@@ -15,7 +15,7 @@ from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.absorption import Absorption, drops
 from fpdframe.mdp.linalg.discounting import Discounting
-from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, generic_vector
+from fpdframe.mdp.linalg.krylov import PATIENCE, generic_vector, iterate
 from fpdframe.mdp.linalg.stationary import LongRun, Mixed, closed_classes, mix
 from fpdframe.mdp.linalg.storage import SMALL, chain_under, thinned, working_matrix
 from fpdframe.mdp.rules import as_rule, as_start, as_state_mask
@@ -53,6 +53,9 @@ class Chain:
 
     def __init__(self, environment: Environment, rule: ArrayLike) -> None:
         vars(self).update(environment=environment, rule=as_rule(environment, rule))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"environment": self.environment, "rule": self.rule}  # factorisations do not pickle
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -93,7 +96,7 @@ class Chain:
             return self._discounting(discount).solve(paid)
         if (loop := self.environment.closed_loop(self.rule)) is not None:
             return Discounting(loop, discount).solve(paid)
-        return ImplicitDiscounting(self.expect, discount).solve(paid)
+        return iterate(lambda x: x - discount * self.expect(x), paid, PATIENCE + 4 * len(paid))
 
     def discounted_occupancy(self, start: ArrayLike | None, discount: float) -> Array:
         """``Σ γᵗ start Pᵗ``: the discounted visits to each state, which sum to ``1 / (1 − γ)``."""

@@ -16,6 +16,7 @@ from fpdframe.mdp.solution import Evaluation, Solution
 from fpdframe.mdp.solvers.average import solve_average
 from fpdframe.mdp.solvers.bellman import Bellman, Method
 from fpdframe.mdp.solvers.discounted import solve_discounted
+from fpdframe.mdp.solvers.evaluation import refined_values
 from fpdframe.mdp.solvers.horizon import solve_horizon
 from fpdframe.mdp.solvers.total import evaluate_total, solve_total
 
@@ -121,11 +122,8 @@ class Discounted(Criterion):
         return solve_discounted(bellman, tolerance, method)
 
     def evaluate(self, chain: Chain, rewards: Array) -> Evaluation:
-        # A second solution, for the residual, takes out an error that grows as 1 / (1 − γ)².
-        values = chain.discounted_values(rewards, self.discount)
-        left = chain.step_rewards(rewards) - (1 - self.discount) * values
-        left -= self.discount * chain.drop(values)
-        return Evaluation(chain.environment, values + chain.discounted_values(left, self.discount))
+        values, level = refined_values(chain, chain.step_rewards(rewards), self.discount, 0.0)
+        return Evaluation(chain.environment, values + level / (1 - self.discount))
 
     def occupancy(self, chain: Chain, start: Array) -> Array:
         return chain.discounted_occupancy(start, self.discount)

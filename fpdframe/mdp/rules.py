@@ -16,13 +16,13 @@ def as_rule(environment: Environment, policy: ArrayLike) -> Array:
     if given.shape == (count,):
         if given.dtype.kind in "UO":
             given = environment.actions.positions(given)
-        if not (known := np.isin(given, np.arange(actions))).all():
-            state = int(np.argmin(known))
+        if np.count_nonzero(taken := given[:, None] == np.arange(actions)) < count:
+            state = int(np.argmin(taken.any(axis=1)))
             raise InputError(
                 f"The policy holds {given[state]} for state {environment.states[state]!r}. "
                 f"It must hold positions of actions, from 0 to {actions - 1}."
             )
-        given = given[:, None] == np.arange(actions)
+        given = taken
     rule = as_floats("The rule", given)
     if rule.shape != environment.shape:
         raise InputError(

@@ -129,3 +129,16 @@ def test_the_command_writes_each_steps_policy(tmp_path):
     policies = json.loads(CliRunner().invoke(app, words).stdout)["policies"]
     assert [each[0] for each in policies] == ["keep", "keep", "sell"]
     assert output.read_text().splitlines()[1].endswith("keep,keep,sell")
+
+
+@pytest.mark.parametrize("count", [3_000, 30_000, 100_000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_restart_to_many_states_costs_no_accuracy(count, seed):
+    """State 0 leads to any of the others, which lead back. The last state is apart."""
+    sources = np.r_[np.zeros(count, int), 1 : count + 2]
+    targets = np.r_[1 : count + 1, np.zeros(count, int), count + 1]
+    table = sparse.csr_array((np.where(sources, 1, 1 / count), (sources, targets)))
+    rewards = np.r_[1.1 + seed * np.random.default_rng(seed).random(count + 1), 0]
+    found = process(table, rewards).solve(Discounted(0.999), 1e-8)
+    exact = (rewards[0] + 0.999 * rewards[1:-1].mean()) / (1 - 0.999) / (1 + 0.999)
+    assert abs(found.values[0] - exact) <= found.error_bound

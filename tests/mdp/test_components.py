@@ -1,6 +1,7 @@
 """Solving by components, forced on small models, against the solver of the whole and induction."""
 
 import math
+import pickle
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 import mdp_models as models
 import mdp_oracles as oracle
 from fpdframe import InputError, TabularEnvironment
-from fpdframe.mdp import MDP, Average, Discounted, FiniteHorizon, Total, best_reach
+from fpdframe.mdp import MDP, Average, Chain, Discounted, FiniteHorizon, Total, best_reach
 from fpdframe.mdp.linalg import compiled
 from fpdframe.mdp.solvers import bellman, discounted, topological, total
 
@@ -177,3 +178,28 @@ def test_a_cycle_that_pays_is_refused(moves):
     )
     with forced(), pytest.raises(InputError, match="unbounded"):
         MDP(table, mdp.rewards).solve(Total())
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_sweeps_follow_the_flow_of_the_moves(step, monkeypatch):
+    """Five in six moves go ahead. The way back to the start makes one component of them all."""
+    monkeypatch.setattr(compiled, "settle", compiled.settle.py_func)
+    monkeypatch.setattr(compiled, "_converge", compiled._converge.py_func)
+    orders, sweep = [], compiled._sweep
+    monkeypatch.setattr(compiled, "_sweep", lambda *x: orders.append(x[2]) or sweep(*x))
+    ahead = (np.arange(6_000)[:, None, None] + [[1, 2, 3, 4, 5, -6_000]]).clip(0, 5_999)
+    ahead[-1], names = 5_999, np.arange(6_000)[::step]
+    table = models.from_outcomes(names[ahead][::step], [0.2] * 4 + [0.2 - 1e-6, 1e-6], 6_000)
+    models.process(table, -1.0 * (names < 5_999)).solve(Total())
+    against = [step * (order[0] - order[-1]) > 0 for order in orders if len(order) > 1]
+    assert against[0]
+    assert np.mean(against) >= 0.8
+
+
+def test_what_was_solved_or_factorised_can_be_pickled():
+    mdp = models.process(*models.acyclic(6_000))
+    found = mdp.solve(Total())
+    assert_allclose(pickle.loads(pickle.dumps(found)).q, found.q)
+    chain = Chain(mdp.environment, found.policy)
+    values = chain.discounted_values(mdp.rewards, 0.9)
+    assert_allclose(pickle.loads(pickle.dumps(chain)).discounted_values(mdp.rewards, 0.9), values)

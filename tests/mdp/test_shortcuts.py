@@ -97,7 +97,7 @@ def test_a_slow_round_near_the_end_does_not_undo_the_rest(monkeypatch):
 
 
 def test_a_tiny_model_with_short_ways_needs_only_backups(monkeypatch):
-    monkeypatch.setattr(evaluation, "chain_under", None)
+    monkeypatch.setattr(evaluation.Evaluator, "_gather", None)
     ahead = np.minimum(np.arange(400)[:, None, None] + np.array([[1], [30]]), 399)
     mdp = models.process(models.from_outcomes(ahead, 1.0, 400), -1.0 * (np.arange(400) < 399))
     steps = np.ceil(np.arange(400)[::-1] / 30)
@@ -190,7 +190,7 @@ def test_a_fallback_is_solved_without_filling_in(count):
     found = Discounting(loop, 0.9, stops)
     assert_allclose(found.solve(paid), np.linalg.solve(equations, paid))
     assert_allclose(found.solve(paid, True), np.linalg.solve(equations.T, paid))
-    assert sparse.issparse(found._rates) == (count == 900)
+    assert sparse.issparse(found._chain._rates) == (count == 900)
 
 
 @pytest.mark.parametrize("is_wide", [False, True])
@@ -223,3 +223,13 @@ def test_a_table_of_zeros_is_held_sparse():
     quick = quickest_form(TabularEnvironment(table.toarray().reshape(200, 3, 200)))
     assert sparse.issparse(quick.checked_matrix)
     assert abs(quick.checked_matrix - table).max() < 1e-15
+
+
+def test_a_policy_that_changes_little_is_patched():
+    mdp = models.process(*models.scattered(900, 4, 4))
+    evaluator = evaluation.Evaluator(Bellman(mdp.environment, mdp.rewards, 0.9), 1e-9, exact=False)
+    values = np.random.default_rng(0).random(900)
+    for changed, patched in ((0, 0), (50, 50), (100, 100), (500, 0), (450, 50)):
+        evaluator._gather(policy := 3 * (np.arange(900) < changed))
+        assert_allclose(evaluator._expect(values), Chain(mdp.environment, policy).expect(values))
+        assert len(evaluator._patched) == patched

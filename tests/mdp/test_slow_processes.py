@@ -96,8 +96,9 @@ def test_gains_far_above_the_worst_keep_their_actions(seed):
     assert np.isfinite(solution.advantage).all()
 
 
-def test_actions_that_tie_to_rounding_do_not_take_turns():
-    mdp = models.tangle(8, 60, 3)
+@pytest.mark.parametrize("seed", [8, 186, 678])
+def test_actions_that_tie_to_rounding_do_not_take_turns(seed):
+    mdp = models.tangle(seed, 60, 3)
     earlier = oracle.backward_induction(mdp, 2_000, np.zeros(60))
     growth = (oracle.backward_induction(mdp, 120, earlier) - earlier) / 120
     assert_allclose(mdp.solve(Average()).gain, growth, atol=0.02)

@@ -6,7 +6,6 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.closed_loop import ClosedLoop
 from fpdframe.core.environment import Matrix
-from fpdframe.mdp.linalg.absorption import drops
 from fpdframe.mdp.linalg.embedded_chain import EmbeddedChain
 from fpdframe.mdp.linalg.state_reduction import without_diagonal
 
@@ -25,22 +24,16 @@ class Discounting:
     ) -> None:
         moves = chain.moves if isinstance(chain, ClosedLoop) else chain
         self._count = moves.shape[0]
-        self._leak = np.full(self._count, 1 - discount) + discount * stops
+        leak = np.full(self._count, 1 - discount) + discount * stops
         if isinstance(chain, ClosedLoop):
             if self._count <= _FEW_STATES or moves.size > _FILLED * self._count**2:
                 moves = moves + np.outer(chain.rest, chain.fallback)
             elif discount and chain.rest.any():
                 blocks = [[moves, chain.rest[:, None]], [chain.fallback[None], None]]
-                moves, self._leak = sparse.block_array(blocks), np.append(self._leak, 0.0)
-        self._rates = without_diagonal(moves)
-        self._rates *= discount
-        self._chain = EmbeddedChain(self._rates, self._leak)
-
-    def apply(self, values: Array) -> Array:
-        """``(I − γP) x``, for a matrix."""
-        return self._leak * values + drops(self._rates, values)
+                moves, leak = sparse.block_array(blocks), np.append(leak, 0.0)
+        self._chain = EmbeddedChain(discount * without_diagonal(moves), leak)
 
     def solve(self, right: Array, transposed: bool = False) -> Array:
         """Discounted sums of rewards or, with the transpose, discounted visits from a start."""
-        load = np.append(right, np.zeros(len(self._leak) - self._count))
+        load = np.append(right, np.zeros(len(self._chain.outflow) - self._count))
         return self._chain.solve(load, transposed)[: self._count] if right.any() else right

@@ -15,8 +15,8 @@ Product: TypeAlias = Callable[[Array], Array]
 #: The residual, relative to its terms, that a factorisation would leave; and that which is
 #: accepted once rounding stops the progress.
 _BACKWARD_ERROR, _GOOD_ENOUGH = 2e-15, 1e-13
-#: A chain that needs more products mixes so slowly that another method is quicker.
-_PATIENCE = 1_000
+#: A chain that needs more products mixes so slowly that another method, if any, is quicker.
+PATIENCE = 1_000
 #: The likeliest moves are a good guide if they carry this share of the flow.
 _NEARLY_ALL = 0.9
 
@@ -27,7 +27,7 @@ def generic_vector(count: int) -> Array:
 
 
 def iterate(
-    product: Product, right: Array, patience: int = _PATIENCE, rough: Product | None = None
+    product: Product, right: Array, patience: int = PATIENCE, rough: Product | None = None
 ) -> Array:
     """Solve ``product(x) = right`` to rounding error, for a matrix whose norm is about 1.
 
@@ -36,9 +36,8 @@ def iterate(
     """
     from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres
 
-    operator, guide = (
-        each and LinearOperator((len(right),) * 2, each, dtype=float) for each in (product, rough)
-    )
+    operator = LinearOperator((len(right),) * 2, product, dtype=float)
+    guide = rough and LinearOperator(operator.shape, rough, dtype=float)
     # From 0, BiCGSTAB breaks down at once on a sparse or a constant right-hand side.
     guess = generic_vector(len(right)) / len(right) ** 0.5
     result, residual = np.zeros(len(right)), right
@@ -55,17 +54,6 @@ def iterate(
         if error <= _GOOD_ENOUGH * (size + np.abs(result).max()):
             return result
     raise too_slow(len(right))
-
-
-class ImplicitDiscounting:
-    """The equations ``(I − γP) x = b`` of a chain that is known only by its products ``P x``."""
-
-    def __init__(self, expect: Product, discount: float) -> None:
-        self.apply: Product = lambda values: values - discount * expect(values)
-
-    def solve(self, right: Array) -> Array:
-        """Discounted sums of rewards. There is no other method, so the iteration may take long."""
-        return iterate(self.apply, right, _PATIENCE + 4 * len(right))
 
 
 def iterative_solver(moves: Any) -> Solver:
@@ -90,7 +78,7 @@ def sum_series(moves: Any, right: Array, transposed: bool) -> Array:
     """``Σ Pᵗ b``, until every entry has settled, however small it is."""
     matrix, term = moves.T if transposed else moves, right
     total, magnitude = right, np.abs(right)
-    for _ in range(2 * _PATIENCE):
+    for _ in range(2 * PATIENCE):
         term = matrix @ term
         total, magnitude = total + term, magnitude + np.abs(term)
         if (np.abs(term) <= 1e-16 * magnitude + 1e-320).all():

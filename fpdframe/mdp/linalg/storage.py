@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.closed_loop import weighted_rows
 from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
@@ -39,23 +40,20 @@ def quickest_form(environment: Environment) -> Environment:
     return TabularEnvironment(matrix, environment.states, environment.actions, environment.allowed)
 
 
-def chain_under(environment: Environment, rule: Any) -> Any:
-    """The ``(S, S)`` chain of a rule or a policy: CSR if the model is sparse and not small."""
+def chain_under(environment: Environment, rule: Array) -> Any:
+    """The ``(S, S)`` chain of a rule: CSR if the model is sparse and not small."""
     (count, actions), matrix = environment.shape, environment.checked_matrix
     if count <= SMALL and not isinstance(matrix, np.ndarray):
-        rule = rule if rule.ndim == 2 else rule[:, None] == np.arange(actions)
         pairs = np.repeat(np.arange(count * actions), np.diff(matrix.indptr))
         cells = pairs // actions * count + matrix.indices
         return np.bincount(cells, matrix.data * rule.take(pairs), count**2).reshape(count, count)
-    if rule.ndim == 1:
-        return matrix[np.arange(0, count * actions, actions) + rule]
     if isinstance(matrix, np.ndarray):
         return (rule[:, None, :] @ matrix.reshape(count, actions, count))[:, 0]
     is_certain = np.count_nonzero(rule) == count
     return matrix[np.flatnonzero(rule)] if is_certain else weighted_rows(rule, matrix)
 
 
-def effective_width(environment: Environment, policy: Any) -> float:
+def effective_width(environment: Environment, policy: Positions) -> float:
     """The width of a policy's chain, or that of a grid if less: past that, iteration takes over."""
-    shape = Sparsity.of(sparse.csr_array(chain_under(environment, policy)))
-    return float(min(shape.width, len(policy) ** 0.5))
+    chain = environment.checked_matrix[np.arange(len(policy)) * environment.shape[1] + policy]
+    return float(min(Sparsity.of(chain).width, len(policy) ** 0.5))

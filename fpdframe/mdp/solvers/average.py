@@ -41,7 +41,7 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
     start, together = np.zeros(len(paid)), np.zeros(len(paid), dtype=np.intp)
     relative_values = partial(_relative_values, groups=together, tolerance=tolerance, method=method)
     if method is None and len(paid) > SMALL:
-        trial = modified_policy_iteration(bellman, start, tolerance / 2, None, is_trial=True)
+        trial = modified_policy_iteration(bellman, None, tolerance / 2, None, trial=True)
     if trial is None or trial.error > tolerance / 4:
         ends = TransitionGraph(environment).components(environment.allowed)
     if ends is None or not ends.groups.any():

@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Literal, TypeAlias
 
@@ -12,6 +12,7 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
+from fpdframe.core.long_rows import has_long_rows
 
 #: The methods that can be asked for by name.
 Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
@@ -20,8 +21,8 @@ Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Loading compiled code takes half a second, which fewer states and entries would not earn back.
 _MANY_STATES, _MANY_ENTRIES = 5_000, 200_000
-#: So many entries take about a millisecond, which pays for waking a thread.
-_ENTRIES_A_THREAD, _CORES = 500_000, os.cpu_count() or 1
+#: So many entries take over half a millisecond, which pays for starting a thread.
+_ENTRIES_A_THREAD, _CORES = 400_000, os.cpu_count() or 1
 
 
 class Bellman:
@@ -32,51 +33,41 @@ class Bellman:
 
     def q(self, values: Array) -> Array:
         """The ``(S, A)`` value of each action, if these values follow it. They may be ``−inf``."""
-        if not (values[0] or values.any()):
-            return self.rewards.copy()
         if values.min() == -np.inf:
             risky = self.environment.expect((lost := values == -np.inf).astype(float)) > 0
             return np.where(risky, -np.inf, self.q(np.where(lost, 0.0, values)))
         return self.environment.expect(self.discount * values) + self.rewards
 
     def greedy(self, values: Array) -> tuple[Array, Positions]:
-        """``Tv``, and actions that attain it. A huge sparse model needs no table for that."""
-        if not (self._is_huge and values.any()):
+        """``Tv``, and actions that attain it. A large sparse model needs no table for that."""
+        if not self._is_compiled:
             return best_of(self.q(values))
         from fpdframe.mdp.linalg.compiled import arrays_of, back_up, locked
 
         rows, count = self.environment.checked_matrix, len(values)
         found, ahead = (np.empty(count), np.empty(count, dtype=np.intp)), self.discount * values
         job = partial(back_up, arrays_of(rows), locked(self.rewards), ahead, *found)
-        threads = min(rows.size // _ENTRIES_A_THREAD, _CORES)
+        threads = min(max(rows.size // _ENTRIES_A_THREAD, 1), _CORES)
         first, *others = pairwise(count * part // threads for part in range(threads + 1))
-        waiting = {states: _threads(os.getpid()).submit(job, states) for states in others}
-        job(first)
-        for states, future in waiting.items():  # other cores may be too busy to have begun
-            _ = job(states) if future.cancel() else future.result()
+        with ThreadPoolExecutor() as pool:
+            pool.map(job, others)
+            job(first)
         return found
 
     def backup(self, values: Array) -> Array:
         """``Tv``."""
-        return self.greedy(values)[0] if self._is_huge else over_actions(np.maximum, self.q(values))
+        return over_actions(np.maximum, self.q(values))
 
     @cached_property
     def is_large(self) -> bool:
         """Whether the model is sparse, and so large that compiled loops pay."""
-        if not sparse.issparse(rows := self.environment.explicit_matrix()):
-            return False
-        return bool(len(self.rewards) >= _MANY_STATES or rows.size >= _MANY_ENTRIES)
+        rows, states = self.environment.explicit_matrix(), len(self.rewards)
+        return sparse.issparse(rows) and (states >= _MANY_STATES or rows.size >= _MANY_ENTRIES)
 
     @cached_property
-    def _is_huge(self) -> bool:
-        """Whether a backup is long enough to share; a shorter one does not repay loading Numba."""
-        return self.is_large and self.environment.checked_matrix.size >= 2 * _ENTRIES_A_THREAD
-
-
-@cache
-def _threads(_process: int) -> ThreadPoolExecutor:
-    """One pool a process, since threads do not survive a fork."""
-    return ThreadPoolExecutor()
+    def _is_compiled(self) -> bool:
+        """The compiled backup adds up a row in order, which rounds too much if it is long."""
+        return self.is_large and not has_long_rows(self.environment.checked_matrix)
 
 
 def chosen(table: Array, policy: Positions) -> Array:

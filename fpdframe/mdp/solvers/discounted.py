@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, offset_of, size
@@ -48,17 +48,17 @@ class Iterate(NamedTuple):
 
 def solve_discounted(bellman: Bellman, tolerance: float, method: Method | None) -> Solution:
     """The optimal values to within the tolerance, and a policy that attains them."""
-    start, goal = np.zeros(len(bellman.rewards)), tolerance * (1 - bellman.discount)
-    is_trial = method is None and bellman.is_large
-    found = modified_policy_iteration(bellman, start, goal, method, is_trial=is_trial)
+    goal, is_trial = tolerance * (1 - bellman.discount), method is None and bellman.is_large
+    found = modified_policy_iteration(bellman, None, goal, method, trial=is_trial)
     if not is_trial or found.error <= goal / 2:
         return _solution(bellman, found)
-    return in_order(bellman, tolerance, start - np.inf, _at_once) or _at_once(bellman, tolerance)
+    no_stops = np.full(len(bellman.rewards), -np.inf)
+    return in_order(bellman, tolerance, no_stops, _at_once) or _at_once(bellman, tolerance)
 
 
 def _at_once(bellman: Bellman, tolerance: float, _payoffs: Array | None = None) -> Solution:
     goal = tolerance * (1 - bellman.discount)
-    start = gauss_seidel(bellman, goal) if bellman.is_large else np.zeros(len(bellman.rewards))
+    start = gauss_seidel(bellman, goal) if bellman.is_large else None
     return _solution(bellman, modified_policy_iteration(bellman, start, goal, None))
 
 
@@ -70,13 +70,14 @@ def _solution(bellman: Bellman, found: Iterate) -> Solution:
 
 
 def modified_policy_iteration(
-    bellman: Bellman, values: Array, goal: float, method: Method | None, *, is_trial: bool = False
+    bellman: Bellman, start: Array | None, goal: float, method: Method | None, trial: bool = False
 ) -> Iterate:
     """Iterate until ``Th − h`` is constant to within ``goal``, or as nearly as rounding allows.
 
     A trial also ends if, before two digits are won, sweeps are slow or the span doubles.
     """
     evaluator = Evaluator(bellman, goal, exact=method == "policy-iteration")
+    values = over_actions(np.maximum, bellman.rewards) if start is None else start
     least, most, stalls, discount = math.inf, 0.0, 0, bellman.discount
     for done in range(_MOST_BACKUPS):
         offset, extent = offset_of(values)
@@ -96,7 +97,7 @@ def modified_policy_iteration(
         else:  # without a discount, half steps keep a cycle from swinging for ever
             values = backed_up if discount < 1 else values + change / 2
         is_slow = span > most / 100 and (evaluator.rate < _QUICK_RATE or span > 2 * least)
-        if is_trial and (is_slow or done > _TRIAL_ROUNDS):
+        if trial and (is_slow or done > _TRIAL_ROUNDS):
             return found
     raise ConvergenceError(
         f"The values did not settle within {_MOST_BACKUPS:,} backups. "

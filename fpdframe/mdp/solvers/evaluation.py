@@ -1,16 +1,14 @@
 """The evaluation step of modified policy iteration, which decides how far to go each time."""
 
 import math
-from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions
+from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.linalg.components import TransitionGraph
-from fpdframe.mdp.linalg.discounting import Discounting
-from fpdframe.mdp.linalg.krylov import ImplicitDiscounting, Product
-from fpdframe.mdp.linalg.storage import SMALL, chain_under, effective_width, working_matrix
+from fpdframe.mdp.linalg.storage import SMALL, effective_width, working_matrix
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, chosen, offset_of, size
 
 #: Each refinement wins at least three digits, unless the discount is within 1e-13 of 1.
@@ -20,11 +18,13 @@ _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
 #: In sweeps: a backup with the gathering of its policy's rows, and the cheapest sparse solution.
 #: Dense solutions grow dearer with the states, and sparse ones with the width.
 _OVERHEAD, _LEAST_COST = 10, 150.0
-#: Past so many sweeps, in the first round and in any, a better policy is worth more than they are.
-_FIRST_SWEEPS, _MOST_SWEEPS = 4, 25
+#: Past so many more sweeps each round, and so many in any, a better policy is worth more.
+_MORE_SWEEPS, _MOST_SWEEPS = 4, 25
 #: With so few entries, gathering a policy's rows costs a stride of backups. So value iteration
 #: comes first, for a quarter as many backups as there are states, up to so many.
 _TINY, _STRIDE, _TINY_BACKUPS = 6_000, 5, 30
+#: Gathering all rows costs 4 sweeps, and so does a patch on this share of them, over 25 sweeps.
+_LARGEST_PATCH = 0.15
 
 
 class Evaluator:
@@ -47,8 +47,7 @@ class Evaluator:
         self._backups = min(count // 4, _TINY_BACKUPS) if is_tiny else 0
         self._cost = _OVERHEAD + count / 6 if is_dense else _LEAST_COST
         self._rounds, self._work, self.rate, self.repeats = 0, 0.0, math.inf, 0
-        self._swept = self._latest = np.array(-1)
-        self._sweep: Product = np.asarray
+        self._swept = self._gathered = self._latest = np.array(-1)  # policies; none yet
         self._solved: list[int] = []
 
     def advance(self, policy: Positions, backed_up: Array, change: Array, span: float) -> Array:
@@ -63,8 +62,6 @@ class Evaluator:
             self._cost = _LEAST_COST + 2 * effective_width(self._bellman.environment, policy)
         if self._always_exact or self._solving_pays(span):
             return self._solve(self._keeping_incumbent(policy, backed_up, backed_up - change))
-        if self._rounds == 1:  # too early to gather a policy
-            return backed_up
         return self._swept_from(policy, backed_up, change, span)
 
     def _solving_pays(self, span: float) -> bool:
@@ -74,24 +71,35 @@ class Evaluator:
     def _swept_from(self, policy: Positions, values: Array, change: Array, span: float) -> Array:
         """Add the first terms of ``Σ (γP)ᵗ change``; few, while the policy changes widely."""
         unsettled = np.count_nonzero(policy != self._swept) / len(policy)
-        enough = max(self._goal / 2, span * min(0.1 / math.sqrt(self._rounds), unsettled))
-        if unsettled:
-            self._swept, self._sweep = policy, self._product(policy)
+        enough = max(self._goal / 2, span * min(0.2, math.sqrt(unsettled)))
+        if unsettled and self._matrix is not None:
+            self._gather(policy)
+        self._swept = policy
         term, left, sweeps = change - offset_of(change)[0], span, 0
-        while left > enough and sweeps < min(_FIRST_SWEEPS * self._rounds, _MOST_SWEEPS):
+        while left > enough and sweeps < min(_MORE_SWEEPS * (self._rounds + 1), _MOST_SWEEPS):
             for _ in range(1 + sweeps // 4):  # the span costs nearly a sweep
-                term, sweeps = self._sweep(self._bellman.discount * term), sweeps + 1
+                term, sweeps = self._expect(self._bellman.discount * term), sweeps + 1
                 values += term
             left = float(term.max() - term.min())
         self._work += sweeps + _OVERHEAD
         self.rate = math.log(span / left) / sweeps if left and sweeps else math.inf
         return values
 
-    def _product(self, policy: Positions) -> Product:
-        environment = self._bellman.environment
+    def _gather(self, policy: Positions) -> None:
+        """Copy a policy's rows, or only those in which it differs from the one last gathered."""
+        rows = np.arange(len(policy)) * self._bellman.rewards.shape[1] + policy
+        if np.mean(policy != self._gathered) > _LARGEST_PATCH:
+            self._gathered, self._chain = policy, self._matrix[rows]
+        self._patched = np.flatnonzero(policy != self._gathered)
+        self._patch = self._matrix[rows[self._patched]]
+
+    def _expect(self, values: Array) -> Array:
         if self._matrix is None:
-            return lambda x: chosen(environment.expect(x), policy)
-        return cast(Product, chain_under(environment, policy).dot)
+            return chosen(self._bellman.environment.expect(values), self._swept)
+        expected: Array = self._chain @ values
+        if len(self._patched):
+            expected[self._patched] = self._patch @ values
+        return expected
 
     def _keeping_incumbent(self, policy: Positions, backed_up: Array, values: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
@@ -112,31 +120,31 @@ class Evaluator:
         bellman, self._latest, self._work = self._bellman, policy, 0.0
         self._solved.append(hash(policy.tobytes()))
         self.repeats = len(self._solved) - len(set(self._solved))
-        values, level = self._refined(policy)
+        values, level = self._values_of(policy)
         has_long_ways = sparse.issparse(self._matrix) and not self._always_exact
         if not (has_long_ways and len(self._solved) in _DIRECT_ROUTE_ROUNDS):
             return values
         moves = TransitionGraph(bellman.environment)
         distance, towards = moves.approach(bellman.rewards > -np.inf, values == values.max())
-        direct = np.where(distance > 0, towards, policy)
-        rival, its_level = self._refined(direct)
+        rival, its_level = self._values_of(np.where(distance > 0, towards, policy))
         return np.maximum(values, rival + (its_level - level) / (1 - bellman.discount))
 
-    def _refined(self, policy: Positions) -> tuple[Array, float]:
-        """Values less a constant, and the reward per step that the constant stands for.
+    def _values_of(self, policy: Positions) -> tuple[Array, float]:
+        chain, rewards = Chain(self._bellman.environment, policy), self._bellman.rewards
+        return refined_values(chain, chosen(rewards, policy), self._bellman.discount, self._goal)
 
-        They are refined until their error cannot decide between two actions.
-        """
-        discount, rewards = self._bellman.discount, chosen(self._bellman.rewards, policy)
-        if self._matrix is None:
-            equations: Any = ImplicitDiscounting(self._product(policy), discount)
-        else:
-            equations = Discounting(chain_under(self._bellman.environment, policy), discount)
-        values, level, residual, leak = np.zeros(len(rewards)), 0.0, rewards, 1 - discount
-        for _ in range(_MOST_REFINEMENTS):
-            offset, extent = offset_of(values := values + (step := equations.solve(residual)))
-            values, level = values - offset, level + leak * offset
-            if BACKUP_ERROR * size(step) / leak <= max(self._goal, BACKUP_ERROR * extent):
-                break
-            residual = rewards - level - equations.apply(values)
-        return values, level
+
+def refined_values(chain: Chain, paid: Array, discount: float, goal: float) -> tuple[Array, float]:
+    """Discounted values less a constant, and the reward per step that the constant stands for.
+
+    A solution's error grows as ``1 / (1 − γ)²``. Solving for its residual takes that out.
+    """
+    values, level, residual, leak = np.zeros(len(paid)), 0.0, paid, 1 - discount
+    for _ in range(_MOST_REFINEMENTS):
+        step = chain.discounted_values(residual, discount)
+        offset, extent = offset_of(values + step)
+        values, level = values + step - offset, level + leak * offset
+        if not BACKUP_ERROR * size(step) / leak > max(goal, BACKUP_ERROR * extent):
+            break
+        residual = paid - level - leak * values - discount * chain.drop(values)
+    return values, level

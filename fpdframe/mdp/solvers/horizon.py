@@ -29,12 +29,9 @@ def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: floa
         values, policy = bellman.greedy(previous)
         drift, offset = (discount - 1) * offset, discount * offset
         if not schedule.policies or not np.array_equal(policy, schedule.policies[-1]):
-            check_size(
-                "The policies of all steps, in bytes,",
-                (len(schedule.policies) + 1) * len(policy) * compact.itemsize,
-                8 * MAX_DENSE_CELLS,
-                "Use a shorter horizon, or a discount without one.",
-            )
+            held = (len(schedule.policies) + 1) * len(policy) * compact.itemsize
+            remedy = "Use a shorter horizon, or a discount without one."
+            check_size("The policies of all steps, in bytes,", held, 8 * MAX_DENSE_CELLS, remedy)
             schedule.steps_left.append(done)
             schedule.policies.append(policy.astype(compact))
         change = values - previous

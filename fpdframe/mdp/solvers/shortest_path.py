@@ -43,6 +43,8 @@ _TIE = 16 * BACKUP_ERROR
 _SIGNIFICANT = 1e-3
 #: The cost of being trapped for longer than floating point can count.
 _NEVER_ENDING = 1e300
+#: After so many steps rounding may have taken all digits, so an error past this share is refused.
+_LINGERING, _SOUND = 1e12, 1e-6
 _Evaluated = tuple[Array, Array, Absorption]
 
 
@@ -86,7 +88,7 @@ class ShortestPath:
             if error <= tolerance or not penalty or is_hopeless:
                 break
             penalty = tie if penalty > tie else 0.0
-        if checked and longest > 1e12 and not error <= max(tolerance, 1e-6 * size(values)):
+        if checked and longest > _LINGERING and not error <= max(tolerance, _SOUND * size(values)):
             raise ConvergenceError(
                 "The process lingers for more than 1e12 steps before it settles, which is too "
                 "long to compare its actions in floating point. Use a discount."
