@@ -43,6 +43,7 @@ from .core.learner import Experience as Experience
 from .core.learner import Exploration as Exploration
 from .core.learner import Learner as Learner
 from .core.log import Log as Log
+from .core.long_rows import for_products as for_products
 from .core.probability import as_distributions as as_distributions
 from .core.probability import log_normalise as log_normalise
 from .core.probability import row_shares as row_shares

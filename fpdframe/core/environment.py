@@ -107,7 +107,7 @@ class Environment(Labelled, ABC):
 
     def expect(self, values: ArrayLike) -> Array:
         """``Σ m(s'|s,a) f(s')`` as a new ``(S, A)`` array, for a finite value ``f`` per state."""
-        expected: Array = self._multiplier @ self.per_state(values)
+        expected: Array = self._matrix_for_products @ self.per_state(values)
         return expected.reshape(self.shape)
 
     def rows(self, states: Positions) -> Array:
@@ -230,7 +230,7 @@ class Environment(Labelled, ABC):
         )
 
     @cached_property
-    def _multiplier(self) -> Any:
+    def _matrix_for_products(self) -> Any:
         return for_products(self.checked_matrix)
 
     def _labels_of(self, side: int) -> Any:

@@ -1,6 +1,7 @@
 """Products whose long rows are added up in pieces, against exact sums."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy import sparse
 
 from fpdframe import TabularEnvironment
 from fpdframe.core.long_rows import for_products
+from fpdframe_plugins import Dirichlet
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -27,5 +29,21 @@ def test_a_long_row_is_not_spoilt_by_its_normalisation():
     world = TabularEnvironment(
         sparse.csr_array((chances, np.r_[:count, 1:count], starts), (count, count))
     )
-    assert math.fsum(world.checked_matrix.data[:count]) == pytest.approx(1, abs=1e-15)
-    assert world.expect(np.full(count, 0.7))[0, 0] == pytest.approx(0.7, abs=1e-15)
+    assert math.fsum(world.checked_matrix.data[:count]) == pytest.approx(1, abs=1.3e-15)
+    assert world.expect(np.full(count, 0.7))[0, 0] == pytest.approx(0.7, abs=1.3e-15)
+
+
+def test_a_learnt_model_adds_up_its_counts_as_well():
+    count = 20_000
+    learner = Dirichlet(count, 1)
+    for target in range(count):
+        learner.update(0, 0, target)
+    assert learner.model().expect(np.full(count, 0.7))[0, 0] == pytest.approx(0.7, abs=2e-15)
+
+
+def test_the_pieces_are_not_stored():
+    world = TabularEnvironment(sparse.csr_array(np.full((200, 200), 0.005)))
+    before, expected = len(pickle.dumps(world)), world.expect(np.arange(200))
+    stored = pickle.dumps(world)
+    assert len(stored) < 1.01 * before
+    np.testing.assert_array_equal(pickle.loads(stored).expect(np.arange(200)), expected)

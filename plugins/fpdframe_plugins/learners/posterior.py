@@ -16,6 +16,7 @@ from fpdframe import (
     Mask,
     Positions,
     Space,
+    for_products,
     frequencies,
     tabulated,
     weighted_rows,
@@ -49,7 +50,7 @@ class Posterior(Estimate):
 
     @cached_property
     def counts(self) -> Array:
-        counts: Array = (self._scale * (self._seen @ np.ones(self.shape[0]))).reshape(self.shape)
+        counts: Array = (self._scale * (self._adding @ np.ones(self.shape[0]))).reshape(self.shape)
         counts.flags.writeable = False
         return counts
 
@@ -62,6 +63,10 @@ class Posterior(Estimate):
         return self.counts + self._weight
 
     @cached_property
+    def _adding(self) -> Any:
+        return for_products(self._seen)
+
+    @cached_property
     def _mix(self) -> tuple[Array, Array]:
         """Each row's factors on the seen counts and on the prior; 0 if it is not allowed."""
         share = self._prior.allowed / (self.counts + self._weight)
@@ -69,7 +74,7 @@ class Posterior(Estimate):
 
     def expect(self, values: ArrayLike) -> Array:
         of_seen, of_prior = self._mix
-        seen = (self._seen @ self.per_state(values)).reshape(self.shape)
+        seen = (self._adding @ self.per_state(values)).reshape(self.shape)
         return np.asarray(of_seen * seen + of_prior * self._prior.expect(values))
 
     def rows(self, states: Positions) -> Array:
