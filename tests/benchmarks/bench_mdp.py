@@ -165,6 +165,10 @@ def small_rows():
     yield within("First solve in a new process", first, "quantecon", peers_first, 1)
 
 
+def built_and_solved(model, criterion):
+    return models.process(*model).solve(criterion)
+
+
 def growth_rows():
     for name, make, criterion in (
         ("Random sparse, 0.99", lambda n: models.scattered(n, 5, 10), Discounted(0.99)),
@@ -172,11 +176,11 @@ def growth_rows():
         ("Absorbing grid, total", lambda n: arrays(GridWorld(math.isqrt(n), "absorb")), Total()),
     ):
         usual = 9_000 if "grid" in name else 100_000
-        processes = [models.process(*make(count)) for count in (usual, 10 * usual)]
-        small, large = (seconds(partial(mdp.solve, criterion), repeat=2) for mdp in processes)
+        both = [make(count) for count in (usual, 10 * usual)]
+        small, large = (seconds(partial(built_and_solved, x, criterion), repeat=3) for x in both)
         yield within(f"{name}, {10 * usual:,} states", large, f"{usual:,} states", small, 12)
         small, large = (
-            seconds(partial(mdp.environment.expect, mdp.rewards[:, 0].copy())) for mdp in processes
+            seconds(partial(table.dot, rewards[:, 0].copy())) for table, rewards in both
         )
         yield within("… one product with its matrix, by SciPy", large, f"{usual:,} states", small)
 
