@@ -139,3 +139,29 @@ def climb(seed, count=24):
     targets[0], targets[-1], rewards[[0, -1]] = 0, count - 1, 0
     table = from_outcomes(targets, np.stack([1 - ups, ups], axis=2), count)
     return table, rewards * 10.0 ** random.integers(-4, 7)
+
+
+def rare_exits(seed, count=7):
+    """Each action ends the process once in 1e3 to 1e13 steps, for prizes that nearly agree."""
+    random = np.random.default_rng(seed)
+    exits = 10 ** random.uniform(-13, -3, (count + 1, 2, 1))
+    others = random.integers(count, size=(count + 1, 2, 2))
+    targets = np.dstack([others, np.full_like(exits, count, int)])
+    rewards = exits[..., 0] * (1 + random.choice([0, 1e-6, 1e-3], (count + 1, 2)))
+    targets[-1], rewards[-1] = count, 0
+    chances = np.dstack([0.4 * (1 - exits), 0.6 * (1 - exits), exits])
+    return from_outcomes(targets, chances, count + 1), rewards
+
+
+def ladder_of_detours(seed):
+    """Give up at a cost of 1 in all, or try a rung at the risk of falling, for next to nothing."""
+    random = np.random.default_rng(seed)
+    count = int(random.integers(5, 15))
+    own, ups = np.arange(count + 1), 10 ** random.uniform(-3, -1, count + 1)
+    targets = np.c_[
+        0 * own + count, random.integers(count, size=count + 1), own + 1, random.integers(own + 1)
+    ]
+    rewards = np.c_[0 * own - 0.5, -random.choice([0, 1e-17, 1e-12], count + 1)]
+    targets[-1], rewards[-1] = count, 0
+    chances = np.c_[np.full((count + 1, 2), 0.5), ups, 1 - ups].reshape(-1, 2, 2)
+    return from_outcomes(targets.reshape(-1, 2, 2), chances, count + 1), rewards

@@ -15,7 +15,7 @@ from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment, loop_under
 from fpdframe.core.log import Log
-from fpdframe.mdp.linalg.discounting import Discounting
+from fpdframe.mdp.linalg.embedded_chain import Discounting
 
 #: With so many stages, a span's length has a standard deviation of at most 18% of its mean.
 _MOST_STAGES = 32

@@ -9,7 +9,7 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Mask, Positions, group_sums
 from fpdframe.core.environment import Detail, loop_under
-from fpdframe.mdp.linalg.discounting import Discounting
+from fpdframe.mdp.linalg.embedded_chain import Discounting
 
 #: The search has nearly always ended by then, and what it has is a sound strategy in any case.
 _MOST_EVALUATIONS = 40

@@ -21,7 +21,7 @@ from fpdframe.core.wishes import WishSet, cost_of, terms, total_scores
 from fpdframe.design.bins import binned_advantage
 from fpdframe.design.logged import habit
 from fpdframe.design.uncertainty import hazard_errors, lower_errors, variance_of
-from fpdframe.mdp.linalg.discounting import Discounting
+from fpdframe.mdp.linalg.embedded_chain import Discounting
 from fpdframe.mdp.solvers.policy_iteration import policy_iteration
 
 #: ``z``. From 1 to 1.5 did equally well on simulated logs; less has worse worst cases.

@@ -14,7 +14,7 @@ from fpdframe.core.environment import Environment, Matrix
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.graph import fewest_steps
 from fpdframe.mdp.linalg.absorption import Absorption, drops
-from fpdframe.mdp.linalg.discounting import Discounting
+from fpdframe.mdp.linalg.embedded_chain import Discounting
 from fpdframe.mdp.linalg.krylov import PATIENCE, generic_vector, iterate
 from fpdframe.mdp.linalg.stationary import LongRun, Mixed, closed_classes, mix
 from fpdframe.mdp.linalg.storage import SMALL, chain_under, thinned, working_matrix

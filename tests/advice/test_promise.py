@@ -8,7 +8,7 @@ from fpdframe import Designer, Learner, Log, TabularEnvironment, WishSet
 from fpdframe.analysis import assess, find_weight
 from fpdframe.analysis.footing import Flow, Footing
 from fpdframe.core.closed_loop import ClosedLoop
-from fpdframe.mdp.linalg.discounting import Discounting
+from fpdframe.mdp.linalg.embedded_chain import Discounting
 from fpdframe_plugins import Dirichlet, IdealActions, IdealStates, LookAhead
 from logged_worlds import FAMILIES, trial
 from models import random_sparse, random_table

@@ -1,7 +1,7 @@
 """Bounds that hold, default tolerances that can be met, and models as people bring them."""
 
 import json
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import pytest
@@ -142,3 +142,65 @@ def test_a_restart_to_many_states_costs_no_accuracy(count, seed):
     found = process(table, rewards).solve(Discounted(0.999), 1e-8)
     exact = (rewards[0] + 0.999 * rewards[1:-1].mean()) / (1 - 0.999) / (1 + 0.999)
     assert abs(found.values[0] - exact) <= found.error_bound
+
+
+def ring(exits, prizes):
+    """Cash out for 1, or go round a ring that is rarely left, and pays a prize when it is."""
+    end = len(exits)
+    moves = {(state, 0): (1, {end: 1}) for state in range(end)}
+    moves |= {(end, action): (0, {end: 1}) for action in range(2)}
+    for state, (chance, prize) in enumerate(zip(exits, prizes, strict=True)):
+        moves[state, 1] = chance * prize, {(state + 1) % end: 1 - chance, end: chance}
+    return from_moves(moves)
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1e-10, 1e-12, 1e-14])
+@pytest.mark.parametrize("prize", [1.1, 1.0203])
+def test_a_gain_that_is_less_than_the_penalty_on_a_step_is_found_or_refused(scale, prize):
+    mdp = ring([scale, scale, 10 * scale], [0.9, 0.9, prize])
+    with suppress(ConvergenceError) if scale < 1e-10 else nullcontext():
+        found = mdp.solve(Total())
+        assert (
+            np.abs(found.values - oracle.exact_totals(mdp, found.policy)).max() <= found.error_bound
+        )
+
+
+@pytest.mark.parametrize(
+    ("make", "seeds"),
+    [
+        (models.rare_exits, [*range(30), 54, 102, 342, 698]),
+        (models.ladder_of_detours, [*range(30), 215, 825, 1255, 1355, 1412, 1615]),
+    ],
+)
+def test_totals_of_long_waits_are_within_their_bound_or_refused(make, seeds):
+    refused = 0
+    for mdp in (process(*make(seed)) for seed in seeds):
+        try:
+            found = mdp.solve(Total())
+        except ConvergenceError:
+            refused += 1
+            continue
+        error = np.abs(found.values - oracle.exact_totals(mdp, found.policy)).max()
+        assert error <= found.error_bound
+    assert refused <= 2
+
+
+def test_a_gain_that_the_first_penalty_masks_is_found_among_many_states():
+    mdp = ring([1e-8, 1e-8, 1e-7] * 100, [0.999, 0.999, 1.001] * 100)
+    found, going_round = mdp.solve(Total()), mdp.evaluate(np.ones(301, int), Total())
+    assert (found.values >= going_round.values - found.error_bound).all()
+
+
+@pytest.mark.parametrize("method", [None, "policy-iteration"])
+def test_a_discount_too_near_1_is_refused_or_right(method):
+    mdp, criterion = process(*models.dense(300, 3)), Discounted(1 - 2**-53)
+    policy = mdp.rewards.argmax(axis=1)
+    with suppress(ConvergenceError):
+        assert_allclose(
+            mdp.evaluate(policy, criterion).values * 2**-53,
+            mdp.evaluate(policy, Average()).gain,
+            rtol=1e-5,
+        )
+    with suppress(ConvergenceError):
+        found = mdp.solve(criterion, method=method)
+        assert_allclose(found.values * 2**-53, mdp.solve(Average()).gain, rtol=1e-5)

@@ -15,13 +15,13 @@ import mdp_oracles as oracle
 from fpdframe import InputError, TabularEnvironment
 from fpdframe.mdp import MDP, Average, Chain, Discounted, FiniteHorizon, Total, best_reach
 from fpdframe.mdp.linalg import compiled
-from fpdframe.mdp.solvers import bellman, discounted, topological, total
+from fpdframe.mdp.solvers import bellman, discounted, evaluation, topological, total
 
 
 @contextmanager
 def forced():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bellman, "_MANY_STATES", 1)
+        patch.setattr(bellman, "_MANY_ENTRIES", 1)
         patch.setattr(bellman, "_ENTRIES_A_THREAD", 8)
         patch.setattr(topological, "_BATCH", 3)
         patch.setattr(discounted, "_TRIAL_ROUNDS", -1)
@@ -203,3 +203,13 @@ def test_what_was_solved_or_factorised_can_be_pickled():
     chain = Chain(mdp.environment, found.policy)
     values = chain.discounted_values(mdp.rewards, 0.9)
     assert_allclose(pickle.loads(pickle.dumps(chain)).discounted_values(mdp.rewards, 0.9), values)
+
+
+def test_the_average_of_episodes_needs_no_equations_for_its_policy(monkeypatch):
+    monkeypatch.setattr(evaluation.Evaluator, "_solve", None)
+    monkeypatch.setattr(discounted, "_MOST_BACKUPS", 30)
+    table, rewards = models.acyclic(6_000)
+    found = models.process(table, rewards + 0.25).solve(Average())
+    totals = oracle.backward_induction(models.process(table, rewards), 500, np.zeros(6_000))
+    assert_allclose(found.gain, 0.25)
+    assert_allclose(found.values, totals, atol=1e-8)

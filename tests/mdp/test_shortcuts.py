@@ -14,7 +14,7 @@ from fpdframe.mdp import MDP, Average, Chain, Discounted, Total, best_reach, can
 from fpdframe.mdp.linalg import embedded_chain, krylov, state_reduction, stationary
 from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.linalg.direct import Sparsity
-from fpdframe.mdp.linalg.discounting import Discounting
+from fpdframe.mdp.linalg.embedded_chain import Discounting
 from fpdframe.mdp.linalg.storage import quickest_form
 from fpdframe.mdp.solvers import discounted, evaluation
 from fpdframe.mdp.solvers.bellman import Bellman
@@ -97,7 +97,7 @@ def test_a_slow_round_near_the_end_does_not_undo_the_rest(monkeypatch):
 
 
 def test_a_tiny_model_with_short_ways_needs_only_backups(monkeypatch):
-    monkeypatch.setattr(evaluation.Evaluator, "_gather", None)
+    monkeypatch.setattr(evaluation, "rows_under", None)
     ahead = np.minimum(np.arange(400)[:, None, None] + np.array([[1], [30]]), 399)
     mdp = models.process(models.from_outcomes(ahead, 1.0, 400), -1.0 * (np.arange(400) < 399))
     steps = np.ceil(np.arange(400)[::-1] / 30)
@@ -223,13 +223,3 @@ def test_a_table_of_zeros_is_held_sparse():
     quick = quickest_form(TabularEnvironment(table.toarray().reshape(200, 3, 200)))
     assert sparse.issparse(quick.checked_matrix)
     assert abs(quick.checked_matrix - table).max() < 1e-15
-
-
-def test_a_policy_that_changes_little_is_patched():
-    mdp = models.process(*models.scattered(900, 4, 4))
-    evaluator = evaluation.Evaluator(Bellman(mdp.environment, mdp.rewards, 0.9), 1e-9, exact=False)
-    values = np.random.default_rng(0).random(900)
-    for changed, patched in ((0, 0), (50, 50), (100, 100), (500, 0), (450, 50)):
-        evaluator._gather(policy := 3 * (np.arange(900) < changed))
-        assert_allclose(evaluator._expect(values), Chain(mdp.environment, policy).expect(values))
-        assert len(evaluator._patched) == patched

@@ -6,7 +6,7 @@ from scipy import sparse
 from fpdframe.core.closed_loop import ClosedLoop, weighted_rows
 from fpdframe.core.log import Log
 from fpdframe.core.probability import row_shares
-from fpdframe.mdp.linalg.discounting import Discounting
+from fpdframe.mdp.linalg.embedded_chain import Discounting
 from fpdframe.mdp.linalg.krylov import generic_vector
 
 #: A run that is shorter than so many relaxation times has stretches that are not independent, and

@@ -6,8 +6,8 @@ import numpy as np
 
 from fpdframe.core.arrays import Array, Mask
 from fpdframe.core.errors import ConvergenceError
-from fpdframe.mdp.linalg.embedded_chain import NEVER, EmbeddedChain
-from fpdframe.mdp.linalg.state_reduction import StateReduction, among, without_diagonal
+from fpdframe.mdp.linalg.embedded_chain import NEVER, EmbeddedChain, among, without_diagonal
+from fpdframe.mdp.linalg.state_reduction import StateReduction
 
 #: A chain that moves so often before it ends costs plain elimination half of its digits.
 MOST_MOVES = 1e8
@@ -47,8 +47,7 @@ class Absorption:
 
     def refined_totals(self, rewards: Array) -> Array:
         """The same, with the digits that a long wait costs any method but state reduction."""
-        totals = self.totals(rewards)
-        is_exact = isinstance(self._solver, StateReduction)
+        totals, is_exact = self.totals(rewards), isinstance(self._solver, StateReduction)
         return totals if is_exact else totals + self.totals(rewards - drops(self._rates, totals))
 
     def steps(self) -> Array:

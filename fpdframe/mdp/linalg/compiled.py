@@ -20,8 +20,7 @@ _SWEEPS = 10
 _CREDIT, _UNFILLED = 1_500, 50
 #: Factors with more entries a state would outgrow the model.
 _MOST_FILL = 30
-#: Without evaluations, so many sweeps must shrink the change by the factor. That reaches rounding
-#: in about the 500 sweeps that another solver would cost.
+#: So many plain sweeps must gain this factor, to finish in the 500 that another solver would cost.
 _ROUND, _SHRINKING = 32, 8
 #: After so many moves the slack is 1e-8 of the values, and another solver may bound them better.
 _MOST_MOVES = 1e6

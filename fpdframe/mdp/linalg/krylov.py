@@ -12,8 +12,7 @@ from fpdframe.mdp.linalg.direct import Solver, Sparsity, sparse_solver
 
 Product: TypeAlias = Callable[[Array], Array]
 
-#: The residual, relative to its terms, that a factorisation would leave; and that which is
-#: accepted once rounding stops the progress.
+#: The relative residual that a factorisation would leave; and that accepted once progress stops.
 _BACKWARD_ERROR, _GOOD_ENOUGH = 2e-15, 1e-13
 #: A chain that needs more products mixes so slowly that another method, if any, is quicker.
 PATIENCE = 1_000

@@ -14,7 +14,7 @@ from fpdframe.core.arrays import Array, Mask, Positions
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.probability import row_shares
 from fpdframe.mdp.linalg.direct import Solver
-from fpdframe.mdp.linalg.embedded_chain import NEVER, EmbeddedChain
+from fpdframe.mdp.linalg.embedded_chain import NEVER, EmbeddedChain, among, without_diagonal
 from fpdframe.mdp.linalg.krylov import too_slow
 
 #: A state waits while it is entered so much faster than it is left. Traps thus go last, and no
@@ -82,51 +82,35 @@ class StateReduction:
             result[gone] = solve(load[gone] + passed, transposed)
         return result[:-1]
 
-    def _remove_all_but_anchors(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
+    def _remove_all_but_anchors(self, rates: Any, ids: Positions) -> tuple[Any, Positions]:
         """Keep one state of each trap. The others are soon left, so a plain solver is safe."""
         chosen = rates.sum(axis=1) >= NEVER
         chosen[chosen] = ~_anchors(*among(row_shares(rates), chosen))
         if not chosen.any() or (~chosen).sum() > _MOST_ANCHORS:
-            return rates, names
+            return rates, ids
         solve = EmbeddedChain(*among(rates, chosen), each_digit=True).solve
-        step, staying = self._remove(rates, names, chosen, solve)
+        step, staying = self._remove(rates, ids, chosen, solve)
         exits = step.onward.T.tocsr()
         passed = [step.inward @ solve(column.toarray().ravel(), False) for column in exits]
         return without_diagonal(staying + sparse.csr_array(np.column_stack(passed))), step.kept
 
-    def _remove_round(self, rates: Any, names: Positions) -> tuple[Any, Positions]:
+    def _remove_round(self, rates: Any, ids: Positions) -> tuple[Any, Positions]:
         """Remove states with no move between them."""
         outflow = rates.sum(axis=1)
         chosen = _independent(rates, (outflow >= NEVER) & (rates.sum(axis=0) <= _CROWDED * outflow))
         if not chosen.any():
-            return sparse.csr_array((0, 0)), names[:0]
+            return sparse.csr_array((0, 0)), ids[:0]
         pivots = outflow[chosen]
-        step, staying = self._remove(rates, names, chosen, lambda right, _: right / pivots)
+        step, staying = self._remove(rates, ids, chosen, lambda right, _: right / pivots)
         passed = step.inward @ (sparse.diags_array(1 / pivots) @ step.onward)
         return without_diagonal(staying + passed), step.kept
 
-    def _remove(
-        self, rates: Any, names: Positions, gone: Mask, solve: Solver
-    ) -> tuple[_Round, Any]:
+    def _remove(self, rates: Any, ids: Positions, gone: Mask, solve: Solver) -> tuple[_Round, Any]:
         """Record a round, and return it with the moves among the states that it keeps."""
         staying = rates[~gone]
-        step = _Round(names[gone], names[~gone], solve, rates[gone][:, ~gone], staying[:, gone])
+        step = _Round(ids[gone], ids[~gone], solve, rates[gone][:, ~gone], staying[:, gone])
         self._rounds.append(step)
         return step, staying[:, ~gone]
-
-
-def among(rates: Any, states: Mask) -> tuple[Any, Array]:
-    """The rates among some states, and what each of them leaks to the others."""
-    rows = rates[states]
-    return rows[:, states], rows @ (~states).astype(float)
-
-
-def without_diagonal(matrix: Any) -> Any:
-    """A copy of a square matrix, as an array or CSR, without the moves from a state to itself."""
-    if sparse.issparse(matrix):
-        return sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal(), format="csr"))
-    np.fill_diagonal(result := np.array(matrix), 0.0)
-    return result
 
 
 def _anchors(moves: Any, exits: Array) -> Mask:

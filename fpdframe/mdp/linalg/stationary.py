@@ -17,8 +17,7 @@ _POWER_STEPS = 24
 _MOST_VISITS = 1e4
 #: Each try moves an anchor to a much busier state, so few are ever needed.
 _MOST_CUTS = 8
-#: About so many products cost as much as solving the equations. The span costs nearly one, so it
-#: is measured after a stride of several.
+#: So many products cost as much as a solution. A span costs nearly one, so it waits for a stride.
 _MOST_STEPS, _STRIDE = 240, 8
 #: Values count as equal within this share of their first span, which is a few roundings.
 _FLAT = 4e-15

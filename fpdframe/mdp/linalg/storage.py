@@ -13,8 +13,7 @@ from fpdframe.mdp.linalg.direct import Sparsity
 
 #: Up to so many states, the square matrix of a chain is quickest as an array, for any model.
 SMALL = 160
-#: An array with a smaller share of entries that are not 0 is quicker to use as a sparse matrix.
-#: So many of its rows tell that, without reading all of it.
+#: With a smaller share of its cells filled, an array is quicker as CSR. So many rows tell that.
 _THIN, _SAMPLED_ROWS = 0.03, 16
 
 
@@ -53,7 +52,11 @@ def chain_under(environment: Environment, rule: Array) -> Any:
     return matrix[np.flatnonzero(rule)] if is_certain else weighted_rows(rule, matrix)
 
 
+def rows_under(environment: Environment, policy: Positions) -> Any:
+    """The rows of the table that a policy takes."""
+    return environment.checked_matrix[np.arange(len(policy)) * environment.shape[1] + policy]
+
+
 def effective_width(environment: Environment, policy: Positions) -> float:
     """The width of a policy's chain, or that of a grid if less: past that, iteration takes over."""
-    chain = environment.checked_matrix[np.arange(len(policy)) * environment.shape[1] + policy]
-    return float(min(Sparsity.of(chain).width, len(policy) ** 0.5))
+    return float(min(Sparsity.of(rows_under(environment, policy)).width, len(policy) ** 0.5))

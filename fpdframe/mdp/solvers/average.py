@@ -48,9 +48,10 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
         found, gain = relative_values(bellman, trial.relative if trial else start)
         error = found.error_bound
     else:
-        gain, error, shift = _gains(bellman, ends, tolerance / 8, method)
+        gain, error, shift = _gains(bellman, ends, tolerance / 8)
         # Step 3 only picks the policy. Its range cannot close if the bias is huge.
-        found, _ = relative_values(_keeping_gain(bellman, gain, shift), start)
+        keeping = _keeping_gain(bellman, gain, shift)
+        found, _ = relative_values(keeping, _totals(keeping, ends, tolerance / 8))
     for corrections in range(_MOST_CORRECTIONS + 1):
         earned = (chain := Chain(environment, found.policy)).gain(paid)
         if (earned <= gain + max(error, tolerance)).all() or corrections == _MOST_CORRECTIONS:
@@ -72,9 +73,15 @@ def _keeping_gain(bellman: Bellman, gains: Array, shift: float = 0.0) -> Bellman
     return Bellman(bellman.environment, rewards, 1)
 
 
-def _gains(
-    bellman: Bellman, ends: EndComponents, tolerance: float, method: Method | None
-) -> tuple[Array, float, float]:
+def _totals(keeping: Bellman, ends: EndComponents, tolerance: float) -> Array:
+    """A start for step 3: its totals by components, if no action within an end component pays."""
+    rewards = np.where(ends.inner & (np.abs(keeping.rewards) <= tolerance), 0.0, keeping.rewards)
+    problem = Bellman(keeping.environment, rewards, 1), tolerance, np.full(len(rewards), -np.inf)
+    found = in_order(*problem, at_once) if rewards[ends.inner].max() <= 0 else None
+    return found.values if found and found.values.min() > -np.inf else np.zeros(len(rewards))
+
+
+def _gains(bellman: Bellman, ends: EndComponents, tolerance: float) -> tuple[Array, float, float]:
     """Steps 1 and 2: each state's best gain, a bound on its error, and the size of any shift."""
     environment = bellman.environment
     staying = Bellman(environment, np.where(ends.inner, bellman.rewards, -np.inf), 1)
@@ -94,7 +101,7 @@ def _gains(
     if found is not None and found.error_bound <= tolerance:
         return found.values + least, 2 * span + found.error_bound, abs(least)
     stopping = ShortestPath(TransitionGraph(environment), nothing, payoffs, ends)
-    gains, _, error, _ = stopping.solve(tolerance, method)
+    gains, _, error, _ = stopping.solve(tolerance)
     return gains, 2 * span + error, 0.0
 
 

@@ -66,8 +66,9 @@ class Bellman:
 
     @cached_property
     def _is_compiled(self) -> bool:
-        """The compiled backup adds up a row in order, which rounds too much if it is long."""
-        return self.is_large and not has_long_rows(self.environment.checked_matrix)
+        """It pays with many entries. It adds up a row in order, so none may be long."""
+        rows = self.environment.explicit_matrix()
+        return self.is_large and rows.size >= _MANY_ENTRIES and not has_long_rows(rows)
 
 
 def chosen(table: Array, policy: Positions) -> Array:

@@ -28,11 +28,9 @@ from fpdframe.mdp.solvers.topological import in_order
 
 #: Value iteration, when it is asked for by name, gives up after so many backups.
 _MOST_BACKUPS = 1_000_000
-#: So many backups in a row that gain nothing end the search, if the span is within so many
-#: roundings, as that of long rows can be.
+#: So many backups in a row that gain nothing end the search, if the span is so few roundings.
 _STALLS, _NEAR = 8, 30
-#: A model whose sweeps gain at this rate is solved in so many rounds, which is sooner than its
-#: components are found.
+#: Sweeps that gain at this rate solve a model in so many rounds, sooner than components would.
 _QUICK_RATE, _TRIAL_ROUNDS = 0.1, 25
 
 

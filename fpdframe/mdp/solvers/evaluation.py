@@ -1,18 +1,21 @@
 """The evaluation step of modified policy iteration, which decides how far to go each time."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.errors import ConvergenceError
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.linalg.components import TransitionGraph
-from fpdframe.mdp.linalg.storage import SMALL, effective_width, working_matrix
+from fpdframe.mdp.linalg.storage import SMALL, effective_width, rows_under, working_matrix
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, chosen, offset_of, size
 
 #: Each refinement wins at least three digits, unless the discount is within 1e-13 of 1.
-_MOST_REFINEMENTS = 6
+#: Values that the last still changes by more than the goal, and this share, are refused.
+_MOST_REFINEMENTS, _SETTLED = 6, 1e-6
 #: After so many exact steps, the policy is evidently changing slowly.
 _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
 #: In sweeps: a backup with the gathering of its policy's rows, and the cheapest sparse solution.
@@ -23,8 +26,6 @@ _MORE_SWEEPS, _MOST_SWEEPS = 4, 25
 #: With so few entries, gathering a policy's rows costs a stride of backups. So value iteration
 #: comes first, for a quarter as many backups as there are states, up to so many.
 _TINY, _STRIDE, _TINY_BACKUPS = 6_000, 5, 30
-#: Gathering all rows costs 4 sweeps, and so does a patch on this share of them, over 25 sweeps.
-_LARGEST_PATCH = 0.15
 
 
 class Evaluator:
@@ -47,7 +48,7 @@ class Evaluator:
         self._backups = min(count // 4, _TINY_BACKUPS) if is_tiny else 0
         self._cost = _OVERHEAD + count / 6 if is_dense else _LEAST_COST
         self._rounds, self._work, self.rate, self.repeats = 0, 0.0, math.inf, 0
-        self._swept = self._gathered = self._latest = np.array(-1)  # policies; none yet
+        self._swept = self._latest = np.array(-1)  # policies; none yet
         self._solved: list[int] = []
 
     def advance(self, policy: Positions, backed_up: Array, change: Array, span: float) -> Array:
@@ -72,9 +73,8 @@ class Evaluator:
         """Add the first terms of ``Σ (γP)ᵗ change``; few, while the policy changes widely."""
         unsettled = np.count_nonzero(policy != self._swept) / len(policy)
         enough = max(self._goal / 2, span * min(0.2, math.sqrt(unsettled)))
-        if unsettled and self._matrix is not None:
-            self._gather(policy)
-        self._swept = policy
+        if unsettled:
+            self._swept, self._expect = policy, self._product(policy)
         term, left, sweeps = change - offset_of(change)[0], span, 0
         while left > enough and sweeps < min(_MORE_SWEEPS * (self._rounds + 1), _MOST_SWEEPS):
             for _ in range(1 + sweeps // 4):  # the span costs nearly a sweep
@@ -85,21 +85,10 @@ class Evaluator:
         self.rate = math.log(span / left) / sweeps if left and sweeps else math.inf
         return values
 
-    def _gather(self, policy: Positions) -> None:
-        """Copy a policy's rows, or only those in which it differs from the one last gathered."""
-        rows = np.arange(len(policy)) * self._bellman.rewards.shape[1] + policy
-        if np.mean(policy != self._gathered) > _LARGEST_PATCH:
-            self._gathered, self._chain = policy, self._matrix[rows]
-        self._patched = np.flatnonzero(policy != self._gathered)
-        self._patch = self._matrix[rows[self._patched]]
-
-    def _expect(self, values: Array) -> Array:
+    def _product(self, policy: Positions) -> Any:
         if self._matrix is None:
-            return chosen(self._bellman.environment.expect(values), self._swept)
-        expected: Array = self._chain @ values
-        if len(self._patched):
-            expected[self._patched] = self._patch @ values
-        return expected
+            return lambda values: chosen(self._bellman.environment.expect(values), policy)
+        return rows_under(self._bellman.environment, policy).dot
 
     def _keeping_incumbent(self, policy: Positions, backed_up: Array, values: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
@@ -145,6 +134,8 @@ def refined_values(chain: Chain, paid: Array, discount: float, goal: float) -> t
         offset, extent = offset_of(values + step)
         values, level = values + step - offset, level + leak * offset
         if not BACKUP_ERROR * size(step) / leak > max(goal, BACKUP_ERROR * extent):
-            break
+            return values, level
         residual = paid - level - leak * values - discount * chain.drop(values)
+    if leak * size(step) > max(goal, _SETTLED * (leak * extent + abs(level))):
+        raise ConvergenceError(f"A discount of {discount!r} is too near 1 for floating point.")
     return values, level

@@ -7,15 +7,17 @@ The first policy is proper: it is sure to stop. A switch needs a true gain, so t
 to a cycle that pays, which makes the total unbounded. Where waiting is free, the best policy may
 wait too long to be evaluated; a tiny penalty on each step prevents that, and is lowered if need be.
 
-Stopping rule: no switch gains more than rounding, or a policy comes up again; and heading for the
-gains that are smaller still, by actions that tie, proves no better.
+Stopping rule: no switch gains more than rounding, or a policy comes up again; and two searches for
+the gains that are smaller still, in the states that are far below a ceiling, prove no better.
 
 Guarantee: the values are those of the policy, and the stated error is the largest gain of a switch
 times the expected steps, with rounding and whatever a value near the ceiling could still gain.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -30,22 +32,23 @@ from fpdframe.mdp.linalg.storage import SMALL
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, best_of, size
 from fpdframe.mdp.solvers.policy_iteration import policy_iteration
 
-#: A plan holds, for each group of states, a row ``s·A + a`` or this.
+#: For each group of states, a row ``s·A + a`` or ``_STOP``.
+Plan: TypeAlias = Positions
 _STOP = -1
-#: Backups between two evaluations, which carry a gain further for much less; and the same where
-#: value iteration is asked for, so that they do nearly all the work.
+#: Backups between evaluations, which carry a gain further for less; and those of value iteration.
 _BACKUPS_BETWEEN, _BY_VALUE_ITERATION = 100, 1_000
 #: The first penalty on a step and the least, as shares of the tolerance: one over the steps.
 _FIRST_PENALTY, _PENALTY = 1e-4, 1e-7
 #: Actions tie if they differ by so many roundings, as an evaluation rounds more than a backup.
 _TIE = 16 * BACKUP_ERROR
-#: A gain is real if it is this share of the differences that it is the sum of.
-_SIGNIFICANT = 1e-3
+#: A gain is real if it is this share of the differences that it is the sum of. With so few states
+#: in doubt, even a plan that dawdles is quick to evaluate, so refinement needs no penalty.
+_SIGNIFICANT, _FEW = 1e-3, 200
 #: The cost of being trapped for longer than floating point can count.
 _NEVER_ENDING = 1e300
 #: After so many steps rounding may have taken all digits, so an error past this share is refused.
 _LINGERING, _SOUND = 1e12, 1e-6
-_Evaluated = tuple[Array, Array, Absorption]
+_Worth = tuple[Array, Array, Absorption]
 
 
 class ShortestPath:
@@ -68,24 +71,26 @@ class ShortestPath:
         self, tolerance: float, method: Method | None = None, *, checked: bool = True
     ) -> tuple[Array, Positions, float, Array]:
         """The best values, their policy and error, and its steps outside the free components."""
-        plan, highest = self._first_plan(), self._rewards.max()
+        plan, highest, seen = self._first_plan(), self._rewards.max(), set[bytes]()
         tie = np.clip(_TIE * max(highest, self._payoffs.max()), _PENALTY * tolerance, tolerance)
         penalty = 0.0 if highest < -tolerance else max(_FIRST_PENALTY * tolerance, tie)
         while True:
             plan, (values, steps, equations) = self._iterate(plan, penalty, method)
-            _, gap, residual = self._improve(plan, values, 0.0)
+            better, gap, residual = self._improve(plan, values, 0.0)
             longest, rounding = min(float(steps.max()), _NEVER_ENDING), BACKUP_ERROR * size(values)
             error = (gap + residual + rounding) * longest
             if error > tolerance and longest < _NEVER_ENDING:
-                error = min(error, self._error_from_ties(plan, values, equations, residual))
+                error = min(error, self._tie_error(plan, values, equations, residual))
             room = self._ceiling(own := values[self._groups]) - own
-            patient, gain = self._patient(plan, values, far := room > tolerance / 4, tie)
-            if gain > min(error, tolerance / 2) + _TIE * size(values):
-                plan, penalty = patient, 0.0
+            patient, gain = self._patient(plan, values, far := room > tolerance / 4, tie, error)
+            is_worth_it = gain > min(error, tolerance / 2) + _TIE * size(values)
+            if is_worth_it and bytes(patient) not in seen:  # rounding may undo it each time
+                plan, penalty, seen = patient, 0.0, seen | {bytes(patient)}
                 continue
             error += room[~far].max(initial=gain)
             is_hopeless = rounding * longest > tolerance and longest < MOST_MOVES
-            if error <= tolerance or not penalty or is_hopeless:
+            is_masking = penalty > tie and (better != plan)[self._groups][far].any()
+            if not penalty or ((error <= tolerance or is_hopeless) and not is_masking):
                 break
             penalty = tie if penalty > tie else 0.0
         if checked and longest > _LINGERING and not error <= max(tolerance, _SOUND * size(values)):
@@ -95,7 +100,7 @@ class ShortestPath:
             )
         return own, self._policy(plan), error, steps[self._groups]
 
-    def _first_plan(self) -> Positions:
+    def _first_plan(self) -> Plan:
         """Head for a stop; and from there, for any reward or payoff that is reached at no cost."""
         may_stop, rewards = self._payoffs > -np.inf, self._rewards
         plan = np.where(may_stop, _STOP, self._heading(self._usable, may_stop[self._groups]))
@@ -105,18 +110,16 @@ class ShortestPath:
         onwards = np.where(rewards.take(best) > 0, best, onwards)
         return self._kept_proper(np.where(may_stop, onwards, plan), plan)
 
-    def _heading(self, usable: Mask, targets: Mask) -> Positions:
+    def _heading(self, usable: Mask, targets: Mask) -> Plan:
         """Each group's way towards some states; a stop where it has arrived, or has no way."""
         distance, towards = self._moves.approach(usable, targets)
         rows = self._best_rows(np.where(distance < 0, -np.inf, -distance), towards)
         return np.where(distance[rows // usable.shape[1]] > 0, rows, _STOP)
 
-    def _iterate(
-        self, plan: Positions, penalty: float, method: Method | None
-    ) -> tuple[Positions, _Evaluated]:
+    def _iterate(self, plan: Plan, penalty: float, method: Method | None) -> tuple[Plan, _Worth]:
         """The best plan under a penalty a step; its values without that, steps and equations."""
 
-        def improve(plan: Positions, evaluated: _Evaluated) -> Iterator[Positions]:
+        def improve(plan: Plan, evaluated: _Worth) -> Iterator[Plan]:
             values, steps, _ = evaluated
             penalised = values - np.minimum(penalty * steps, _NEVER_ENDING) if penalty else values
             better, gap, _ = self._improve(plan, penalised, penalty)
@@ -130,37 +133,54 @@ class ShortestPath:
 
         return policy_iteration(plan, self._evaluate, improve)
 
-    def _evaluate(self, plan: Positions) -> _Evaluated:
+    def _evaluate(self, plan: Plan) -> _Worth:
         equations = Absorption(self._chain(plan), plan == _STOP)
         payoffs = np.where(equations.traps, -_NEVER_ENDING, self._payoffs)
         values = equations.outcomes(payoffs) + equations.totals(self._paid(plan))
         return values, equations.steps(), equations
 
-    def _patient(self, plan: Positions, values: Array, far: Mask, tie: float) -> tuple[Any, float]:
-        """A plan that is better by gains too small to show in one step, and by how much.
+    def _patient(self, plan: Plan, values: Array, far: Mask, tie: float, error: float) -> Any:
+        """A plan that is better by gains too small to show in one step, and by how much."""
+        probes, best = [self._towards_gains(plan, values[self._groups], far, tie)], (plan, 0.0)
+        with suppress(InputError, ConvergenceError):  # rounding made a cycle pay
+            probes += [self._reshaped(plan, values, far)] if 0 < far.sum() <= _FEW else []
+        for probe, least in zip(probes, (0.0, error), strict=False):
+            reached = self._evaluate(probe)[0] if (probe != plan).any() else values
+            if (gain := (reached - values).max()) > max(best[1], least):
+                best = self._kept_proper(np.where(reached > values, probe, plan), plan), gain
+        return best
 
-        Such a gain shows in differences of values, beside which it is not small. The tied actions
-        that best lead to it are evaluated, if its state is ``far`` enough below the ceiling.
-        """
-        own, rewards = values[self._groups], self._rewards
+    def _towards_gains(self, plan: Plan, own: Array, far: Mask, tie: float) -> Plan:
+        """Head by tied actions for gains that are large beside the differences that they sum."""
         tied = self._bellman.q(own) >= (own - _TIE * np.abs(own) - tie)[:, None]
         (rivals := tied & far[:, None]).put(plan[plan != _STOP], False)
         rows = np.flatnonzero(rivals)
-        cells, paid = sparse.coo_array(self._model.checked_matrix[rows]), rewards.take(rows)
-        rises = own[cells.col] - own[rows // rewards.shape[1]][cells.row]
-        rises[np.abs(rises) <= BACKUP_ERROR * np.abs(own[cells.col])] = 0.0
-        gains = np.bincount(cells.row, cells.data * (rises - _SIGNIFICANT * abs(rises)), len(rows))
-        rivals.put(rows, gains + paid > _SIGNIFICANT * np.abs(paid))
-        if not (is_seed := over_actions(np.logical_or, rivals)).any():
-            return plan, 0.0
+        gains, sizes = self._advantages(own, rows, BACKUP_ERROR)
+        (seeds := np.zeros_like(tied)).put(rows, gains > _SIGNIFICANT * sizes)
+        if not (is_seed := over_actions(np.logical_or, seeds)).any():
+            return plan
         ways = np.where(tied & ~is_seed[:, None], 0.0, -np.inf)
         search = ShortestPath(self._moves, ways, 1.0 * is_seed, self._free)
         route, _ = search._iterate(self._heading((ways == 0) | self._free.inner, is_seed), 0, None)
-        taking = self._best_rows(is_seed.astype(float), rivals.argmax(axis=1))
+        taking = self._best_rows(is_seed.astype(float), seeds.argmax(axis=1))
         probe = np.where(search._payoffs > 0, taking, np.where(route == _STOP, plan, route))
-        reached = self._evaluate(probe := self._kept_proper(probe, plan))[0]
-        better = self._kept_proper(np.where(reached > values, probe, plan), plan)
-        return better, (reached - values).max(initial=0.0)
+        return self._kept_proper(probe, plan)
+
+    def _reshaped(self, plan: Plan, values: Array, far: Mask) -> Plan:
+        """Iterative refinement: paid their advantages, actions compare to twice the digits."""
+        (usable := (self._rewards > -np.inf) & far[:, None]).put(plan[plan != _STOP], True)
+        rewards = np.full(usable.shape, -np.inf)
+        rewards[usable] = self._advantages(values[self._groups], np.flatnonzero(usable), 0.0)[0]
+        payoffs = (self._payoffs - values)[self._groups]
+        return ShortestPath(self._moves, rewards, payoffs, self._free)._iterate(plan, 0, None)[0]
+
+    def _advantages(self, own: Array, rows: Positions, noise: float) -> tuple[Array, Array]:
+        """``r + E[v'] − v`` from the differences above a relative noise, and their total size."""
+        cells, paid = sparse.coo_array(self._model.checked_matrix[rows]), self._rewards.take(rows)
+        rises = own[cells.col] - own[rows // self._rewards.shape[1]][cells.row]
+        rises *= cells.data * (np.abs(rises) > noise * np.abs(own[cells.col]))
+        total = partial(np.bincount, cells.row, minlength=len(rows))
+        return paid + total(rises), np.abs(paid) + total(np.abs(rises))
 
     def _ceiling(self, own: Array) -> float:
         """No value exceeds the most that an action pays for each time that it ends the process."""
@@ -169,9 +189,7 @@ class ShortestPath:
         with np.errstate(all="ignore"):
             return float(np.nanmax(paid / ending, initial=self._payoffs.max()))
 
-    def _improve(
-        self, plan: Positions, values: Array, penalty: float
-    ) -> tuple[Positions, float, float]:
+    def _improve(self, plan: Plan, values: Array, penalty: float) -> tuple[Plan, float, float]:
         """A better plan, the most that any switch gains, and the residual of the values."""
         q = self._bellman.q(values[self._groups]) - penalty
         rows = self._best_rows(*best_of(q))
@@ -190,19 +208,17 @@ class ShortestPath:
                 break
         return values
 
-    def _error_from_ties(
-        self, plan: Positions, values: Array, equations: Absorption, residual: float
-    ) -> float:
+    def _tie_error(self, plan: Plan, values: Array, chain: Absorption, residual: float) -> float:
         """The error of a slow plan, in which rounding adds up only where actions nearly tie."""
         q = self._bellman.q(values[self._groups])
         q.put(plan[plan != _STOP], -np.inf)
         rivals = group_peaks(self._groups, over_actions(np.maximum, q))
         rivals = np.where(plan == _STOP, rivals, np.maximum(rivals, self._payoffs))
-        sizes = np.abs(values) + equations.totals(np.abs(self._paid(plan)))
+        sizes = np.abs(values) + chain.totals(np.abs(self._paid(plan)))
         noise = residual + BACKUP_ERROR * size(sizes)
-        return size(equations.totals((rivals - values + noise).clip(0))) + noise * MOST_MOVES
+        return size(chain.totals((rivals - values + noise).clip(0))) + noise * MOST_MOVES
 
-    def _kept_proper(self, plan: Positions, previous: Positions) -> Positions:
+    def _kept_proper(self, plan: Plan, previous: Plan) -> Plan:
         """Undo the switches that lead only to cycles, unless a cycle pays."""
         chain = self._chain(plan)
         if (stuck := fewest_steps(sparse.csr_array(chain), plan == _STOP) < 0).any():
@@ -217,7 +233,7 @@ class ShortestPath:
                 )
         return np.where(stuck, previous, plan)
 
-    def _chain(self, plan: Positions) -> Any:
+    def _chain(self, plan: Plan) -> Any:
         """The chain between groups. A group that stops has an empty row."""
         count, going = len(plan), np.flatnonzero(plan != _STOP)
         rows = sparse.coo_array(self._model.checked_matrix[plan[going]])
@@ -225,10 +241,10 @@ class ShortestPath:
         chain = sparse.coo_array((rows.data, places), shape=(count, count))
         return chain.toarray() if count <= SMALL or 4 * chain.nnz > count**2 else chain.tocsr()
 
-    def _paid(self, plan: Positions) -> Array:
+    def _paid(self, plan: Plan) -> Array:
         return np.where(plan == _STOP, 0.0, self._rewards.take(plan))
 
-    def _policy(self, plan: Positions) -> Positions:
+    def _policy(self, plan: Plan) -> Positions:
         """In a component, head for the state where the plan leaves it, or else stay."""
         inner = self._free.inner
         states, actions = np.divmod(plan[plan != _STOP], inner.shape[1])
@@ -239,7 +255,7 @@ class ShortestPath:
         policy[states] = actions
         return policy
 
-    def _best_rows(self, scores: Array, policy: Positions) -> Positions:
+    def _best_rows(self, scores: Array, policy: Positions) -> Plan:
         """The row that the first best state of each group takes."""
         states = first_best(self._groups, scores)
         return np.asarray(states * self._usable.shape[1] + policy[states])
