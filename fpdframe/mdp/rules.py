@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fpdframe.core.arrays import Array, Mask, as_floats
+from fpdframe.core.arrays import Array, Mask, as_floats, read_only
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError
 from fpdframe.core.probability import normalise_rows
@@ -22,14 +22,14 @@ def as_rule(environment: Environment, policy: ArrayLike) -> Array:
                 f"The policy holds {given[state]} for state {environment.states[state]!r}. "
                 f"It must hold positions of actions, from 0 to {actions - 1}."
             )
-        given = taken
-    rule = as_floats("The rule", given)
-    if rule.shape != environment.shape:
+        rule = read_only(1.0 * taken)
+    elif (rule := as_floats("The rule", given)).shape == environment.shape:
+        normalise_rows(rule, lambda state: f"the actions in state {environment.states[state]!r}")
+    else:
         raise InputError(
             f"A policy must have shape (S,) = ({count},), or (S, A) = {environment.shape} for a "
             f"random rule, but has shape {rule.shape}."
         )
-    normalise_rows(rule, lambda state: f"the actions in state {environment.states[state]!r}")
     if (barred := (rule > 0) & ~environment.allowed).any():
         raise InputError(
             f"The policy uses {environment.name_row(int(np.argmax(barred)))}, which is not allowed."

@@ -213,3 +213,10 @@ def test_the_average_of_episodes_needs_no_equations_for_its_policy(monkeypatch):
     totals = oracle.backward_induction(models.process(table, rewards), 500, np.zeros(6_000))
     assert_allclose(found.gain, 0.25)
     assert_allclose(found.values, totals, atol=1e-8)
+
+
+def test_under_the_average_a_policy_does_not_wait_for_ever_beside_a_prize():
+    line = np.arange(6_000)
+    table = models.from_outcomes(np.c_[line, (line + 1).clip(max=5_999)][..., None], 1.0, 6_000)
+    found = models.process(table, np.outer(line == 5_998, [0, 1])).solve(Average())
+    assert_allclose(found.values, line < 5_999, atol=1e-9)

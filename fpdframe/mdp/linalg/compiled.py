@@ -15,8 +15,7 @@ from fpdframe.core.arrays import read_only
 
 #: A policy is evaluated after so many sweeps, which cost about as much.
 _SWEEPS = 10
-#: Operations a state that a component's evaluations may take in all, as much as handing it over
-#: would; and those that each takes before any fill.
+#: Operations a state: what handing a component over costs, and an evaluation before any fill.
 _CREDIT, _UNFILLED = 1_500, 50
 #: Factors with more entries a state would outgrow the model.
 _MOST_FILL = 30

@@ -51,7 +51,7 @@ def solve_average(bellman: Bellman, tolerance: float, method: Method | None) -> 
         gain, error, shift = _gains(bellman, ends, tolerance / 8)
         # Step 3 only picks the policy. Its range cannot close if the bias is huge.
         keeping = _keeping_gain(bellman, gain, shift)
-        found, _ = relative_values(keeping, _totals(keeping, ends, tolerance / 8))
+        found = _totals(keeping, ends, tolerance / 8) or relative_values(keeping, start)[0]
     for corrections in range(_MOST_CORRECTIONS + 1):
         earned = (chain := Chain(environment, found.policy)).gain(paid)
         if (earned <= gain + max(error, tolerance)).all() or corrections == _MOST_CORRECTIONS:
@@ -73,12 +73,12 @@ def _keeping_gain(bellman: Bellman, gains: Array, shift: float = 0.0) -> Bellman
     return Bellman(bellman.environment, rewards, 1)
 
 
-def _totals(keeping: Bellman, ends: EndComponents, tolerance: float) -> Array:
-    """A start for step 3: its totals by components, if no action within an end component pays."""
+def _totals(keeping: Bellman, ends: EndComponents, tolerance: float) -> Solution | None:
+    """Step 3 as a total reward, by components, if no action within an end component pays."""
     rewards = np.where(ends.inner & (np.abs(keeping.rewards) <= tolerance), 0.0, keeping.rewards)
     problem = Bellman(keeping.environment, rewards, 1), tolerance, np.full(len(rewards), -np.inf)
     found = in_order(*problem, at_once) if rewards[ends.inner].max() <= 0 else None
-    return found.values if found and found.values.min() > -np.inf else np.zeros(len(rewards))
+    return found if found and found.values.min() > -np.inf else None
 
 
 def _gains(bellman: Bellman, ends: EndComponents, tolerance: float) -> tuple[Array, float, float]:

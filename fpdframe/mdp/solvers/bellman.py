@@ -55,8 +55,9 @@ class Bellman:
         return found
 
     def backup(self, values: Array) -> Array:
-        """``Tv``."""
-        return over_actions(np.maximum, self.q(values))
+        """``Tv``. Without the actions, only a backup that threads share repays loading Numba."""
+        shared = self._is_compiled and self.environment.checked_matrix.size >= 2 * _ENTRIES_A_THREAD
+        return self.greedy(values)[0] if shared else over_actions(np.maximum, self.q(values))
 
     @cached_property
     def is_large(self) -> bool:
