@@ -22,7 +22,8 @@ def has_long_rows(matrix: Any) -> bool:
 
 
 def for_products(matrix: Any) -> Any:
-    """What to put before ``@ values`` for a matrix, so that long CSR rows round like short ones."""
+    """A stand-in for a matrix in ``matrix @ vector``, whose long sparse rows lose no digits."""
+    matrix = matrix.tocsr() if sparse.issparse(matrix) else matrix
     return _InPieces(matrix) if has_long_rows(matrix) else matrix
 
 

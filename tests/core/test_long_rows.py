@@ -19,7 +19,8 @@ def test_rows_of_any_length_are_right_to_a_few_roundings(seed):
     rows = (np.arange(20_000) < lengths[:, None]) * random.random((len(lengths), 1))
     values = 1 + seed % 2 * random.random(20_000)
     exact = [math.fsum(row * values) for row in rows]
-    np.testing.assert_allclose(for_products(sparse.csr_array(rows)) @ values, exact, rtol=1.4e-15)
+    for form in (sparse.csr_array, sparse.csc_array, sparse.coo_matrix):
+        np.testing.assert_allclose(for_products(form(rows)) @ values, exact, rtol=1.4e-15)
 
 
 def test_a_long_row_is_not_spoilt_by_its_normalisation():

@@ -204,3 +204,12 @@ def test_a_discount_too_near_1_is_refused_or_right(method):
     with suppress(ConvergenceError):
         found = mdp.solve(criterion, method=method)
         assert_allclose(found.values * 2**-53, mdp.solve(Average()).gain, rtol=1e-5)
+
+
+@pytest.mark.parametrize("digits", [50, 52, 53])
+@pytest.mark.parametrize("seed", [0, 235, 359])
+def test_equations_that_are_singular_in_floating_point_give_no_nan(digits, seed):
+    mdp, policy = process(*models.dense(5, 1, seed)), np.zeros(5, int)
+    with suppress(ConvergenceError):
+        values = mdp.evaluate(policy, Discounted(1 - 2.0**-digits)).values
+        assert_allclose(values * 2.0**-digits, mdp.evaluate(policy, Average()).gain, rtol=1e-5)

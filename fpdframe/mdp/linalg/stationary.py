@@ -12,8 +12,7 @@ from fpdframe.mdp.linalg.krylov import Product
 
 #: So many steps show where a chain gathers, for far less than a solution costs.
 _POWER_STEPS = 24
-#: The cut moves to a state that is visited so much more often. Rounding in the gain counts once
-#: for each step between two returns, and would swamp the bias.
+#: The cut moves to a state visited so much more often, or the gain's rounding would swamp the bias.
 _MOST_VISITS = 1e4
 #: Each try moves an anchor to a much busier state, so few are ever needed.
 _MOST_CUTS = 8

@@ -67,7 +67,7 @@ class Bellman:
 
     @cached_property
     def _is_compiled(self) -> bool:
-        """It pays with many entries. It adds up a row in order, so none may be long."""
+        """Whether backups are compiled: with many entries, and no row too long to sum in order."""
         rows = self.environment.explicit_matrix()
         return self.is_large and rows.size >= _MANY_ENTRIES and not has_long_rows(rows)
 

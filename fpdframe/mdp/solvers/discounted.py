@@ -28,7 +28,7 @@ from fpdframe.mdp.solvers.topological import in_order
 
 #: Value iteration, when it is asked for by name, gives up after so many backups.
 _MOST_BACKUPS = 1_000_000
-#: So many backups in a row that gain nothing end the search, if the span is so few roundings.
+#: So many backups in a row without gain end the search, if the span is within so many roundings.
 _STALLS, _NEAR = 8, 30
 #: Sweeps that gain at this rate solve a model in so many rounds, sooner than components would.
 _QUICK_RATE, _TRIAL_ROUNDS = 0.1, 25

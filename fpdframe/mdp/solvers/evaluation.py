@@ -21,8 +21,9 @@ _DIRECT_ROUTE_ROUNDS = (2, 6, 18, 54)
 #: In sweeps: a backup with the gathering of its policy's rows, and the cheapest sparse solution.
 #: Dense solutions grow dearer with the states, and sparse ones with the width.
 _OVERHEAD, _LEAST_COST = 10, 150.0
-#: Past so many more sweeps each round, and so many in any, a better policy is worth more.
-_MORE_SWEEPS, _MOST_SWEEPS = 4, 25
+#: A better policy is worth more than sweeps once they leave this share of the change, or number
+#: so many more than in the round before, or so many in all.
+_ENOUGH, _MORE_SWEEPS, _MOST_SWEEPS = 0.2, 4, 25
 #: With so few entries, gathering a policy's rows costs a stride of backups. So value iteration
 #: comes first, for a quarter as many backups as there are states, up to so many.
 _TINY, _STRIDE, _TINY_BACKUPS = 6_000, 5, 30
@@ -72,7 +73,7 @@ class Evaluator:
     def _swept_from(self, policy: Positions, values: Array, change: Array, span: float) -> Array:
         """Add the first terms of ``Σ (γP)ᵗ change``; few, while the policy changes widely."""
         unsettled = np.count_nonzero(policy != self._swept) / len(policy)
-        enough = max(self._goal / 2, span * min(0.2, math.sqrt(unsettled)))
+        enough = max(self._goal / 2, span * min(_ENOUGH, math.sqrt(unsettled)))
         if unsettled:
             self._swept, self._expect = policy, self._product(policy)
         term, left, sweeps = change - offset_of(change)[0], span, 0
@@ -130,12 +131,13 @@ def refined_values(chain: Chain, paid: Array, discount: float, goal: float) -> t
     """
     values, level, residual, leak = np.zeros(len(paid)), 0.0, paid, 1 - discount
     for _ in range(_MOST_REFINEMENTS):
-        step = chain.discounted_values(residual, discount)
+        if not size(step := chain.discounted_values(residual, discount)) < np.inf:
+            break
         offset, extent = offset_of(values + step)
         values, level = values + step - offset, level + leak * offset
-        if not BACKUP_ERROR * size(step) / leak > max(goal, BACKUP_ERROR * extent):
+        if BACKUP_ERROR * size(step) / leak <= max(goal, BACKUP_ERROR * extent):
             return values, level
         residual = paid - level - leak * values - discount * chain.drop(values)
-    if leak * size(step) > max(goal, _SETTLED * (leak * extent + abs(level))):
+    if not leak * size(step) <= max(goal, _SETTLED * (leak * size(values) + abs(level))):
         raise ConvergenceError(f"A discount of {discount!r} is too near 1 for floating point.")
     return values, level

@@ -154,8 +154,7 @@ class ShortestPath:
         """Head by tied actions for gains that are large beside the differences that they sum."""
         tied = self._bellman.q(own) >= (own - _TIE * np.abs(own) - tie)[:, None]
         (rivals := tied & far[:, None]).put(plan[plan != _STOP], False)
-        rows = np.flatnonzero(rivals)
-        gains, sizes = self._advantages(own, rows, BACKUP_ERROR)
+        gains, sizes = self._advantages(own, rows := np.flatnonzero(rivals), BACKUP_ERROR)
         (seeds := np.zeros_like(tied)).put(rows, gains > _SIGNIFICANT * sizes)
         if not (is_seed := over_actions(np.logical_or, seeds)).any():
             return plan
