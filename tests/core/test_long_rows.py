@@ -30,8 +30,8 @@ def test_a_long_row_is_not_spoilt_by_its_normalisation():
     world = TabularEnvironment(
         sparse.csr_array((chances, np.r_[:count, 1:count], starts), (count, count))
     )
-    assert math.fsum(world.checked_matrix.data[:count]) == pytest.approx(1, abs=1.3e-15)
-    assert world.expect(np.full(count, 0.7))[0, 0] == pytest.approx(0.7, abs=1.3e-15)
+    assert math.fsum(world.checked_matrix.data[:count]) == pytest.approx(1, abs=1e-15)
+    assert world.expect(np.full(count, 0.7))[0, 0] == pytest.approx(0.7, abs=1e-15)
 
 
 def test_a_learnt_model_adds_up_its_counts_as_well():

@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 import reference
 from fpdframe import Designer, InputError, LimitError, TabularEnvironment, WishSet
 from fpdframe.design import recursion
+from fpdframe.mdp.solvers import bellman
 from fpdframe_plugins import (
     ActionCost,
     DeterministicRows,
@@ -15,7 +16,7 @@ from fpdframe_plugins import (
     LinearGaussian,
     Reward,
 )
-from models import ROW_KINDS, as_sparse, corridor, dense, random_table, room
+from models import ROW_KINDS, as_sparse, corridor, dense, random_sparse, random_table, room
 
 WISHES = IdealStates([0]) + IdealActions([1], weight=0.3)
 
@@ -84,6 +85,14 @@ def test_values_are_the_same_when_few_steps_are_kept(monkeypatch):
     thrifty = designer.design()
     for t in np.random.default_rng(0).permutation(21):
         np.testing.assert_array_equal(thrifty.value(t), expected[t])
+
+
+def test_blocks_and_threads_change_no_bit(monkeypatch):
+    designer = Designer(random_sparse(101, 3, 2), WISHES, horizon=10)
+    whole = designer.design().value()
+    monkeypatch.setattr(bellman, "_ENTRIES_A_THREAD", 25)
+    monkeypatch.setattr(bellman, "_MANY_ENTRIES", 1)
+    np.testing.assert_array_equal(designer.design().value(), whole)
 
 
 def test_a_cost_favours_the_cheap_action():

@@ -104,11 +104,11 @@ def test_a_tiny_model_with_short_ways_needs_only_backups(monkeypatch):
     assert_allclose(mdp.solve(Discounted(0.99)).values, (0.99**steps - 1) / 0.01, atol=1e-6)
 
 
-@pytest.mark.parametrize("unit", [1, 1e6])
-def test_a_penalty_keeps_a_policy_from_dawdling_in_any_unit(unit, calls):
+@pytest.mark.parametrize(("unit", "limit"), [(1, 1e-6), (1e3, 1e-6), (1e6, 1)])
+def test_a_penalty_keeps_a_policy_from_dawdling_in_any_unit(unit, limit, calls):
     evaluations, (table, rewards) = calls(ShortestPath, "_evaluate"), grid(110, "absorb")
-    assert models.process(table, unit * rewards).solve(Total()).error_bound < 1e-6 * unit
-    assert len(evaluations) < 20
+    assert models.process(table, unit * rewards).solve(Total()).error_bound < limit
+    assert len(evaluations) < 16
 
 
 @pytest.mark.parametrize("width", [1, 2])

@@ -113,6 +113,21 @@ def test_a_busy_place_that_drains_into_a_deep_well_holds_nothing_in_the_end():
     assert chain.long_run(line == 0)[-1] == pytest.approx(8 / 9)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_gains_beside_a_costly_pit_keep_their_actions(seed):
+    """All states but a pit can gain 0, which the pit's cost must not blur into losses."""
+    random, count = np.random.default_rng(seed), 60
+    targets = (np.arange(count)[:, None, None] + random.integers(-2, 4, (count, 3, 2))).clip(1, 59)
+    rewards = -random.integers(1, 4, (count, 3)).astype(float)
+    targets[0], targets[-1], rewards[0], rewards[-1] = 0, count - 1, -1e3 / 7, 0
+    chances = random.dirichlet([3, 3], (count, 3))
+    solution = models.process(models.from_outcomes(targets, chances, count), rewards).solve(
+        Average()
+    )
+    assert np.abs(solution.gain[1:]).max() <= solution.error_bound < 1e-6
+    assert np.isfinite(solution.advantage).all()
+
+
 def test_a_gain_is_found_beside_a_huge_bias():
     moves = {(0, 0): (1, {0: 1 - 2e-8, 1: 2e-8}), (1, 0): (0, {1: 1 - 2e-8, 0: 2e-8})}
     moves |= {(1, 1): (0, {2: 1}), (2, 0): (0, {2: 1})}
