@@ -90,7 +90,8 @@ def test_values_are_the_same_when_few_steps_are_kept(monkeypatch):
 def test_blocks_and_threads_change_no_bit(monkeypatch):
     designer = Designer(random_sparse(101, 3, 2), WISHES, horizon=10)
     whole = designer.design().value()
-    monkeypatch.setattr(bellman, "_ENTRIES_A_THREAD", 25)
+    monkeypatch.setattr("fpdframe.core.threads._ENTRIES_A_THREAD", 25)
+    monkeypatch.setattr(bellman, "_HUGE", 1)
     monkeypatch.setattr(bellman, "_MANY_ENTRIES", 1)
     np.testing.assert_array_equal(designer.design().value(), whole)
 

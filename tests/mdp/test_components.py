@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 import mdp_models as models
 import mdp_oracles as oracle
 from fpdframe import InputError, TabularEnvironment
+from fpdframe.core import threads
 from fpdframe.mdp import MDP, Average, Chain, Discounted, FiniteHorizon, Total, best_reach
 from fpdframe.mdp.linalg import compiled
 from fpdframe.mdp.solvers import bellman, discounted, evaluation, topological, total
@@ -22,7 +23,7 @@ from fpdframe.mdp.solvers import bellman, discounted, evaluation, topological, t
 def forced():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bellman, "_MANY_ENTRIES", 1)
-        patch.setattr(bellman, "_ENTRIES_A_THREAD", 8)
+        patch.setattr(threads, "_ENTRIES_A_THREAD", 8)
         patch.setattr(topological, "_BATCH", 3)
         patch.setattr(discounted, "_TRIAL_ROUNDS", -1)
         yield
@@ -61,10 +62,10 @@ def test_components_give_what_the_whole_does(seed):
 def test_components_are_scipys_and_follow_their_successors(seed):
     graph = sparse.csr_array(np.random.default_rng(seed).random((80, 80)) < 0.02).astype(float)
     work = np.column_stack([graph.indptr[:-1], graph.indptr[1:], np.zeros((80, 2), np.int32)])
-    order, bounds = compiled.strong_components(
-        compiled.arrays_of(graph)[1], np.arange(80, dtype=np.int32), work
-    )
+    roots = np.random.default_rng(seed).permutation(80).astype(np.uint32)
+    order, by_root, bounds = compiled.strong_components(compiled.arrays_of(graph)[1], roots, work)
     labels = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))[np.argsort(order)]
+    assert (by_root == roots[np.argsort(labels[roots], kind="stable")]).all()
     theirs = connected_components(graph, connection="strong")[1]
     assert (np.equal.outer(labels, labels) == np.equal.outer(theirs, theirs)).all()
     for each in (labels, theirs):  # factorising relies on SciPy's order, for speed alone
@@ -191,7 +192,7 @@ def test_sweeps_follow_the_flow_of_the_moves(step, monkeypatch):
     ahead[-1], names = 5_999, np.arange(6_000)[::step]
     table = models.from_outcomes(names[ahead][::step], [0.2] * 4 + [0.2 - 1e-6, 1e-6], 6_000)
     models.process(table, -1.0 * (names < 5_999)).solve(Total())
-    against = [step * (order[0] - order[-1]) > 0 for order in orders if len(order) > 1]
+    against = [(order[0] > order[-1]) == (step > 0) for order in orders if len(order) > 1]
     assert against[0]
     assert np.mean(against) >= 0.8
 

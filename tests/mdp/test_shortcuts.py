@@ -96,8 +96,22 @@ def test_a_slow_round_near_the_end_does_not_undo_the_rest(monkeypatch):
     assert_allclose(oracle.backward_induction(mdp, 1, values, 0.99), values, rtol=0, atol=1e-7)
 
 
+def test_one_slow_pattern_is_summed_at_once(calls):
+    """Two groups of states mix quickly within themselves, and rarely with each other."""
+    table, rewards = models.scattered(400, 3, 6)
+    table, backups = sparse.kron([[0.99, 0.01], [0.01, 0.99]], table), calls(Bellman, "greedy")
+    solved, mdp = (
+        calls(evaluation.Evaluator, "_solve"),
+        models.process(table, np.r_[rewards, -rewards]),
+    )
+    values = mdp.solve(Discounted(0.999)).values
+    assert len(backups) < 15
+    assert not solved
+    assert_allclose(values, oracle.linear_program(mdp, 0.999), rtol=0, atol=1e-6)
+
+
 def test_a_tiny_model_with_short_ways_needs_only_backups(monkeypatch):
-    monkeypatch.setattr(evaluation, "rows_under", None)
+    monkeypatch.setattr(evaluation, "product_with_rows", None)
     ahead = np.minimum(np.arange(400)[:, None, None] + np.array([[1], [30]]), 399)
     mdp = models.process(models.from_outcomes(ahead, 1.0, 400), -1.0 * (np.arange(400) < 399))
     steps = np.ceil(np.arange(400)[::-1] / 30)

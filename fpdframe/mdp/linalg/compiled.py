@@ -56,7 +56,9 @@ def _q(model: Any, row: int, paid: float, values: Any, discount: float, own: int
             term = chances[cell] * values[targets[cell]]
             total, size, away = total + term, size + abs(term), away + chances[cell]
         cell += np.uint64(1)
-    repeats = 1 / (1 - discount + discount * away) if stays and (size or discount < 1) else 1.0
+    if not (stays and (size or discount < 1)):
+        return paid + discount * total, size * length, 1.0
+    repeats = 1 / (1 - discount + discount * away)
     return repeats * (paid + discount * total), repeats * size * length, repeats
 
 
@@ -76,7 +78,7 @@ def _best(model: Any, rewards: Any, state: int, values: Any, discount: float, ow
 
 
 @_compiled
-def back_up(model: Any, rewards: Any, values: Any, best: Any, policy: Any, states: Any) -> None:
+def back_up(model: Any, rewards: Any, values: Any, best: Any, policy: Any, *states: int) -> None:
     """Write ``max_a r + E[values]``, and an action that attains it, for a range of states."""
     for state in range(np.uint64(states[0]), np.uint64(states[1])):
         best[state], _, _, policy[state] = _best(model, rewards, state, values, 1.0, -1)
@@ -89,8 +91,8 @@ def improve(model: Any, terms: Any, values: Any, states: Any, rows: Any, paid: A
     (ends, columns, shares), held = rows, np.uint64(0)
     for place, state in enumerate(states):
         values[state], _, repeats, action = _best(model, rewards, state, values, discount, state)
-        pair = state * rewards.shape[1] + action
-        for cell in range(starts[pair], starts[pair + 1]):
+        pair = np.uint64(state * rewards.shape[1] + action)
+        for cell in range(np.uint64(starts[pair]), np.uint64(starts[pair + np.uint64(1)])):
             columns[held], shares[held] = targets[cell], repeats * discount * chances[cell]
             held += np.uint64(targets[cell] != state)
         ends[place + 1], paid[place] = held, repeats * rewards[state, action]
@@ -107,14 +109,15 @@ def follow(rows: Any, paid: Any, values: Any, states: Any) -> None:
 
 
 @_compiled
-def strong_components(targets: Any, roots: Any, work: Any) -> tuple[Any, Any]:
+def strong_components(targets: Any, roots: Any, work: Any) -> tuple[Any, Any, Any]:
     """The states by component, each after all that it leads to, and where each component begins.
 
-    It is Tarjan's search. Within a component, too, a state tends to follow its successors.
+    It is Tarjan's search. Within a component the states come in two orders: the search's, in which
+    a state tends to follow its successors, and that of the roots.
     ``work`` holds each state's first edge, their end, 0 for a root, and one more column.
     """
     cursor, ends, number, low = work[:, 0], work[:, 1], work[:, 2], work[:, 3]
-    path, waiting, order, bounds = np.zeros((4, len(roots) + 1), np.int32)
+    path, waiting, order, bounds = np.zeros((4, len(roots) + 1), np.uint32)
     seen = held = found = 0
     for root in roots:
         path[0], depth = root, 0 if not number[root] else -1
@@ -136,9 +139,13 @@ def strong_components(targets: Any, roots: Any, work: Any) -> tuple[Any, Any]:
                     held -= 1
                 for place in range(held, end):
                     order[bounds[found] + place - held] = waiting[place]
-                    low[waiting[place]] = len(low) + 1
+                    low[waiting[place]] = len(low) + 1 + found
                 bounds[found + 1], found = bounds[found] + end - held, found + 1
-    return order[:-1], bounds[: found + 1]
+    places, by_root = bounds[:found].copy(), path[:-1]
+    for root in roots:  # a counting sort, as Numba's own sort costs four sweeps
+        component = low[root] - len(low) - 1
+        by_root[places[component]], places[component] = root, places[component] + 1
+    return order[:-1], by_root, bounds[: found + 1]
 
 
 @_compiled
@@ -153,7 +160,7 @@ def settle(model: Any, problem: Any, components: Any, first: int, answer: Any) -
     for component in range(first, len(bounds) - 1):
         states = order[bounds[component] : bounds[component + 1]]
         if len(states) > 1:
-            if not _converge(model, problem, np.sort(states), flow, answer):
+            if not _converge(model, problem, states, flow, answer):
                 return component
         elif not _sweep(model, problem, states, answer, 0.0)[1] < np.inf:
             return component
@@ -161,13 +168,12 @@ def settle(model: Any, problem: Any, components: Any, first: int, answer: Any) -
 
 
 @_compiled
-def _converge(model: Any, problem: Any, rising: Any, flow: int, answer: Any) -> bool:
+def _converge(model: Any, problem: Any, states: Any, flow: int, answer: Any) -> bool:
     """Alternate Gauss–Seidel sweeps with exact evaluations, while those are cheap.
 
-    Most sweeps go against the moves' ``flow``, so successors come first; with none, they alternate.
+    The states come against the moves' ``flow``, as most sweeps go; with none, sweeps alternate.
     """
-    values, slack, falling = answer[0], answer[1], rising[::-1].copy()
-    states, backwards = (falling, rising) if flow >= 0 else (rising, falling)
+    values, slack, backwards = answer[0], answer[1], states[::-1].copy()
     credit, sweeps, before = _CREDIT * len(states), 0, np.inf
     rounding = _sweep(model, problem, states, answer, 0.0)[1]
     while rounding < np.inf and credit > -np.inf:
@@ -224,13 +230,13 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
         first_edge[state], end_edge[state], number[state] = starts[pair], starts[pair + 1], 0
         if end_edge[state] - first_edge[state] > _CREDIT:  # too long a row to keep in order
             return _CREDIT * len(values)
-    order, bounds = strong_components(targets, states, work)
+    order, _, bounds = strong_components(targets, states, work)
     number[order] = np.arange(1, len(order) + 1)
     # A value and its slack have one equation, so they travel as a complex number.
     count, bonus, base = len(order), noise * complex(_BONUS, _LOSS), spent
     known, (row, leaks) = np.empty(count, np.complex128), np.zeros((2, count))
-    firsts, front = np.zeros((2, count + 1), np.int32)
-    columns, shares = np.empty(_MOST_FILL * count, np.int32), np.empty(_MOST_FILL * count)
+    firsts, front = np.zeros((2, count + 1), np.uint32)
+    columns, shares = np.empty(_MOST_FILL * count, np.uint32), np.empty(_MOST_FILL * count)
     for block in range(len(bounds) - 1):
         for own in range(bounds[block], bounds[block + 1]):
             state, held, leak = order[own], 0, 1 - discount

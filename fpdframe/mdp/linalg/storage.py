@@ -52,11 +52,12 @@ def chain_under(environment: Environment, rule: Array) -> Any:
     return matrix[np.flatnonzero(rule)] if is_certain else weighted_rows(rule, matrix)
 
 
-def rows_under(environment: Environment, policy: Positions) -> Any:
-    """The rows of the table that a policy takes."""
-    return environment.checked_matrix[np.arange(len(policy)) * environment.shape[1] + policy]
+def pairs_of(policy: Positions, actions: int) -> Positions:
+    """The row ``s·A + a`` that a policy takes in each state."""
+    return np.arange(0, len(policy) * actions, actions) + policy
 
 
 def effective_width(environment: Environment, policy: Positions) -> float:
     """The width of a policy's chain, or that of a grid if less: past that, iteration takes over."""
-    return float(min(Sparsity.of(rows_under(environment, policy)).width, len(policy) ** 0.5))
+    chain = environment.checked_matrix[pairs_of(policy, environment.shape[1])]
+    return float(min(Sparsity.of(chain).width, len(policy) ** 0.5))

@@ -1,9 +1,6 @@
 """The Bellman backup ``(Tv)(s) = max_a r(s,a) + γ E[v](s,a)``, and how much it rounds."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +10,8 @@ from fpdframe.core.arrays import Array, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.long_rows import has_long_rows
+from fpdframe.core.threads import blocks_of, in_threads
+from fpdframe.mdp.linalg.storage import pairs_of
 
 #: The methods that can be asked for by name.
 Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
@@ -21,8 +20,8 @@ Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Loading compiled code takes half a second, which fewer states and entries would not earn back.
 _MANY_STATES, _MANY_ENTRIES = 5_000, 200_000
-#: So many entries take over half a millisecond, which pays for starting a thread.
-_ENTRIES_A_THREAD, _CORES = 400_000, os.cpu_count() or 1
+#: A backup that needs no actions is quick in SciPy too, so it needs so many to earn that back.
+_HUGE = 800_000
 
 
 class Bellman:
@@ -47,17 +46,13 @@ class Bellman:
         rows, count = self.environment.checked_matrix, len(values)
         found, ahead = (np.empty(count), np.empty(count, dtype=np.intp)), self.discount * values
         job = partial(back_up, arrays_of(rows), locked(self.rewards), ahead, *found)
-        threads = min(max(rows.size // _ENTRIES_A_THREAD, 1), _CORES)
-        first, *others = pairwise(count * part // threads for part in range(threads + 1))
-        with ThreadPoolExecutor() as pool:
-            pool.map(job, others)
-            job(first)
+        in_threads(lambda block: job(block.start, block.stop), blocks_of(count, rows.size))
         return found
 
     def backup(self, values: Array) -> Array:
-        """``Tv``. Without the actions, only a backup that threads share repays loading Numba."""
-        shared = self._is_compiled and self.environment.checked_matrix.size >= 2 * _ENTRIES_A_THREAD
-        return self.greedy(values)[0] if shared else over_actions(np.maximum, self.q(values))
+        """``Tv``."""
+        is_huge = self._is_compiled and self.environment.checked_matrix.size >= _HUGE
+        return self.greedy(values)[0] if is_huge else over_actions(np.maximum, self.q(values))
 
     @cached_property
     def is_large(self) -> bool:
@@ -74,7 +69,7 @@ class Bellman:
 
 def chosen(table: Array, policy: Positions) -> Array:
     """Each state's entry of an ``(S, A)`` table under a policy."""
-    return table.take(np.arange(0, table.size, table.shape[1]) + policy)
+    return table.take(pairs_of(policy, table.shape[1]))
 
 
 def best_of(table: Array) -> tuple[Array, Positions]:

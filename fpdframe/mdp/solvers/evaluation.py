@@ -1,16 +1,17 @@
 """The evaluation step of modified policy iteration, which decides how far to go each time."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Positions
 from fpdframe.core.errors import ConvergenceError
+from fpdframe.core.threads import product_with_rows
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.linalg.components import TransitionGraph
-from fpdframe.mdp.linalg.storage import SMALL, effective_width, rows_under, working_matrix
+from fpdframe.mdp.linalg.krylov import Product
+from fpdframe.mdp.linalg.storage import SMALL, effective_width, pairs_of, working_matrix
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, chosen, offset_of, size
 
 #: Each refinement wins at least three digits, unless the discount is within 1e-13 of 1.
@@ -79,17 +80,19 @@ class Evaluator:
         term, left, sweeps = change - offset_of(change)[0], span, 0
         while left > enough and sweeps < min(_MORE_SWEEPS * (self._rounds + 1), _MOST_SWEEPS):
             for _ in range(1 + sweeps // 4):  # the span costs nearly a sweep
-                term, sweeps = self._expect(self._bellman.discount * term), sweeps + 1
+                before, term, sweeps = term, self._expect(self._bellman.discount * term), sweeps + 1
                 values += term
             left = float(term.max() - term.min())
+        if left > enough:
+            values += _tail(before, term)
         self._work += sweeps + _OVERHEAD
         self.rate = math.log(span / left) / sweeps if left and sweeps else math.inf
         return values
 
-    def _product(self, policy: Positions) -> Any:
+    def _product(self, policy: Positions) -> Product:
         if self._matrix is None:
             return lambda values: chosen(self._bellman.environment.expect(values), policy)
-        return rows_under(self._bellman.environment, policy).dot
+        return product_with_rows(self._matrix, pairs_of(policy, self._bellman.rewards.shape[1]))
 
     def _keeping_incumbent(self, policy: Positions, backed_up: Array, values: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.
@@ -122,6 +125,13 @@ class Evaluator:
     def _values_of(self, policy: Positions) -> tuple[Array, float]:
         chain, rewards = Chain(self._bellman.environment, policy), self._bellman.rewards
         return refined_values(chain, chosen(rewards, policy), self._bellman.discount, self._goal)
+
+
+def _tail(before: Array, term: Array) -> Array | float:
+    """Aitken's sum of the terms after these two, if it leaves a smaller span than they do."""
+    ratio = (span := np.ptp(term)) / max(np.ptp(before), span)
+    is_better = np.ptp(term - ratio * before) < (1 - ratio) * span
+    return term * ratio / (1 - ratio) if is_better else 0.0
 
 
 def refined_values(chain: Chain, paid: Array, discount: float, goal: float) -> tuple[Array, float]:

@@ -4,6 +4,8 @@ A sweep in place carries a value along a whole path. What then remains are a few
 as the common level, which reduced rank extrapolation takes out.
 """
 
+from collections import deque
+
 import numpy as np
 
 from fpdframe.core.arrays import Array, over_actions
@@ -11,7 +13,9 @@ from fpdframe.mdp.linalg.storage import effective_width
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, size
 
 #: Sweeps there and back under each policy, unless they shrink the change by this factor sooner.
-_SWEEPS, _ENOUGH = 10, 1e-3
+_SWEEPS, _ENOUGH = 10, 1e-2
+#: The steps that are extrapolated. Earlier ones show a wave that travels, and would mislead.
+_LATEST = 5
 #: So many rounds cost as much as a few factorisations of a thin chain; a wide one allows more.
 _ROUNDS, _PER_WIDTH = 12, 0.15
 
@@ -23,7 +27,7 @@ def gauss_seidel(bellman: Bellman, goal: float) -> Array:
     model, count = arrays_of(bellman.environment.checked_matrix), len(bellman.rewards)
     rows, paid = tuple(np.zeros(len(x), x.dtype) for x in model), np.empty(count)
     usual = np.median(over_actions(np.maximum, bellman.rewards))
-    values, steps = np.full(count, usual / (1 - bellman.discount)), np.empty((_SWEEPS, count))
+    values = np.full(count, usual / (1 - bellman.discount))
     terms, states = (locked(bellman.rewards), bellman.discount), np.arange(count, dtype=np.uint32)
     rounds, most = 0, float(_ROUNDS)
     while (rounds := rounds + 1) <= most:
@@ -33,12 +37,13 @@ def gauss_seidel(bellman: Bellman, goal: float) -> Array:
             break
         if rounds == _ROUNDS:
             most += _PER_WIDTH * effective_width(bellman.environment, bellman.greedy(values)[1])
-        for done, step in enumerate(steps):
-            np.negative(values, out=step)
+        steps: deque[Array] = deque(maxlen=_LATEST)
+        for done in range(_SWEEPS):
+            steps.append(step := -values)
             follow(rows, paid, values, states)
-            if size(np.add(step, values, out=step)) < _ENOUGH * change and done:
+            if size(np.add(step, values, out=step)) < max(_ENOUGH * change, goal / 2) and done:
                 break
-        values += _extrapolation(steps[: done + 1])
+        values += _extrapolation(np.array(steps))
     return values
 
 

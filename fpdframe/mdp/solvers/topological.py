@@ -42,8 +42,8 @@ def in_order(
     work = np.zeros((count, 4), f"i{model[0].itemsize}")
     work[:, 0], work[:, 1] = model[0][:-1:actions], model[0][actions::actions]
     flow = _flow(environment.checked_matrix, actions)
-    roots = np.arange(count, dtype=np.int32)[:: -1 if flow >= 0 else 1].copy()
-    order, bounds = strong_components(model[1], roots, work)
+    roots = np.arange(count, dtype=np.uint32)[:: -1 if flow >= 0 else 1].copy()
+    _, order, bounds = strong_components(model[1], roots, work)
     if bellman.discount < 1 and np.diff(bounds).max() > count / 2:
         return None
     problem = locked(bellman.rewards), payoffs, float(bellman.discount), BACKUP_ERROR
