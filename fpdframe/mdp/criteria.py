@@ -83,7 +83,9 @@ class FiniteHorizon(Criterion):
     def evaluate(self, chain: Chain, rewards: Array) -> Evaluation:
         paid, values = chain.step_rewards(rewards), self._final(chain.environment)
         for _ in range(self.steps):
-            values = paid + self.discount * chain.expect(values)
+            before, values = values, paid + self.discount * chain.expect(values)
+            if np.array_equal(before, values):  # as it is after an acyclic chain's longest path
+                break
         return Evaluation(chain.environment, values)
 
     def occupancy(self, chain: Chain, start: Array) -> Array:

@@ -72,6 +72,18 @@ def test_components_are_scipys_and_follow_their_successors(seed):
         assert (np.subtract(*each[np.array(graph.nonzero())]) >= 0).all()
 
 
+def test_a_horizon_ends_with_the_longest_path():
+    mdp, criterion = models.process(*models.acyclic(60)), FiniteHorizon(10_000_000)
+    totals = mdp.solve(Total())
+    assert_allclose(mdp.solve(criterion).values, totals.values)
+    steps = []
+    with pytest.MonkeyPatch.context() as patch:
+        plain = Chain.expect
+        patch.setattr(Chain, "expect", lambda *given: steps.append(1) or plain(*given))
+        assert_allclose(mdp.evaluate(totals.policy, criterion).values, totals.values)
+    assert len(steps) <= 60
+
+
 @pytest.mark.parametrize("criterion", [Total(), Discounted(0.999)])
 def test_an_acyclic_model_needs_no_other_solver(criterion, monkeypatch):
     monkeypatch.setattr(total, "at_once", None)

@@ -40,8 +40,8 @@ def solve_horizon(bellman: Bellman, steps: int, terminal: Array, tolerance: floa
         rounding = discount * rounding + slip + BACKUP_ERROR / 12 * abs(offset)
         ahead = _discounted_count(discount, steps - done)
         bound = rounding + ahead * ((high - low) / 2 + slip)
-        is_hopeless = rounding + ahead * slip > tolerance and high - low <= 2 * slip
-        if is_hopeless or not tolerance / 2 < bound < np.inf:
+        could_pass = rounding + ahead * slip <= tolerance < bound  # by more steps
+        if (high - low <= 2 * slip and not could_pass) or not tolerance / 2 < bound < np.inf:
             break
     values, ranking = values + (offset + ahead * (low + high) / 2), partial(bellman.q, previous)
     return Solution(bellman.environment, values, policy, bound, ranking=ranking, schedule=schedule)
