@@ -165,3 +165,28 @@ def ladder_of_detours(seed):
     targets[-1], rewards[-1] = count, 0
     chances = np.c_[np.full((count + 1, 2), 0.5), ups, 1 - ups].reshape(-1, 2, 2)
     return from_outcomes(targets.reshape(-1, 2, 2), chances, count + 1), rewards
+
+
+def plateaus(seed):
+    """Climb against drifts that may be steep, or quit for sums that mostly tie."""
+    random = np.random.default_rng(seed)
+    end = int(random.integers(6, 16))
+    own, shape = np.arange(end + 1)[:, None], (end + 1, 3)
+    ups = random.choice([1e-4, 1e-2, 0.1, 0.3, 0.5], shape)
+    down, up = own - random.integers(1, 4, shape), own + random.integers(1, 3, shape)
+    targets, rewards = np.dstack([down, up]).clip(0, end - 1), np.zeros(shape)
+    quits = random.random(end + 1) < 0.6
+    targets[quits, 0] = end
+    rewards[quits, 0] = random.choice([1, 1, 1, 1 + 1e-9, 0.5, 3], quits.sum())
+    targets[end - 1], rewards[end - 1] = end, random.choice([1 + 1e-5, 2, 100, 0])
+    pit = random.integers(end - 1)
+    targets[pit], rewards[pit] = end, random.choice([0, 1, 50])
+    targets[end], rewards[end] = end, 0
+    rewards[:end] -= random.choice([0, 0, 0, 0, 1e-20, 1e-14], (end, 3))
+    return from_outcomes(targets, np.dstack([1 - ups, ups]), end + 1), rewards
+
+
+def side_by_side(*parts):
+    """Several processes as one, with no move between them."""
+    tables, rewards = zip(*parts, strict=True)
+    return sparse.block_diag(tables, "csr"), np.vstack(rewards)

@@ -101,3 +101,16 @@ def over_actions(operation: np.ufunc, table: NDArray[Any]) -> NDArray[Any]:
 def group_sums(groups: Positions, table: Array | Mask, count: int) -> Array:
     """The rows of a table added up by their group: ``(count, columns)``."""
     return np.array([np.bincount(groups, column, count) for column in table.T], np.float64).T
+
+
+def group_peaks(groups: Positions, scores: Array) -> Array:
+    """The highest score in each group. Groups are numbered from 0 without gaps."""
+    peaks = np.full(groups.max() + 1, -np.inf)
+    np.maximum.at(peaks, groups, scores)
+    return peaks
+
+
+def first_best(groups: Positions, scores: Array) -> Positions:
+    """The position of each group's first member with its highest score."""
+    is_best = scores == group_peaks(groups, scores)[groups]
+    return -group_peaks(groups, np.where(is_best, -np.arange(len(groups)), -np.inf)).astype(np.intp)

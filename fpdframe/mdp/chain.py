@@ -132,7 +132,7 @@ class Chain:
 
     def transient_total(self, rewards: ArrayLike) -> Array:
         """The expected sum of rewards before a closed class is entered, from each state."""
-        return self._transient.refined_totals(self.step_rewards(rewards))
+        return self._transient.worth(self.step_rewards(rewards))
 
     def reach(self, targets: ArrayLike) -> Reach:
         """How surely and how soon the chain is in a set of states, given as a mask."""
@@ -140,7 +140,7 @@ class Chain:
         hopeless = fewest_steps(self._graph, goal) < 0
         before_goal = sparse.diags_array((~goal).astype(float)) @ self._graph
         certain = fewest_steps(before_goal, hopeless) < 0
-        probability = Absorption(self._square, certain | hopeless).outcomes(certain.astype(float))
+        probability = Absorption(self._square, certain | hopeless).worth(0, certain)
         steps = np.where(certain, Absorption(self._square, goal | ~certain).steps(), np.inf)
         return Reach(np.clip(probability, 0.0, 1.0), steps)
 

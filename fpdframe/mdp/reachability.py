@@ -64,5 +64,5 @@ def best_reach(environment: Environment, targets: ArrayLike) -> Reach:
         steps = 0.0 - least.values
     else:  # in tiny units, as the steps may be astronomical
         stopping = ShortestPath(moves, TINY_STEP * costs, ends, None)
-        *_, steps = stopping.solve(_TOLERANCE * TINY_STEP, checked=False)
+        steps = stopping.optimise()[1].steps
     return Reach(probability, np.where(certain, steps, np.inf))

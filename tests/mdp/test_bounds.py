@@ -48,7 +48,7 @@ def test_totals_are_within_their_bound_of_those_in_exact_arithmetic():
     assert answered >= 20  # the others linger too long
 
 
-@pytest.mark.parametrize(("seed", "count"), [(73, 24), (141, 12), (183, 12), (281, 30)])
+@pytest.mark.parametrize(("seed", "count"), [(73, 24), (141, 12), (183, 12), (281, 30), (1312, 16)])
 def test_the_bound_covers_a_hidden_gain_that_is_tiny_or_lies_behind_rounding(seed, count):
     mdp = process(*models.climb(seed, count))
     solution = mdp.solve(Total())
@@ -170,6 +170,7 @@ def test_a_gain_that_is_less_than_the_penalty_on_a_step_is_found_or_refused(scal
     [
         (models.rare_exits, [*range(30), 54, 102, 342, 698]),
         (models.ladder_of_detours, [*range(30), 215, 825, 1255, 1355, 1412, 1615]),
+        (models.plateaus, range(40)),
     ],
 )
 def test_totals_of_long_waits_are_within_their_bound_or_refused(make, seeds):

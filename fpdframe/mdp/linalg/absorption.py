@@ -45,26 +45,23 @@ class Absorption:
             )
         return totals
 
-    def refined_totals(self, rewards: Array) -> Array:
-        """The same, with the digits that a long wait costs any method but state reduction."""
-        totals, is_exact = self.totals(rewards), isinstance(self._solver, StateReduction)
-        return totals if is_exact else totals + self.totals(rewards - drops(self._rates, totals))
+    def worth(self, rewards: Array | float, payoffs: Array | Mask | float = 0.0) -> Array:
+        """The same with the end's payoff, and the digits that a long wait costs a plain method."""
+        totals = np.where(self.ends, payoffs, 0.0)
+        for _ in range(1 if isinstance(self._solver, StateReduction) else 2):
+            totals += self.totals(rewards - drops(self._rates, totals))
+        return totals
 
     def steps(self) -> Array:
         """The expected number of steps until the end; ``inf`` if too many for floating point."""
         steps = self._solve(np.full(len(self.ends), TINY_STEP), transposed=False)
         with np.errstate(over="ignore"):
             steps = np.where(np.isnan(steps), np.inf, steps / TINY_STEP)
-        return np.where(self.outcomes(self.traps.astype(float)) > 0, np.inf, steps)
+        return np.where(self.traps.any() and self.worth(0, self.traps) > 0, np.inf, steps)
 
     def visits(self, start: Array) -> Array:
         """The expected number of visits to each state before the end."""
         return np.maximum(self._solve(start, transposed=True), 0.0)
-
-    def outcomes(self, payoffs: Array) -> Array:
-        """The expected payoff of the end that is reached, from each state."""
-        final = np.where(self.ends, payoffs, 0.0)
-        return final + self.totals(self._rates @ final)
 
     def arrivals(self, start: Array) -> Array:
         """The probability of stopping at each end."""

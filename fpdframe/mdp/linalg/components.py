@@ -31,19 +31,6 @@ class EndComponents(NamedTuple):
         return over_actions(np.logical_or, self.inner)
 
 
-def group_peaks(groups: Positions, scores: Array) -> Array:
-    """The highest score in each component, or other group that is numbered from 0 without gaps."""
-    peaks = np.full(groups.max() + 1, -np.inf)
-    np.maximum.at(peaks, groups, scores)
-    return peaks
-
-
-def first_best(groups: Positions, scores: Array) -> Positions:
-    """The position of each group's first member with its highest score."""
-    is_best = scores == group_peaks(groups, scores)[groups]
-    return -group_peaks(groups, np.where(is_best, -np.arange(len(groups)), -np.inf)).astype(np.intp)
-
-
 class TransitionGraph:
     """The graph in which a state points to its actions, and an action to its outcomes.
 
@@ -75,13 +62,33 @@ class TransitionGraph:
 
     def components(self, usable: Mask) -> EndComponents:
         """The maximal end components that the usable actions form."""
-        from scipy.sparse.csgraph import connected_components
-
         while True:
-            labels = connected_components(self._graph(usable), connection="strong")[1]
-            if not (leaving := usable & self._leaving(own := labels[: self._count])).any():
+            labels = sparse.csgraph.connected_components(self._graph(usable), True, "strong")[1]
+            if not (leaving := usable & (self.leaving(own := labels[: self._count]) > 0)).any():
                 return EndComponents(np.unique(own, return_inverse=True)[1], usable.copy())
             usable = self.pruned(usable, leaving, np.zeros(self._count, dtype=bool), _SMALL_SET)
+
+    def level_sets(self, values: Array, widths: Array) -> Positions:
+        """The strong components of the moves that change values by at most ``(S, A)`` widths."""
+        moves = self._matrix.tocoo()
+        is_flat = np.abs(self.rises(values)) <= widths.take(moves.row)
+        cells = moves.row[is_flat] // self._actions, moves.col[is_flat]
+        graph = sparse.csr_array((moves.data[is_flat], cells), (self._count, self._count))
+        return np.asarray(sparse.csgraph.connected_components(graph, True, "strong")[1])
+
+    def rises(self, values: Any) -> Any:
+        """How much each move changes a value of the states, in the order of the table's entries."""
+        moves = np.diff(self._matrix.indptr[:: self._actions])
+        return values.take(self._matrix.indices) - np.repeat(values, moves)
+
+    def mean(self, amounts: Any) -> Array:
+        """The ``(S, A)`` expectation of an amount for each move; any number for an empty row."""
+        terms = np.append(self._matrix.data * amounts, 0.0)
+        return np.add.reduceat(terms, self._matrix.indptr[:-1]).reshape(self._count, -1)
+
+    def leaving(self, labels: Positions) -> Array:
+        """The chance that an action leads to a state with another label."""
+        return self.mean(self.rises(labels) != 0)
 
     def pruned(self, usable: Mask, dropped: Mask, safe: Mask, largest: int) -> Mask:
         """Drop some actions, and then those that enter a dead end.
@@ -124,13 +131,6 @@ class TransitionGraph:
             if safe[state] or len(found) > largest:
                 return set()
         return {origin, *found}
-
-    def _leaving(self, labels: Positions) -> Mask:
-        """The actions that can lead to a state with another label."""
-        matrix, labels = self._matrix, labels.astype(np.int32)
-        own = np.repeat(labels, np.diff(matrix.indptr[:: self._actions]))
-        differs = np.append(own != labels.take(matrix.indices), False)
-        return np.logical_or.reduceat(differs, matrix.indptr[:-1]).reshape(self._count, -1)
 
     def _graph(self, usable: Mask) -> Any:
         pairs, matrix = np.flatnonzero(usable), self._matrix

@@ -29,21 +29,19 @@ class Sparsity(NamedTuple):
     @classmethod
     def of(cls, rates: Any) -> "Sparsity":
         """Measure a CSR matrix by its components, its loops, or its bandwidth in the best order."""
-        from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
-
         count = rates.shape[0]
         degrees = np.diff(rates.indptr) + np.bincount(rates.indices, minlength=count)
         hubs = degrees > 10 * degrees.mean() + 50
-        labels = connected_components(rates, connection="strong")[1]  # successors come first
+        labels = sparse.csgraph.connected_components(rates, True, "strong")[1]  # successors first
         if np.square(np.bincount(labels), dtype=float).sum() <= _MOST_FILL * count:
             return cls(hubs, 1, np.argsort(labels, kind="stable"))
         rest = rates[~hubs][:, ~hubs] if hubs.any() else rates
         width = _bandwidth(rest, np.arange(rest.shape[0], dtype=np.int32))
         if width**2 > count and rates.nnz <= 3 * count:  # it may be a forest but for a few links
-            trees = connected_components(rest, directed=False)[0]
+            trees = sparse.csgraph.connected_components(rest, directed=False)[0]
             width = min(width, 1 + (rest + rest.T).nnz // 2 - rest.shape[0] + trees)
         if width**2 > count:
-            width = min(width, _bandwidth(rest, reverse_cuthill_mckee(rest)))
+            width = min(width, _bandwidth(rest, sparse.csgraph.reverse_cuthill_mckee(rest)))
         return cls(hubs, width + int(hubs.sum()))
 
 
@@ -59,8 +57,6 @@ def dense_solver(moves: Array) -> Solver:
 
 def sparse_solver(moves: Any, shape: Sparsity) -> Solver:
     """The same for a CSR matrix of moves."""
-    from scipy.sparse.linalg import spilu, splu
-
     matrix = sparse.eye_array(moves.shape[0], format="csr") - moves
     order, hubs, ordering = shape.order, shape.hubs, "MMD_AT_PLUS_A"
     try:
@@ -69,11 +65,11 @@ def sparse_solver(moves: Any, shape: Sparsity) -> Solver:
             # way of an incomplete factorisation that drops everything.
             others = np.flatnonzero(~hubs)
             rest = (matrix[others][:, others] + sparse.eye_array(len(others))).T
-            rough = spilu(rest, 1.0, 1, permc_spec=ordering, **_DIAGONAL_PIVOTS)
+            rough = sparse.linalg.spilu(rest, 1.0, 1, permc_spec=ordering, **_DIAGONAL_PIVOTS)
             order = np.concatenate([others[np.argsort(rough.perm_c)], np.flatnonzero(hubs)])
         if order is not None:
             matrix, ordering = matrix[order][:, order], "NATURAL"
-        factors = splu(matrix.T, ordering, relax=1, panel_size=4, **_DIAGONAL_PIVOTS)
+        factors = sparse.linalg.splu(matrix.T, ordering, relax=1, panel_size=4, **_DIAGONAL_PIVOTS)
     except RuntimeError:
         return lambda right, _: np.full(len(right), np.nan)
     order, back = (slice(None),) * 2 if order is None else (order, np.argsort(order))

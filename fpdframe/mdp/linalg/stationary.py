@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.core.arrays import Array, Mask, Positions, first_best
 from fpdframe.mdp.linalg.absorption import Absorption
-from fpdframe.mdp.linalg.components import first_best
 from fpdframe.mdp.linalg.krylov import Product
 
 #: So many steps show where a chain gathers, for far less than a solution costs.
@@ -24,12 +23,10 @@ _FLAT = 4e-15
 
 def closed_classes(chain: Any) -> Positions:
     """The number of each state's closed class, or −1 for a transient state."""
-    from scipy.sparse.csgraph import connected_components
-
     if isinstance(chain, np.ndarray) and chain[0, 1:].all() and chain[1:, 0].all():
         return np.zeros(len(chain), dtype=np.intp)
     graph = sparse.csr_array(chain)
-    count, labels = connected_components(graph, connection="strong")
+    count, labels = sparse.csgraph.connected_components(graph, connection="strong")
     sources = np.repeat(labels, np.diff(graph.indptr))
     closed = np.bincount(sources[sources != labels[graph.indices]], minlength=count) == 0
     return np.asarray(np.where(closed, np.cumsum(closed) - 1, -1)[labels])
@@ -54,7 +51,7 @@ class LongRun:
                 visits[classes < 0] = 0.0
             else:
                 numbers = np.cumsum(self._cut.ends, dtype=float) - 1
-                self._classes = np.rint(self._cut.outcomes(numbers)).astype(np.intp)
+                self._classes = np.rint(self._cut.worth(0, numbers)).astype(np.intp)
             if visits.max() < _MOST_VISITS:
                 break
             cuts = np.isin(np.arange(len(cuts)), first_best(self._classes, visits))
@@ -71,7 +68,7 @@ class LongRun:
         """``P* r``: the long-run reward per step, from each state."""
         gains = np.bincount(self._classes, self._shares * rewards).astype(float)
         own = gains[self._classes]
-        return own if gains.min() == gains.max() else self._cut.outcomes(own)
+        return own if gains.min() == gains.max() else self._cut.worth(0, own)
 
     def bias(self, rewards: Array) -> Array:
         """The solution of ``h = r − P* r + P h`` with ``P* h = 0``."""

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fpdframe.core.arrays import Array, Positions
+from fpdframe.core.arrays import Array
 from fpdframe.core.closed_loop import weighted_rows
 from fpdframe.core.environment import Environment
 from fpdframe.core.tabular import TabularEnvironment
-from fpdframe.mdp.linalg.direct import Sparsity
 
 #: Up to so many states, the square matrix of a chain is quickest as an array, for any model.
 SMALL = 160
@@ -50,14 +49,3 @@ def chain_under(environment: Environment, rule: Array) -> Any:
         return (rule[:, None, :] @ matrix.reshape(count, actions, count))[:, 0]
     is_certain = np.count_nonzero(rule) == count
     return matrix[np.flatnonzero(rule)] if is_certain else weighted_rows(rule, matrix)
-
-
-def pairs_of(policy: Positions, actions: int) -> Positions:
-    """The row ``s·A + a`` that a policy takes in each state."""
-    return np.arange(0, len(policy) * actions, actions) + policy
-
-
-def effective_width(environment: Environment, policy: Positions) -> float:
-    """The width of a policy's chain, or that of a grid if less: past that, iteration takes over."""
-    chain = environment.checked_matrix[pairs_of(policy, environment.shape[1])]
-    return float(min(Sparsity.of(chain).width, len(policy) ** 0.5))

@@ -17,14 +17,13 @@ from functools import partial
 import attrs
 import numpy as np
 
-from fpdframe.core.arrays import Array, Positions, over_actions
+from fpdframe.core.arrays import Array, Positions, group_peaks, over_actions
 from fpdframe.mdp.chain import Chain
-from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph, group_peaks
+from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
 from fpdframe.mdp.linalg.storage import SMALL
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, Method, chosen, size
 from fpdframe.mdp.solvers.discounted import modified_policy_iteration
-from fpdframe.mdp.solvers.shortest_path import ShortestPath
 from fpdframe.mdp.solvers.topological import in_order, part_of
 from fpdframe.mdp.solvers.total import at_once
 
@@ -95,14 +94,12 @@ def _gains(bellman: Bellman, ends: EndComponents, tolerance: float) -> tuple[Arr
         payoffs[members] = chain.gain(chosen(inside.rewards, best.policy))[:-1]
     if (least := payoffs[ends.members].min()) == payoffs.max():
         return np.full(len(payoffs), least), 2 * span, 0.0
-    nothing = np.where(environment.allowed, 0.0, -np.inf)
-    # Sweeps let a process rest for nothing, so their payoffs must not be below that.
-    found = in_order(Bellman(environment, nothing, 1), tolerance, payoffs - least, at_once)
-    if found is not None and found.error_bound <= tolerance:
-        return found.values + least, 2 * span + found.error_bound, abs(least)
-    stopping = ShortestPath(TransitionGraph(environment), nothing, payoffs, ends)
-    gains, _, error, _ = stopping.solve(tolerance)
-    return gains, 2 * span + error, 0.0
+    nothing = Bellman(environment, np.where(environment.allowed, 0.0, -np.inf), 1)
+    # A process may rest for nothing, so the payoffs must not be below that.
+    problem = nothing, tolerance, payoffs - least
+    if not (found := in_order(*problem, at_once)) or found.error_bound > tolerance:
+        found = at_once(*problem)
+    return found.values + least, 2 * span + found.error_bound, abs(least)
 
 
 def _relative_values(

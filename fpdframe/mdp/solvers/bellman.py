@@ -11,7 +11,6 @@ from fpdframe.core.environment import Environment
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.long_rows import has_long_rows
 from fpdframe.core.threads import blocks_of, in_threads
-from fpdframe.mdp.linalg.storage import pairs_of
 
 #: The methods that can be asked for by name.
 Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
@@ -19,9 +18,8 @@ Method: TypeAlias = Literal["value-iteration", "policy-iteration"]
 #: What one backup may lose to rounding, relative to the size of its terms.
 BACKUP_ERROR = 6 * float(np.finfo(float).eps)
 #: Loading compiled code takes half a second, which fewer states and entries would not earn back.
-_MANY_STATES, _MANY_ENTRIES = 5_000, 200_000
-#: A backup that needs no actions is quick in SciPy too, so it needs so many to earn that back.
-_HUGE = 800_000
+#: A backup that needs no actions is quick in SciPy too, so its entries must be huge in number.
+_MANY_STATES, _MANY_ENTRIES, _HUGE = 5_000, 200_000, 800_000
 
 
 class Bellman:
@@ -69,7 +67,7 @@ class Bellman:
 
 def chosen(table: Array, policy: Positions) -> Array:
     """Each state's entry of an ``(S, A)`` table under a policy."""
-    return table.take(pairs_of(policy, table.shape[1]))
+    return table.take(np.arange(0, table.size, table.shape[1]) + policy)
 
 
 def best_of(table: Array) -> tuple[Array, Positions]:

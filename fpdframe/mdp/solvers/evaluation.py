@@ -10,8 +10,9 @@ from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.threads import product_with_rows
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.linalg.components import TransitionGraph
+from fpdframe.mdp.linalg.direct import Sparsity
 from fpdframe.mdp.linalg.krylov import Product
-from fpdframe.mdp.linalg.storage import SMALL, effective_width, pairs_of, working_matrix
+from fpdframe.mdp.linalg.storage import SMALL, working_matrix
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, chosen, offset_of, size
 
 #: Each refinement wins at least three digits, unless the discount is within 1e-13 of 1.
@@ -51,6 +52,7 @@ class Evaluator:
         self._cost = _OVERHEAD + count / 6 if is_dense else _LEAST_COST
         self._rounds, self._work, self.rate, self.repeats = 0, 0.0, math.inf, 0
         self._swept = self._latest = np.array(-1)  # policies; none yet
+        self._firsts = np.arange(count) * bellman.rewards.shape[1]  # each state's first row
         self._solved: list[int] = []
 
     def advance(self, policy: Positions, backed_up: Array, change: Array, span: float) -> Array:
@@ -62,7 +64,8 @@ class Evaluator:
                 backed_up = self._bellman.backup(backed_up)
             return backed_up
         if not self._solved and sparse.issparse(self._matrix) and self._solving_pays(span):
-            self._cost = _LEAST_COST + 2 * effective_width(self._bellman.environment, policy)
+            width = Sparsity.of(self._matrix[self._firsts + policy]).width
+            self._cost = _LEAST_COST + 2 * min(width, len(policy) ** 0.5)  # wider ones are iterated
         if self._always_exact or self._solving_pays(span):
             return self._solve(self._keeping_incumbent(policy, backed_up, backed_up - change))
         return self._swept_from(policy, backed_up, change, span)
@@ -92,7 +95,7 @@ class Evaluator:
     def _product(self, policy: Positions) -> Product:
         if self._matrix is None:
             return lambda values: chosen(self._bellman.environment.expect(values), policy)
-        return product_with_rows(self._matrix, pairs_of(policy, self._bellman.rewards.shape[1]))
+        return product_with_rows(self._matrix, self._firsts + policy)
 
     def _keeping_incumbent(self, policy: Positions, backed_up: Array, values: Array) -> Positions:
         """Keep the action last solved for, where the greedy one leads by rounding alone.

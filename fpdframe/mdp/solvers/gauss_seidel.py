@@ -4,20 +4,17 @@ A sweep in place carries a value along a whole path. What then remains are a few
 as the common level, which reduced rank extrapolation takes out.
 """
 
-from collections import deque
-
 import numpy as np
 
 from fpdframe.core.arrays import Array, over_actions
-from fpdframe.mdp.linalg.storage import effective_width
 from fpdframe.mdp.solvers.bellman import BACKUP_ERROR, Bellman, size
 
 #: Sweeps there and back under each policy, unless they shrink the change by this factor sooner.
 _SWEEPS, _ENOUGH = 10, 1e-2
 #: The steps that are extrapolated. Earlier ones show a wave that travels, and would mislead.
 _LATEST = 5
-#: So many rounds cost as much as a few factorisations of a thin chain; a wide one allows more.
-_ROUNDS, _PER_WIDTH = 12, 0.15
+#: So many rounds cost as much as the few factorisations that a plane grid would need.
+_ROUNDS = 32
 
 
 def gauss_seidel(bellman: Bellman, goal: float) -> Array:
@@ -29,21 +26,18 @@ def gauss_seidel(bellman: Bellman, goal: float) -> Array:
     usual = np.median(over_actions(np.maximum, bellman.rewards))
     values = np.full(count, usual / (1 - bellman.discount))
     terms, states = (locked(bellman.rewards), bellman.discount), np.arange(count, dtype=np.uint32)
-    rounds, most = 0, float(_ROUNDS)
-    while (rounds := rounds + 1) <= most:
+    for _ in range(_ROUNDS):
         states, previous = states[::-1].copy(), values.copy()
         improve(model, terms, values, states, rows, paid)
         if not (change := size(values - previous)) > max(goal, BACKUP_ERROR * size(values)):
             break
-        if rounds == _ROUNDS:
-            most += _PER_WIDTH * effective_width(bellman.environment, bellman.greedy(values)[1])
-        steps: deque[Array] = deque(maxlen=_LATEST)
+        steps = []
         for done in range(_SWEEPS):
             steps.append(step := -values)
             follow(rows, paid, values, states)
             if size(np.add(step, values, out=step)) < max(_ENOUGH * change, goal / 2) and done:
                 break
-        values += _extrapolation(np.array(steps))
+        values += _extrapolation(np.array(steps[-_LATEST:]))
     return values
 
 

@@ -2,7 +2,7 @@
 
 Equation: ``v = max_a r + E[v]``, where a process may rest, at a value of 0, in any end component
 of actions that pay nothing. A state that cannot be sure to rest is worth ``−inf``, if going on for
-ever costs. The stopping rule and the guarantee are those of ``topological`` and ``shortest_path``.
+ever costs. The stopping rule and the guarantee are those of ``topological`` and ``certificate``.
 """
 
 from functools import partial
@@ -18,6 +18,7 @@ from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.linalg.components import TransitionGraph
 from fpdframe.mdp.solution import Solution
 from fpdframe.mdp.solvers.bellman import Bellman, Method, size
+from fpdframe.mdp.solvers.certificate import certified
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
 from fpdframe.mdp.solvers.topological import in_order
 
@@ -48,7 +49,7 @@ def at_once(
         _check_costly(bellman, moves, doomed)
     payoffs[doomed] = 0.0
     stopping = ShortestPath(moves, np.where(usable, rewards, -np.inf), payoffs, rest)
-    values, policy, error, _ = stopping.solve(tolerance, method)
+    values, policy, error = certified(stopping, tolerance, method)
     values[doomed], policy[doomed] = -np.inf, environment.allowed[doomed].argmax(axis=1)
     return Solution(environment, values, policy, error, ranking=partial(bellman.q, values))
 
@@ -59,7 +60,7 @@ def _check_costly(bellman: Bellman, moves: TransitionGraph, doomed: Mask) -> Non
     if (paid := bellman.rewards[inner]).max(initial=0.0) > 0:
         rewards = np.where(inner, bellman.rewards + _FREE * size(paid), -np.inf)
         try:
-            ShortestPath(moves, rewards, np.zeros(len(doomed)), None).solve(size(paid) * _FREE)
+            ShortestPath(moves, rewards, np.zeros(len(doomed)), None).optimise()
         except InputError:
             raise _endless(bellman.environment, over_actions(np.maximum, rewards) > 0) from None
 
