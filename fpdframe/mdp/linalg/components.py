@@ -9,6 +9,7 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, Mask, Positions, over_actions
 from fpdframe.core.environment import Environment
 from fpdframe.core.graph import fewest_steps
+from fpdframe.core.tabular import TabularEnvironment
 from fpdframe.mdp.linalg.storage import quickest_form
 
 #: A search in Python through so many states costs less than a pass over a large model.
@@ -89,6 +90,13 @@ class TransitionGraph:
     def leaving(self, labels: Positions) -> Array:
         """The chance that an action leads to a state with another label."""
         return self.mean(self.rises(labels) != 0)
+
+    def embedded(self, labels: Positions) -> "TransitionGraph":
+        """The process in which an action that can lead to another label repeats until it does."""
+        table = self._matrix.copy()
+        leaving = np.repeat(self.leaving(labels), np.diff(table.indptr))
+        np.divide(table.data * (self.rises(labels) != 0), leaving, table.data, where=leaving > 0)
+        return TransitionGraph(TabularEnvironment(table, allowed=self.environment.allowed))
 
     def pruned(self, usable: Mask, dropped: Mask, safe: Mask, largest: int) -> Mask:
         """Drop some actions, and then those that enter a dead end.

@@ -40,13 +40,15 @@ def certified(
     aim = max(tolerance, _TIE * prize / _ATTEMPTS[0, 0])  # or the first penalty would not show
     for penalty, width in aim * _ATTEMPTS:
         plan, worth = problem.optimise(plan, penalty, method)
+        if worth.equations.traps.any():
+            break
         values, policy = worth.values[problem.groups], problem.policy(plan)
         sizes = size(values) + size(worth.equations.totals(np.abs(problem.paid(plan))))
         rounding, excess = BACKUP_ERROR * sizes * min(worth.steps.max() + 1, MOST_MOVES), 0.0
         if _has_rivals(problem, plan, worth.values, 3 * rounding):
             excess, plan = _excess(problem, plan, worth, width)
         if (error := max(rounding, excess)) <= max(tolerance, _SOUND * size(values)):
-            found += [] if worth.equations.traps.any() else [(values, policy, error)]
+            found.append((values, policy, error))
         if found and excess <= (tolerance if rounding <= tolerance else max(aim, rounding)):
             break
     if not found:
@@ -97,9 +99,11 @@ def _relaxed(problem: ShortestPath, values: Array, width: float) -> tuple[Shorte
     cycling = moves.components(np.abs(gains) <= ties).inner
     flat = np.where(is_plateau[:, None] & (paid >= -widths), 0.0, -1.0)
     groups = moves.level_sets(levels, np.where(cycling, np.inf, flat))
-    free = EndComponents(groups, (moves.leaving(groups) == 0) & (paid > -np.inf) & (gains <= ties))
-    payoffs = problem.payoffs[problem.groups] - levels
-    return ShortestPath(moves, gains + BACKUP_ERROR * sizes, payoffs, free), levels
+    leaving, payoffs = moves.leaving(groups), problem.payoffs[problem.groups] - levels
+    free = EndComponents(groups, (leaving == 0) & (paid > -np.inf) & (gains <= ties))
+    with np.errstate(over="ignore"):
+        rewards = (gains + BACKUP_ERROR * sizes) / np.where(leaving > 0, leaving, 1.0)
+    return ShortestPath(moves.embedded(groups), rewards, payoffs, free), levels
 
 
 def _advantages(moves: TransitionGraph, paid: Array, values: Array) -> tuple[Array, Array]:
