@@ -190,3 +190,14 @@ def side_by_side(*parts):
     """Several processes as one, with no move between them."""
     tables, rewards = zip(*parts, strict=True)
     return sparse.block_diag(tables, "csr"), np.vstack(rewards)
+
+
+def lake(side, holes, slip, seed):
+    """Slippery moves among holes, with no cost for a step, to a goal that pays 1."""
+    ends = np.random.default_rng(seed).random(side**2) < holes
+    ends[0], ends[-1], own = False, True, np.arange(side**2)
+    ways = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])[(np.arange(4)[:, None] + [0, 1, -1]) % 4]
+    places = (np.stack(np.divmod(own, side), axis=1)[:, None, None] + ways).clip(0, side - 1)
+    targets = np.where(ends[:, None, None], own[:, None, None], places @ [side, 1])
+    table = from_outcomes(targets, [1 - slip, slip / 2, slip / 2], side**2)
+    return table, (table @ (own == own[-1])).reshape(-1, 4) * ~ends[:, None]

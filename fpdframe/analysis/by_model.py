@@ -21,10 +21,10 @@ from fpdframe.core.arrays import Array, Mask, group_sums
 from fpdframe.core.attributes import Label
 from fpdframe.core.environment import Environment
 from fpdframe.core.log import Log
+from fpdframe.core.policies import as_rule
 from fpdframe.core.product import lifted, world_of
 from fpdframe.design.logged import habit
 from fpdframe.design.result import Design
-from fpdframe.mdp.rules import as_rule
 
 
 def judge_by_model(

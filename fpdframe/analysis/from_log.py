@@ -21,9 +21,9 @@ from fpdframe.analysis.replay.judge import ReplayJudge
 from fpdframe.core.attributes import Label
 from fpdframe.core.errors import InputError
 from fpdframe.core.log import Log
+from fpdframe.core.policies import as_rule
 from fpdframe.core.product import Product, lifted
 from fpdframe.design.result import Design
-from fpdframe.mdp.rules import as_rule
 from fpdframe.preparation import is_measured
 
 _IN_PIECES = (

@@ -10,9 +10,9 @@ from fpdframe.analysis.metrics import TITLES, Assessment, Kind, Metric
 from fpdframe.analysis.outcomes import Outcomes, Rules
 from fpdframe.core.arrays import Mask, over_actions
 from fpdframe.core.attributes import Label
+from fpdframe.core.policies import as_rule
 from fpdframe.core.product import lifted
 from fpdframe.design.result import Design
-from fpdframe.mdp.rules import as_rule
 
 
 def assess_in_time(

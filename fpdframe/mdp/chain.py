@@ -13,12 +13,12 @@ from fpdframe.core.arrays import Array, Mask, as_finite, check_number, read_only
 from fpdframe.core.environment import Environment, Matrix
 from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.graph import fewest_steps
+from fpdframe.core.policies import as_rule, as_start, as_state_mask
 from fpdframe.mdp.linalg.absorption import Absorption, drops
 from fpdframe.mdp.linalg.embedded_chain import Discounting
 from fpdframe.mdp.linalg.krylov import PATIENCE, generic_vector, iterate
 from fpdframe.mdp.linalg.stationary import LongRun, Mixed, closed_classes, mix
 from fpdframe.mdp.linalg.storage import SMALL, chain_under, thinned, working_matrix
-from fpdframe.mdp.rules import as_rule, as_start, as_state_mask
 
 
 class Reach(NamedTuple):

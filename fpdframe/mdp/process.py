@@ -11,10 +11,10 @@ from scipy import sparse
 from fpdframe.core.arrays import Array, as_floats, check_number, read_only
 from fpdframe.core.environment import Environment
 from fpdframe.core.errors import InputError, unknown
+from fpdframe.core.policies import as_start
 from fpdframe.mdp.chain import Chain
 from fpdframe.mdp.criteria import Criterion
 from fpdframe.mdp.linalg.storage import quickest_form
-from fpdframe.mdp.rules import as_start
 from fpdframe.mdp.solution import Evaluation, Solution
 from fpdframe.mdp.solvers.bellman import Method, check_reached, size
 

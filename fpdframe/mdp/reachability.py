@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 
 from fpdframe.core.arrays import Mask, over_actions
 from fpdframe.core.environment import Environment
+from fpdframe.core.policies import as_state_mask
 from fpdframe.mdp.chain import Reach
 from fpdframe.mdp.linalg.absorption import TINY_STEP
 from fpdframe.mdp.linalg.components import EndComponents, TransitionGraph
-from fpdframe.mdp.rules import as_state_mask
 from fpdframe.mdp.solvers.bellman import Bellman, check_reached
 from fpdframe.mdp.solvers.shortest_path import ShortestPath
 from fpdframe.mdp.solvers.topological import in_order

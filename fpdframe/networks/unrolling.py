@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fpdframe.core.errors import InputError
 from fpdframe.core.limits import check_size
+from fpdframe.core.policies import as_start
 from fpdframe.networks.network import DecisionNetwork
 from fpdframe.networks.nodes import Chance, Decision, Node, Utility, altered
 from fpdframe.networks.ordering import check_cells
@@ -30,7 +31,6 @@ def unroll(mdp: "MDP", horizon: "FiniteHorizon", start: ArrayLike | None = None)
         start: The distribution of the first state; even by default.
     """
     from fpdframe.mdp import FiniteHorizon
-    from fpdframe.mdp.rules import as_start
 
     if not isinstance(horizon, FiniteHorizon):
         raise InputError(f"horizon must be FiniteHorizon(steps), but is {horizon!r}.")

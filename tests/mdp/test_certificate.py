@@ -1,5 +1,7 @@
 """Totals where actions tie: each answer is proved, and what cannot be proved is refused."""
 
+from contextlib import nullcontext, suppress
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,7 +9,7 @@ from numpy.testing import assert_allclose
 import mdp_models as models
 import mdp_oracles as oracle
 from fpdframe import ConvergenceError, InputError
-from fpdframe.mdp import Total
+from fpdframe.mdp import Discounted, Total
 from fpdframe.mdp.solvers import certificate
 from fpdframe_plugins import GridWorld
 from mdp_models import from_moves, process
@@ -92,3 +94,66 @@ def test_a_policy_without_rivals_needs_no_second_problem(seed, monkeypatch):
     mdp = process(*models.acyclic(12, seed))
     found = mdp.solve(Total())
     assert np.abs(found.values - oracle.exact_totals(mdp, found.policy)).max() <= found.error_bound
+
+
+@pytest.mark.parametrize(("count", "noise"), [(15, 0.04), (40, 0.03), (120, 0.02)])
+def test_a_stable_plant_that_can_be_steered_out_is_proved(count, noise):
+    """It ends at either edge, and the upper pays more. Some actions hold it for over 1e30 steps."""
+    places = np.linspace(0, 1, count)
+    means = 0.5 + 0.8 * (places[:, None] - 0.5) + np.array([-0.02, 0, 0.12])
+    table = np.exp(-0.5 * ((places - means[..., None]) / noise) ** 2)
+    table /= table.sum(axis=2, keepdims=True)
+    prizes = 1.0 * (places < 0.05) + 2.0 * (places > 0.95)
+    table[prizes > 0] = np.eye(count)[prizes > 0][:, None]
+    mdp = process(table, (table @ prizes) * (prizes == 0)[:, None])
+    found = mdp.solve(Total())
+    pushed = mdp.evaluate(np.full(count, 2), Total()).values
+    assert np.abs(found.values - pushed).max() <= found.error_bound < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("side", "holes", "slip", "seed"), [(20, 0.15, 0.05, 1), (50, 0.15, 0.2, 30)]
+)
+def test_a_lake_with_rooms_to_wait_in_is_proved(side, holes, slip, seed):
+    mdp = process(*models.lake(side, holes, slip, seed))
+    found = mdp.solve(Total())
+    assert found.error_bound <= 1e-6
+    patient = mdp.solve(Discounted(1 - 1e-7), 1e-4).policy
+    for policy, most in ((found.policy, found.error_bound), (patient, 1e-3)):
+        shortfall = found.values - mdp.evaluate(policy, Total()).values
+        assert -found.error_bound <= shortfall.min() <= shortfall.max() <= most
+
+
+@pytest.mark.parametrize("count", [10, 56, 64, 120])
+def test_a_gain_across_a_cycle_that_cancels_is_found_or_refused(count):
+    """Two wells, with prizes of 1 and 2. A step is paid the places that it gains, for now."""
+    moves = {(count, 0): (0, {count: 1}), (0, 0): (1, {count: 1})}
+    moves[count - 1, 0] = 2 - (count - 1), {count: 1}
+    for state in range(count):
+        up = 0.25 if state < count // 2 else 0.75
+        ways = {min(state + 1, count - 1): up, max(state - 1, 0): 1 - up}
+        moves[state, 1] = sum(to * chance for to, chance in ways.items()) - state, ways
+    with suppress(ConvergenceError) if count > 10 else nullcontext():
+        found = from_moves(moves).solve(Total())
+        assert np.abs(found.values[:-1] - 2 + np.arange(count)).max() <= found.error_bound
+
+
+def test_a_cycle_of_tiny_costs_does_not_count_as_free():
+    moves = {(state, 0): (1 + state, {2: 1}) for state in range(2)} | {(2, 0): (0, {2: 1})}
+    moves |= {(state, 1): (-1e-20, {state: 1 - 1e-14, 1 - state: 1e-14}) for state in range(2)}
+    found = from_moves(moves).solve(Total())
+    assert abs(found.values[0] - (2 - 1e-6)) <= found.error_bound < 1e-6
+
+
+@pytest.mark.parametrize("unit", [1, 2.0**300])
+def test_rewards_of_both_signs_over_a_million_steps(unit):
+    end = 2.0**-20
+    moves = {(s, 0): (unit * (1 - 2 * s), {1 - s: 1 - end, 2: end}) for s in range(2)}
+    found = from_moves(moves | {(2, 0): (0, {2: 1})}).solve(Total())
+    assert abs(found.values[0] - unit / (2 - end)) <= found.error_bound < 1e-7 * unit
+
+
+def test_a_climb_past_floating_point_is_refused_in_huge_units():
+    table, rewards = climb_or_quit(800, 0.1, is_lottery=False)
+    with pytest.raises(ConvergenceError, match="lingers"):
+        process(table, 1e90 * rewards).solve(Total())

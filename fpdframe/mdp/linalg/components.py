@@ -69,9 +69,9 @@ class TransitionGraph:
                 return EndComponents(np.unique(own, return_inverse=True)[1], usable.copy())
             usable = self.pruned(usable, leaving, np.zeros(self._count, dtype=bool), _SMALL_SET)
 
-    def level_sets(self, values: Array, widths: Array) -> Positions:
-        """The strong components of the moves that change values by at most ``(S, A)`` widths."""
-        moves = self._matrix.tocoo()
+    def level_sets(self, values: Array, widths: Array, usable: Mask) -> Positions:
+        """The strong components of the usable moves that change a value by at most a width."""
+        moves, widths = self._matrix.tocoo(), np.where(usable, widths, -np.inf)
         is_flat = np.abs(self.rises(values)) <= widths.take(moves.row)
         cells = moves.row[is_flat] // self._actions, moves.col[is_flat]
         graph = sparse.csr_array((moves.data[is_flat], cells), (self._count, self._count))

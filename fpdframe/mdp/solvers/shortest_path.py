@@ -32,8 +32,8 @@ STOP = -1
 _BACKUPS_BETWEEN, _BY_VALUE_ITERATION = 100, 1_000
 #: The cost of being trapped for longer than floating point can count.
 _NEVER_ENDING = 1e300
-#: Over so many steps even the least bonus outgrows the values, so the search ends there.
-_LONGEST = 1e26
+#: Over so many steps a bonus adds up to more than its own rounding allows, so the search ends.
+_LONGEST = 1e15
 
 
 class Worth(NamedTuple):
@@ -45,7 +45,8 @@ class Worth(NamedTuple):
 
     def penalised(self, penalty: float) -> Array:
         """The values less a penalty on each step."""
-        return np.asarray(self.values - penalty * self.steps.clip(max=_NEVER_ENDING))
+        most = _NEVER_ENDING / max(abs(penalty), 1)
+        return np.asarray(self.values - penalty * self.steps.clip(max=most))
 
 
 class ShortestPath:
@@ -67,7 +68,7 @@ class ShortestPath:
     def optimise(
         self, plan: Plan | None = None, penalty: float = 0.0, method: Method | None = None
     ) -> tuple[Plan, Worth]:
-        """The best plan under a penalty on each step, or a bonus, and its worth without that."""
+        """The best plan under a penalty on each step, a bonus if negative; and its plain worth."""
 
         def improve(plan: Plan, evaluated: Worth) -> Iterator[Plan]:
             better, gap = self._improve(plan, penalised := evaluated.penalised(penalty), penalty)
