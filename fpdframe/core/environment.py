@@ -332,7 +332,7 @@ def _tabulated_loop(model: Environment, weights: Array) -> ClosedLoop:
 
 
 def _canonical_copy(table: Any) -> Any:
-    """A CSR copy with sorted, distinct, non-zero entries and the narrowest index type."""
+    """A CSR copy with sorted, distinct entries and the narrowest index type."""
     source = sparse.csr_array(table)
     index = np.int32 if max(source.nnz, *source.shape) < 2**31 else np.int64
     parts = (
@@ -342,8 +342,6 @@ def _canonical_copy(table: Any) -> Any:
     )
     matrix = sparse.csr_array(parts, shape=source.shape)
     matrix.sum_duplicates()
-    if not matrix.data.min(initial=1.0) > 0:
-        matrix.eliminate_zeros()
     return matrix
 
 

@@ -16,7 +16,7 @@ ROW_SUM_TOLERANCE = 1e-4
 
 
 def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | None = None) -> None:
-    """Check that each row is a distribution, remove its rounding in place, and lock it.
+    """Check that each row is a distribution, remove its rounding and stored zeros, and lock it.
 
     Args:
         rows: A two-dimensional array or a CSR matrix that the caller owns.
@@ -27,7 +27,8 @@ def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | Non
     cells: Array = rows.data if is_sparse else rows.reshape(-1)
     with np.errstate(invalid="ignore", over="ignore"):
         totals = for_products(rows) @ np.ones(rows.shape[1])
-    if cells.size and not (cells.min() >= 0 and (totals.max() < np.inf or cells.max() < np.inf)):
+    least = cells.min(initial=1.0)
+    if cells.size and not (least >= 0 and (totals.max() < np.inf or cells.max() < np.inf)):
         cell = int(np.argmin((cells >= 0) & (cells < np.inf)))
         row = rows.indptr.searchsorted(cell, "right") - 1 if is_sparse else cell // rows.shape[1]
         raise InputError(
@@ -50,6 +51,8 @@ def normalise_rows(rows: Any, name_row: Callable[[int], str], needed: Mask | Non
             cells /= np.repeat(totals, np.diff(rows.indptr))
         else:
             rows /= totals[:, None]
+    if is_sparse and not least:
+        rows.eliminate_zeros()
     for array in (rows.data, rows.indices, rows.indptr) if is_sparse else (rows,):
         read_only(array)
 

@@ -112,7 +112,8 @@ def test_a_stable_plant_that_can_be_steered_out_is_proved(count, noise):
 
 
 @pytest.mark.parametrize(
-    ("side", "holes", "slip", "seed"), [(20, 0.15, 0.05, 1), (50, 0.15, 0.2, 30)]
+    ("side", "holes", "slip", "seed"),
+    [(20, 0.15, 0.05, 1), (50, 0.15, 0.2, 30), (50, 0.15, 0.2, 45)],
 )
 def test_a_lake_with_rooms_to_wait_in_is_proved(side, holes, slip, seed):
     mdp = process(*models.lake(side, holes, slip, seed))
@@ -157,3 +158,9 @@ def test_a_climb_past_floating_point_is_refused_in_huge_units():
     table, rewards = climb_or_quit(800, 0.1, is_lottery=False)
     with pytest.raises(ConvergenceError, match="lingers"):
         process(table, 1e90 * rewards).solve(Total())
+
+
+def test_a_forced_wait_past_floating_point_is_refused():
+    table, rewards = climb_or_quit(800, 0.1, is_lottery=False)
+    with pytest.raises(ConvergenceError, match="lingers"):
+        process(table[1::2], rewards[:, 1]).solve(Total())
