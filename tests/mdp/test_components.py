@@ -233,3 +233,17 @@ def test_under_the_average_a_policy_does_not_wait_for_ever_beside_a_prize():
     table = models.from_outcomes(np.c_[line, (line + 1).clip(max=5_999)][..., None], 1.0, 6_000)
     found = models.process(table, np.outer(line == 5_998, [0, 1])).solve(Average())
     assert_allclose(found.values, line < 5_999, atol=1e-9)
+
+
+def test_a_component_with_a_long_row_leaves_the_later_ones_alone(monkeypatch):
+    """A slow pair of states leads to a hub, which leads to many that lead back or end."""
+    count = 6_000
+    pair, hub, end, spokes = 0, 2, count - 1, np.arange(3, count - 1)
+    table = sparse.lil_array((count, count))
+    table[pair, [1, 3]], table[1, pair], table[end, end] = (0.99, 0.01), 1, 1
+    table[hub, spokes], table[spokes, hub], table[spokes, end] = 1 / len(spokes), 0.3, 0.7
+    answers, plain = [], compiled.settle
+    monkeypatch.setattr(compiled, "settle", lambda *a: answers.append(a[-1]) or plain(*a))
+    found = models.process(table.tocsr(), -1.0 * (np.arange(count) < end)).solve(Total())
+    assert answers[0][3][:, 2].all()  # or a later search would stray there, and overrun its arrays
+    assert abs(found.values[pair] + 199 + 1.3 / 0.7) <= found.error_bound

@@ -227,9 +227,10 @@ def _evaluate(model: Any, problem: Any, states: Any, answer: Any, noise: float) 
     spent, states = _UNFILLED * len(states), states[policy[states] >= 0]
     for state in states:
         pair = state * actions + policy[state]
-        first_edge[state], end_edge[state], number[state] = starts[pair], starts[pair + 1], 0
+        first_edge[state], end_edge[state] = starts[pair], starts[pair + 1]
         if end_edge[state] - first_edge[state] > _CREDIT:  # too long a row to keep in order
             return _CREDIT * len(values)
+    number[states] = 0
     order, _, bounds = strong_components(targets, states, work)
     number[order] = np.arange(1, len(order) + 1)
     # A value and its slack have one equation, so they travel as a complex number.
