@@ -117,7 +117,7 @@ def _relaxed(
 ) -> tuple[ShortestPath, Array]:
     """The relaxation, and the levels that it counts from: the values, raised where states merge."""
     moves, is_free = problem.moves, is_merged[:, None] & (paid >= -widths)
-    labels = moves.level_sets(values, widths, is_free)
+    labels = moves.level_sets(values, widths, is_free | problem.free.inner)
     levels = group_peaks(labels, values)[labels]
     gains, sizes = _advantages(moves, paid, levels)
     cycling, crossing = _cycles(moves, paid, abs(gains) <= _TIE * (sizes + abs(levels)[:, None]))

@@ -148,6 +148,7 @@ class ShortestPath:
         return chain.toarray() if count <= SMALL or 4 * chain.nnz > count**2 else chain.tocsr()
 
     def paid(self, plan: Plan) -> Array:
+        """Each group's reward for a step."""
         return np.where(plan == STOP, 0.0, self.rewards.take(plan))
 
     def policy(self, plan: Plan) -> Positions:
