@@ -83,6 +83,13 @@ def test_a_cycle_whose_rewards_cancel_is_free():
     assert found.policy[0] == 1
 
 
+def test_equal_values_with_rewards_between_them_are_no_plateau():
+    moves = {(0, 0): (10, {3: 1}), (0, 1): (2, {0: 0.25, 1: 0.25, 2: 0.5})}
+    moves |= {(1, 0): (1.5, {0: 0.25, 1: 0.5, 2: 0.25}), (3, 0): (0, {3: 1})}
+    found = from_moves(moves | {(2, 0): (4, {3: 1}), (2, 1): (-6, {0: 1})}).solve(Total())
+    assert np.abs(found.values - [10, 10, 4, 0]).max() <= found.error_bound < 1e-12
+
+
 def test_a_cycle_that_pays_less_than_the_penalty_is_unbounded():
     with pytest.raises(InputError, match="unbounded"):
         round_trip(1e-11).solve(Total())

@@ -106,7 +106,7 @@ def _excess(problem: ShortestPath, plan: Plan, worth: Worth, width: float) -> tu
 
 def _plateaus(moves: TransitionGraph, paid: Array, values: Array, widths: Array) -> Mask:
     """The states near the top of a level set of values from which no action leads higher."""
-    labels = moves.level_sets(values, widths, paid >= -widths)
+    labels = moves.level_sets(values, widths, np.abs(paid) <= widths)
     tops = group_peaks(labels, values)[labels]
     climbs = _advantages(moves, paid, tops)[0] > widths * moves.leaving(labels)
     return np.asarray((tops - values <= widths[:, 0]) & ~np.isin(labels, labels[climbs.any(1)]))
@@ -116,7 +116,7 @@ def _relaxed(
     problem: ShortestPath, paid: Array, values: Array, widths: Array, is_merged: Mask
 ) -> tuple[ShortestPath, Array]:
     """The relaxation, and the levels that it counts from: the values, raised where states merge."""
-    moves, is_free = problem.moves, is_merged[:, None] & (paid >= -widths)
+    moves, is_free = problem.moves, is_merged[:, None] & (np.abs(paid) <= widths)
     labels = moves.level_sets(values, widths, is_free | problem.free.inner)
     levels = group_peaks(labels, values)[labels]
     gains, sizes = _advantages(moves, paid, levels)
