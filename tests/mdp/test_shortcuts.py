@@ -222,6 +222,17 @@ def test_few_traps_need_only_their_anchors(is_wide, monkeypatch):
     assert_allclose(shares[:4], [0.375, 0.375, 0.125, 0.125], rtol=1e-9)
 
 
+def test_states_are_removed_in_rounds_where_anchors_fail(monkeypatch):
+    def fail(*_):
+        raise krylov.too_slow(1_200)
+
+    monkeypatch.setattr(state_reduction, "_anchors", fail)
+    rates = embedded_chain.without_diagonal(first_actions(models.queue(1_200)))
+    leak, paid = np.full(1_200, 0.01), np.arange(1_200.0)
+    values = state_reduction.StateReduction(rates, leak).solve(paid, False)
+    assert_allclose((rates.sum(axis=1) + leak) * values - rates @ values, paid, atol=1e-7)
+
+
 def test_the_long_run_of_a_quick_chain_needs_no_equations(monkeypatch):
     monkeypatch.setattr(stationary, "Absorption", None)
     chain = chain_of(first_actions(models.scattered(300, 1, 8)))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from fpdframe.core.arrays import Array, Mask, Positions
+from fpdframe.core.errors import ConvergenceError
 from fpdframe.core.probability import row_shares
 from fpdframe.mdp.linalg.direct import Solver
 from fpdframe.mdp.linalg.embedded_chain import NEVER, EmbeddedChain, among, without_diagonal
@@ -53,7 +54,10 @@ class StateReduction:
         self._rounds: list[_Round] = []
         rest, core = given, np.arange(count)
         if count > _MOST_ANCHORS and rest.nnz > 2 * count:
-            rest, core = self._remove_all_but_anchors(rest, core)
+            try:
+                rest, core = self._remove_all_but_anchors(rest, core)
+            except ConvergenceError:  # in a wide chain, anchors rest on an iteration
+                self._rounds.clear()
         while len(core) > _FEW and (rest.nnz < _THIN * len(core) ** 2 or len(core) > _MOST_DENSE):
             if rest.nnz > min(_MOST_ENTRIES, 8 * given.nnz + _MOST_ENTRIES // 10):
                 raise too_slow(len(leak))
