@@ -90,7 +90,7 @@ def _excess(problem: ShortestPath, plan: Plan, worth: Worth, width: float) -> tu
             probe[own[is_apart]] = route[groups[is_apart]]
             probe = problem.kept_proper(probe, plan)
         extra = found.penalised(-bonus)[groups]
-        rising = relaxed.bellman.q(extra) - extra[:, None] > -BACKUP_ERROR * size(extra)
+        rising = ~(relaxed.bellman.q(extra) - extra[:, None] <= -BACKUP_ERROR * size(extra))
         if not rising.any():
             shortfall = (relaxed.payoffs[groups] - extra).max(initial=0.0)
             return float((levels - values + extra).max() + shortfall), probe
